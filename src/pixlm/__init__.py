@@ -1,0 +1,32 @@
+"""Language models that read text as pixels."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `import pixlm` pays for neither numba nor torch.
+_HOMES = {
+    "PixlmError": "errors",
+    "Renderer": "render.renderer",
+    "adapt": "workflows.adapt",
+    "check": "workflows.check",
+    "demo": "workflows.demo",
+    "evaluate": "workflows.evaluate",
+    "finetune": "workflows.finetune",
+    "load": "workflows.model",
+    "prepare": "workflows.prepare",
+    "similar": "workflows.similar",
+    "study": "workflows.study",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pixlm' has no attribute {name!r}")
+    return getattr(import_module(f"pixlm.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

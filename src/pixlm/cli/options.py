@@ -1,0 +1,26 @@
+"""Options that several commands share, and how results are printed."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Corpora = Annotated[
+    list[Path],
+    Argument(metavar="CORPUS...", help="Files, folders or globs of text, or - for standard input."),
+]
+Column = Annotated[str | None, Option(help="The column or key that holds the text.")]
+Fonts = Annotated[
+    list[Path] | None,
+    Option("--font", help="A font file; repeat it for fallbacks.", show_default="installed Noto fonts"),
+]
+Layout = Annotated[str | None, Option(help="continuous or bigram.")]
+Seed = Annotated[int, Option(min=0, help="Seed of every random choice.")]
+Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1 or mps.", show_default="the best there is")]
+Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the earlier result at --out.")]
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, ensure_ascii=False))

@@ -1,0 +1,1 @@
+"""Text packed into blocks, its stored form, and mixing."""

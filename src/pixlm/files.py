@@ -1,0 +1,74 @@
+"""Writing results so that a crash leaves the old version or the new one, never half of either."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pixlm.errors import PixlmError
+
+PathLike = str | os.PathLike[str]
+_PARTIAL = ".partial"
+
+
+def remove(path: Path) -> None:
+    """Delete a file or a folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path at which to make a file or folder; it takes the place of `path` on success."""
+    target = Path(path).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # The suffix is kept because libraries choose a format by it.
+    scratch = target.with_name(f"{_PARTIAL}-{os.getpid()}-{target.name}")
+    remove(scratch)
+    try:
+        yield scratch
+        if scratch.is_dir() and target.is_dir():
+            replaced = target.rename(scratch.with_name(f"{scratch.name}.old"))
+            scratch.rename(target)
+            remove(replaced)
+        else:
+            scratch.replace(target)
+    finally:
+        remove(scratch)
+
+
+def is_partial(path: Path) -> bool:
+    """Whether this is what a killed `atomic` left behind."""
+    return path.name.startswith(_PARTIAL)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def write_json(path: PathLike, value: Any) -> None:
+    write_text(path, json.dumps(value, ensure_ascii=False, indent=2) + "\n")
+
+
+def read_json(path: PathLike) -> Any:
+    try:
+        return json.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        raise PixlmError(f"{path} is missing. Restore it, or name another folder.") from None
+    except ValueError as error:
+        raise PixlmError(f"{path} is not valid JSON ({error}). Mend or restore it.") from None
+
+
+def require_free(path: PathLike, overwrite: bool = False) -> Path:
+    """Refuse an output path that already holds something, unless the user asked to replace it."""
+    target = Path(path)
+    occupied = any(not is_partial(item) for item in target.iterdir()) if target.is_dir() else target.exists()
+    if occupied and not overwrite:
+        raise PixlmError(f"{target} already holds something. Choose another --out, or pass --overwrite.")
+    return target

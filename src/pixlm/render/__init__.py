@@ -1,0 +1,1 @@
+"""Text to pixels: fonts, shaping, caches, layouts, audit and fit."""

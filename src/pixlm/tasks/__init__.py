@@ -1,0 +1,1 @@
+"""For each objective: examples, batches, loss and scores."""

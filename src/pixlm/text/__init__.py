@@ -1,0 +1,1 @@
+"""Text before it is drawn: reading, scripts, units and cleaning."""

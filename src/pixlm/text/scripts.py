@@ -1,0 +1,38 @@
+"""Which script each character belongs to, as ISO 15924 codes such as `Tibt`."""
+
+from collections import Counter
+from functools import cache
+
+import numpy as np
+from fontTools.unicodedata import Scripts
+from numpy.typing import NDArray
+
+CODE_POINTS = 0x110000
+SCRIPTS: tuple[str, ...] = tuple(sorted(set(Scripts.VALUES)))
+# Common, inherited and unassigned characters say nothing about a text's script.
+NEUTRAL_SCRIPTS = frozenset({"Zyyy", "Zinh", "Zzzz"})
+
+
+def code_points(text: str) -> NDArray[np.uint32]:
+    """A read-only array of the text's code points, lone surrogates included."""
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype=np.uint32)
+
+
+@cache
+def script_table() -> NDArray[np.uint8]:
+    """For each code point, the index of its script in `SCRIPTS`."""
+    index = {script: number for number, script in enumerate(SCRIPTS)}
+    values = np.array([index[script] for script in Scripts.VALUES], dtype=np.uint8)
+    return np.repeat(values, np.diff([*Scripts.RANGES, CODE_POINTS]))
+
+
+def script_counts(text: str) -> Counter[str]:
+    """Characters by script, leaving out the neutral ones."""
+    counts = np.bincount(script_table()[code_points(text)])
+    found = {SCRIPTS[number]: int(counts[number]) for number in np.flatnonzero(counts)}
+    return Counter({script: count for script, count in found.items() if script not in NEUTRAL_SCRIPTS})
+
+
+def script_name(script: str) -> str:
+    """`Ol Chiki` for `Olck`."""
+    return Scripts.NAMES.get(script, script).replace("_", " ")
