@@ -1,0 +1,114 @@
+"""A corpus is text with block boundaries: drawing a block is faster than reading its pixels from disk."""
+
+import hashlib
+import mmap
+import tempfile
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixlm.corpus.pack import MIN_BLOCK_PATCHES, as_block_text, pack
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike, atomic, read_json, write_json
+from pixlm.render.renderer import Renderer
+
+FORMAT_VERSION = 1
+TEXT_FILE, BLOCKS_FILE, SUMMARY_FILE = "text.txt", "blocks.npy", "corpus.json"
+
+
+class StoredText:
+    """Lines in a mapped file, so that a corpus takes no memory of its own."""
+
+    def __init__(self, file: BinaryIO, lines: int, characters: int) -> None:
+        if not characters:
+            raise PixlmError("The corpus holds no text.")
+        self.bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self.lines, self.characters = lines, characters
+
+    @classmethod
+    def write(cls, lines: Iterable[str], file: BinaryIO) -> "StoredText":
+        count = characters = 0
+        for line in lines:
+            file.write(line.replace("\n", " ").encode("utf-8", "surrogatepass") + b"\n")
+            count += 1
+            characters += len(line)
+        file.flush()
+        return cls(file, count, characters)
+
+    @classmethod
+    def spool(cls, lines: Iterable[str]) -> "StoredText":
+        """Hold lines in a nameless file, which even a killed process leaves nothing of."""
+        with tempfile.TemporaryFile() as file:
+            return cls.write(lines, file)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.bytes).hexdigest()
+
+    def sample(self, size: int, pieces: int = 256) -> list[str]:
+        """Whole text up to `size` bytes; beyond that, evenly spaced pieces of that size in all."""
+        if len(self.bytes) <= size:
+            return [as_block_text(line) for line in self.bytes[:].split(b"\n")]
+        starts = np.linspace(0, len(self.bytes), pieces, endpoint=False, dtype=np.int64)
+        return [self.bytes[start : start + size // pieces].decode("utf-8", "ignore") for start in starts]
+
+
+class Corpus:
+    """A sequence of blocks, each a string that draws to 23 to 511 patches."""
+
+    def __init__(self, text: StoredText, blocks: NDArray[np.int64], signature: str) -> None:
+        self.text, self.blocks, self.signature = text, blocks, signature
+        self._kept = blocks[blocks[:, 2] >= MIN_BLOCK_PATCHES]
+
+    @classmethod
+    def packed(cls, text: StoredText, renderer: Renderer) -> "Corpus":
+        return cls(text, pack(text.bytes, renderer), renderer.signature)
+
+    def __len__(self) -> int:
+        return len(self._kept)
+
+    def __getitem__(self, index: int) -> str:
+        start, end, _ = self._kept[index]
+        return as_block_text(self.text.bytes[start:end])
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {
+            "lines": self.text.lines,
+            "characters": self.text.characters,
+            "blocks": len(self),
+            "patches": int(self._kept[:, 2].sum()),
+            "short_blocks_dropped": len(self.blocks) - len(self),
+            "signature": self.signature,
+        }
+
+
+def write_corpus(lines: Iterable[str], renderer: Renderer, folder: PathLike) -> Corpus:
+    folder = Path(folder)
+    with atomic(folder / TEXT_FILE) as scratch, scratch.open("w+b") as file:
+        text = StoredText.write(lines, file)
+    corpus = Corpus.packed(text, renderer)
+    with atomic(folder / BLOCKS_FILE) as scratch:
+        np.save(scratch, corpus.blocks)
+    write_json(
+        folder / SUMMARY_FILE, {"format_version": FORMAT_VERSION, **corpus.summary, "sha256": text.digest}
+    )
+    return corpus
+
+
+def open_corpus(folder: PathLike) -> Corpus:
+    folder = Path(folder)
+    summary = read_json(folder / SUMMARY_FILE)
+    if summary.get("format_version") != FORMAT_VERSION:
+        raise PixlmError(f"{folder} is not a corpus that this pixlm can open. Upgrade pixlm, or prepare it.")
+    with (folder / TEXT_FILE).open("rb") as file:
+        text = StoredText(file, summary["lines"], summary["characters"])
+    if text.digest != summary["sha256"]:
+        raise PixlmError(
+            f"{folder / TEXT_FILE} has changed since it was packed. Name that file itself, or prepare it again."
+        )
+    return Corpus(text, np.load(folder / BLOCKS_FILE), summary["signature"])
