@@ -1,0 +1,129 @@
+"""Which files a path, folder or glob names, and what format each has."""
+
+import glob
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike
+
+log = logging.getLogger(__name__)
+
+STDIN = Path("-")
+_COMPRESSIONS = {".gz", ".xz", ".zst", ".bz2"}
+_FORMATS = {
+    "text": ".txt .text",
+    "table": ".csv .tsv .tab",
+    "json": ".jsonl .ndjson .json",
+    "parquet": ".parquet",
+    "conllu": ".conllu",
+    "bio": ".bio .iob .iob2 .bioes .bmes .conll",
+    "foreign": ".xlsx .xls .ods .docx .doc .odt .rtf .pdf .epub .zip .tar .tgz .7z .rar .arrow",
+}
+_FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes.split()}
+_PAPERWORK = {"readme", "license", "licence", "copying", "changelog", "citation"}
+
+
+def _uncompressed(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path
+
+
+def stem(path: Path) -> str:
+    """`bod_Tibt` for `bod_Tibt.txt.xz`, and the folder's name for a prepared corpus's text."""
+    if path.name == "text.txt" and is_prepared(path.parent):
+        return path.resolve().parent.name
+    return _uncompressed(path).stem
+
+
+def suffix(path: Path) -> str:
+    """`.csv` for `a.CSV.gz`."""
+    return _uncompressed(path).suffix.lower()
+
+
+def format_of(path: Path) -> str | None:
+    """The format that the file's name declares, if it declares one."""
+    return _FORMAT_OF_SUFFIX.get(suffix(path))
+
+
+def label(path: Path) -> str:
+    """How messages name a file."""
+    return "standard input" if path == STDIN else str(path)
+
+
+def is_prepared(folder: Path) -> bool:
+    return (folder / "corpus.json").is_file()
+
+
+def some(names: Sequence[object], limit: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(str(name) for name in names[:limit]) + more
+
+
+def walk(folder: Path) -> list[Path]:
+    """Every file below a folder, in a fixed order, leaving out hidden ones."""
+    found: list[Path] = []
+    visited = set()
+    for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
+        here = Path(parent)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        if here.resolve() in visited:
+            folders.clear()
+            continue
+        visited.add(here.resolve())
+        names = ["text.txt"] if is_prepared(here) else names
+        found += [here / name for name in sorted(names) if not name.startswith((".", "~$"))]
+    return found
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def is_data(path: Path) -> bool:
+    """Whether a file that was found in a folder, not named, should be read."""
+    # An uncompressed .json beside the data is far more often its metadata than more of it.
+    if path.suffix.lower() == ".json" or stem(path).lower() in _PAPERWORK:
+        return False
+    return format_of(path) not in (None, "foreign")
+
+
+def report_passed_over(folder: Path, found: Iterable[Path], used: Iterable[Path]) -> None:
+    passed = [path.relative_to(folder) for path in sorted(set(found) - set(used))]
+    if passed:
+        log.info("Passed over %d of the files in %s: %s.", len(passed), folder, some(passed))
+
+
+def expand(name: PathLike) -> list[Path]:
+    """The files that one path, folder or glob names."""
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises on an unknown user)
+    if os.path.isdir(path) and os.fspath(name):  # noqa: PTH112 (Path's own raises on a very long name)
+        return _in_folder(path)
+    if path == STDIN or (os.path.exists(path) and os.fspath(name)):  # noqa: PTH110
+        return [path]
+    matches = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
+    # `corpus/**` matches folders as well as the files in them.
+    parents = {match.parent for match in matches}
+    files = [file for match in matches if match not in parents for file in _matched(match)]
+    if not files or not os.fspath(name):
+        raise PixlmError(f"There is no file or folder at {os.fspath(name)[:300]!r}. Check the path.")
+    return files
+
+
+def _matched(path: Path) -> list[Path]:
+    return _in_folder(path) if path.is_dir() else [path]
+
+
+def _in_folder(folder: Path) -> list[Path]:
+    found = walk(folder)
+    files = [path for path in found if is_data(path)]
+    if not files:
+        holds = f"only {some([path.name for path in found])}" if found else "nothing"
+        raise PixlmError(
+            f"{folder} has no .txt, .jsonl, .csv, .tsv or .parquet file: it holds {holds}. "
+            f"To read files with other endings, name them, or use a glob such as '{folder / '*'}'."
+        )
+    report_passed_over(folder, found, files)
+    return files
