@@ -1,0 +1,67 @@
+"""What compiled code stands on: the kernel decorators, and HarfBuzz's C functions from the uharfbuzz wheel.
+
+The Python binding makes an object for every glyph, which costs more than shaping it. Calling the C functions
+keeps cache misses inside the kernels and outside the GIL.
+"""
+
+import ctypes
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import njit, types
+from numba.extending import intrinsic, register_jitable
+from uharfbuzz import _harfbuzz
+
+from pixlm.errors import PixlmError
+
+# numba notices only a change to a function's own file, but a kernel holds code from all of these.
+_KERNEL_FILES = ("native", "characters", "state", "spelling", "bidi", "runs", "shaping", "pieces", "layouts")
+_STAMP = zlib.crc32(b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _KERNEL_FILES))
+# Kernels allocate nothing, so they can do without reference counts on their arrays.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that Python calls. It runs without the GIL."""
+    function.__qualname__ += f"_{_STAMP:x}"
+    return njit(cache=True, nogil=True, **_OPTIONS)(function)
+
+
+def step(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only kernels call."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+# PyDLL holds the GIL, which keeps threads from making and freeing HarfBuzz's objects at the same moment.
+_LIBRARY = ctypes.PyDLL(_harfbuzz.__file__)
+if not hasattr(_LIBRARY, "hb_shape"):
+    raise PixlmError("This build of uharfbuzz hides HarfBuzz's C functions. On Windows, run pixlm under WSL.")
+_C_TYPES = {"p": ctypes.c_void_p, "i": ctypes.c_int32, "s": ctypes.c_char_p, "v": None}
+_NUMBA_TYPES = {"p": types.int64, "i": types.int32, "v": types.void}
+
+
+def for_python(name: str, signature: str) -> Any:
+    """A HarfBuzz function. The signature is the result and then the arguments: pointer, int, string, void."""
+    result, *arguments = (_C_TYPES[letter] for letter in signature)
+    return ctypes.PYFUNCTYPE(result, *arguments)((name, _LIBRARY))  # type: ignore[arg-type]
+
+
+def for_kernels(name: str, signature: str) -> Any:
+    """The same for compiled code, which finds it by name and so can be cached on disk."""
+    binding.add_symbol(f"pixlm_{name}", ctypes.cast(_LIBRARY[name], ctypes.c_void_p).value)
+    result, *arguments = (_NUMBA_TYPES[letter] for letter in signature)
+    return types.ExternalFunction(f"pixlm_{name}", result(*arguments))
+
+
+@intrinsic
+def read_int(typing_context: Any, address: Any) -> Any:
+    """The 32-bit integer at an address."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value = builder.load(builder.inttoptr(arguments[0], ir.IntType(32).as_pointer()))
+        return builder.sext(value, ir.IntType(64))
+
+    return types.int64(types.int64), generate

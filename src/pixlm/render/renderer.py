@@ -1,0 +1,276 @@
+"""Text to strips of patches."""
+
+import hashlib
+import math
+import numbers
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike
+from pixlm.render import layouts, saved
+from pixlm.render.engine import Engine
+from pixlm.render.fonts import Font, drawable_with, open_fonts
+from pixlm.render.strips import Batch, Input, Strip, blank_patches, flatten, join, patch_offsets
+from pixlm.text.scripts import code_points
+
+Result = TypeVar("Result")
+
+# The ascent and descent of PIXEL's font, in ems.
+_PIXEL_METRICS = (1.069, 0.293)
+# A thread is worth starting for this many characters. A training batch has fewer than two such shares.
+_SHARE = 1 << 19
+# `wrap` hands threads sections of about this many characters.
+_SECTION = 1 << 20
+
+
+@dataclass(frozen=True, init=False)
+class Renderer:
+    """Draws text as PIXEL does. It is immutable, and safe to pickle, fork and share between threads.
+
+    Args:
+        fonts: Font files in order of preference. By default, the installed Noto fonts.
+        layout: `continuous`, or PIXEL-M4's `bigram`.
+        font_size: In points at 120 dpi, so 8 is 13.3 pixels.
+        baseline: In pixel rows from the top, for all the fonts. By default, where PIXEL's font would have it.
+        patch_size: The height of a strip and the width of a patch.
+        max_patches: The longest strip, its closing black patch included.
+        threads: The most threads for a large job. By default, one for each core.
+    """
+
+    _fonts: tuple[Font, ...] = field(repr=False)
+    layout: str
+    font_size: float
+    baseline: float | None
+    patch_size: int
+    max_patches: int
+    threads: int | None = field(compare=False)
+    _idle: list[Engine] = field(repr=False, compare=False)
+
+    def __init__(
+        self,
+        fonts: Iterable[PathLike | Font] | PathLike | None = None,
+        layout: str = "continuous",
+        font_size: float = 8,
+        baseline: float | None = None,
+        patch_size: int = 16,
+        max_patches: int = 529,
+        threads: int | None = None,
+    ) -> None:
+        if layout not in layouts.LAYOUTS:
+            raise PixlmError(f"There is no layout {layout!r}. Choose {' or '.join(layouts.LAYOUTS)}.")
+        self.__dict__.update(
+            layout=layout,
+            font_size=_checked("font_size", font_size, float, 1, 300),
+            baseline=None if baseline is None else _checked("baseline", baseline, float, -1024, 2048),
+            patch_size=_checked("patch_size", patch_size, int, 4, 1024),
+            max_patches=_checked("max_patches", max_patches, int, 2, 1 << 20),
+            threads=None if threads is None else _checked("threads", threads, int, 1, 4096),
+            _fonts=open_fonts(fonts),
+            _idle=[],
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Renderer, tuple(self._arguments().values())
+
+    def _arguments(self) -> dict[str, Any]:
+        names = ("layout", "font_size", "baseline", "patch_size", "max_patches", "threads")
+        return {"fonts": self._fonts, **{name: getattr(self, name) for name in names}}
+
+    def replace(self, **changes: Any) -> "Renderer":
+        """A renderer with these arguments changed."""
+        return Renderer(**self._arguments() | changes)
+
+    @property
+    def fonts(self) -> tuple[Path, ...]:
+        return tuple(font.path for font in self._fonts)
+
+    @property
+    def font_pixels(self) -> float:
+        """The font size in pixels."""
+        return self.font_size * saved.DPI / 72
+
+    @property
+    def effective_baseline(self) -> float:
+        """The baseline in use. A script's own font reserves so tall a line that its metrics would cut off ink."""
+        return self._centred(*_PIXEL_METRICS) if self.baseline is None else self.baseline
+
+    def _centred(self, ascent: float, descent: float) -> float:
+        """PIXEL's rule: centre the font's line in the patch, and raise it two pixels."""
+        above, below = math.ceil(ascent * self.font_pixels), math.ceil(descent * self.font_pixels)
+        return (self.patch_size + above - below) / 2 - 2
+
+    @cached_property
+    def signature(self) -> str:
+        """Equal signatures mean equal pixels."""
+        hashes = [font.sha256 for font in self._fonts]
+        fonts = hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
+        engines = saved.ENGINES.replace(", ", "|").replace(" ", ":")
+        return (
+            f"{self.layout}|size:{self.font_size:.10g}|baseline:{self.effective_baseline:.10g}"
+            f"|patches:{self.patch_size}x{self.max_patches}|fonts:{fonts[:12]}|{engines}|v{saved.FORMAT_VERSION}"
+        )
+
+    @cached_property
+    def drawable(self) -> NDArray[np.bool_]:
+        """For every code point, whether some font can draw it or it needs no glyph."""
+        return drawable_with(self._fonts)
+
+    def save(self, folder: PathLike) -> None:
+        """Write the settings, the fonts and their hashes into a folder."""
+        saved.write(folder, self._fonts, self._arguments())
+
+    @classmethod
+    def load(cls, folder: PathLike, **overrides: Any) -> "Renderer":
+        """Read a saved or published renderer. Overrides of None are ignored."""
+        overrides = {name: value for name, value in overrides.items() if value is not None and value != []}
+        arguments = saved.read(folder, with_fonts="fonts" not in overrides) | overrides
+        renderer = cls(**arguments)
+        published = renderer._centred(renderer._fonts[0].ascent, renderer._fonts[0].descent)
+        if "baseline" in arguments or "fonts" in overrides or published == renderer.effective_baseline:
+            return renderer
+        return renderer.replace(baseline=published)
+
+    recorded_layout = staticmethod(saved.recorded_layout)
+
+    def __call__(self, text: Input) -> Strip:
+        """Draw a text, a pair of texts (a tuple) or a list of words."""
+        return self.batch([text])[0]
+
+    def batch(self, inputs: Iterable[Input]) -> Batch:
+        """Draw many inputs of any kinds into one array."""
+        inputs = _listed(inputs, "batch")
+        codes, bounds, plan = flatten(inputs)
+        if self.max_patches < 4 and layouts.PAIR in plan[:, layouts.KIND]:
+            raise PixlmError(f"A pair needs four patches, and max_patches is {self.max_patches}. Raise it.")
+        starts, most = np.empty(len(bounds), dtype=np.int64), self.max_patches - 1
+        if len(codes) < 2 * _SHARE:
+            plans = [plan] if inputs else []
+        else:
+            plans = [plan[share] for share in self._shares(bounds[plan[:, layouts.END_PART]])]
+        engines = [self._take_engine() for _ in plans]
+        _in_threads(lambda n: engines[n].plan(codes, bounds, plans[n], starts, most), len(plans))
+        ends = [0]
+        for part in plans:
+            ends.append(ends[-1] + int(part[:, layouts.PATCHES].sum()) + len(part))
+        patches = blank_patches(ends[-1], self.patch_size)
+        _in_threads(lambda n: engines[n].paste(plans[n], patches[ends[n] : ends[n + 1]]), len(plans))
+        self._give_back(*engines)
+        return Batch(patches, plan, starts, inputs, self)
+
+    def measure(self, texts: Iterable[str]) -> NDArray[np.int64]:
+        """The text patches that each text takes before truncation."""
+        return self._patches(self._widths(_listed(texts, "measure")) + 2 * self._margin)
+
+    def word_patches(self, words: Iterable[str]) -> NDArray[np.int64]:
+        """The most patches that each word takes, wherever it stands in a word list."""
+        words = _listed(words, "word_patches")
+        last = self._widths(words) + self._margin
+        widest = np.maximum(last, self._widths([f"{word} " for word in words]))
+        return np.minimum(self._patches(widest + self._margin), self.max_patches - 1)
+
+    def wrap(self, text: str, max_text_patches: int) -> NDArray[np.int64]:
+        """Cut a long text greedily into blocks, as rows of (start, end, text patches).
+
+        Cuts fall between words, syllables or ideographs where they can, and never inside a cluster. Only white
+        space at the ends of blocks is left out. A text is first parted at a space after each million
+        characters, so that threads can share it and the result does not depend on their number.
+        """
+        most = _checked("max_text_patches", max_text_patches, int, 1, 1 << 20)
+        edges = [0]
+        while (edge := text.find(" ", edges[-1] + _SECTION, len(text) - _SECTION // 2)) > 0:
+            edges.append(edge)
+        sections = list(pairwise([*edges, len(text)]))
+
+        def wrap_sections(engine: Engine, share: slice) -> list[NDArray[np.int64]]:
+            found = [engine.wrap(code_points(text[start:end]), most) for start, end in sections[share]]
+            for blocks, (start, _) in zip(found, sections[share], strict=True):
+                blocks[:, :2] += start
+            return found
+
+        shares = self._share_out(wrap_sections, np.array([end for _, end in sections]))
+        return np.concatenate([blocks for share in shares for blocks in share])
+
+    @property
+    def _margin(self) -> int:
+        return 0 if self.layout == "bigram" else layouts.MARGIN
+
+    def _patches(self, widths: NDArray[np.int64]) -> NDArray[np.int64]:
+        return np.maximum(1, -(-widths // self.patch_size))
+
+    def _widths(self, texts: list[str]) -> NDArray[np.int64]:
+        codes, bounds = join(texts)
+        widths = np.empty(len(texts), dtype=np.int64)
+        if texts:
+            self._share_out(
+                lambda engine, share: engine.measure(
+                    codes, bounds[share.start : share.stop + 1], widths[share]
+                ),
+                bounds[1:],
+            )
+        return widths
+
+    def _offsets(self, item: Input) -> NDArray[np.int64]:
+        codes, bounds, plan = flatten([item])
+        engine = self._take_engine()
+        engine.plan(codes, bounds, plan, np.empty_like(bounds), self.max_patches - 1)
+        offsets = patch_offsets(engine.glyphs, bounds, plan[0], self.patch_size)
+        self._give_back(engine)
+        return offsets
+
+    def _shares(self, ends: NDArray[np.int64]) -> list[slice]:
+        """Split items, given the characters up to the end of each, into a slice for each thread."""
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        count = max(1, min(self.threads or cores, int(ends[-1]) // _SHARE))
+        cuts = np.searchsorted(ends, ends[-1] * np.arange(1, count) // count, side="right").tolist()
+        return [slice(start, end) for start, end in pairwise([0, *cuts, len(ends)]) if start < end]
+
+    def _share_out(self, job: Callable[[Engine, slice], Result], ends: NDArray[np.int64]) -> list[Result]:
+        shares = self._shares(ends)
+        engines = [self._take_engine() for _ in shares]
+        results = _in_threads(lambda n: job(engines[n], shares[n]), len(shares))
+        self._give_back(*engines)
+        return results
+
+    def _take_engine(self) -> Engine:
+        """An engine that no other thread has. A list needs no lock, so a fork at any moment is safe."""
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return Engine(
+                self._fonts, self.layout, self.font_pixels, self.effective_baseline, self.patch_size
+            )
+
+    def _give_back(self, *engines: Engine) -> None:
+        for engine in reversed(engines):
+            engine.trim()
+            self._idle.append(engine)
+
+
+def _in_threads(job: Callable[[int], Result], count: int) -> list[Result]:
+    if count < 2:
+        return [job(0)] if count else []
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(job, range(count)))
+
+
+def _listed(items: Iterable[Any], method: str) -> list[Any]:
+    if isinstance(items, str):
+        raise PixlmError(f"Renderer.{method} takes a list, and was given one str. Put it in a list.")
+    return list(items)
+
+
+def _checked(name: str, value: Any, kind: type, least: int, most: int) -> Any:
+    if not isinstance(value, numbers.Integral if kind is int else numbers.Real) or not least <= value <= most:
+        noun = "a whole number" if kind is int else "a number"
+        raise PixlmError(f"{name} is {value!r}. Give {noun} from {least} to {most}.")
+    return kind(value)

@@ -1,0 +1,124 @@
+"""Cutting a line into runs of one script, font and direction, in the order in which they are seen."""
+
+from pixlm.render import characters as c
+from pixlm.render.bidi import resolve_levels
+from pixlm.render.native import for_kernels, step
+from pixlm.render.spelling import compose, decompose, result_address
+from pixlm.render.state import EDGE_SHIFT, LEVEL_SHIFT, LONGEST, STYLE_MASK, Codes, State
+
+_nominal_glyph = for_kernels("hb_font_get_nominal_glyph", "ipip")
+STARTS_CLUSTER = c.CLUSTER << EDGE_SHIFT
+
+
+@step
+def mark_edges(state: State, codes: Codes, start: int, end: int) -> tuple[int, int]:
+    """Write each character's edges to `state.styles`. Return the bits that any, and that all, of them have."""
+    entry, some, every = 0, 0, -1
+    for index in range(end - start):
+        facts = state.properties[codes[start + index]]
+        entry = c.TRANSITIONS[entry & 56 | facts >> c.CLASS_SHIFT & 7]
+        state.styles[index] = (entry & 7) << EDGE_SHIFT
+        some |= facts
+        every &= facts if facts & 255 else -1
+    state.styles[0] = STARTS_CLUSTER
+    return some, every
+
+
+@step
+def find_runs(state: State, codes: Codes, start: int, end: int) -> int:
+    """Write the runs of a line that is not empty to `state.notes`, left to right, and return their number."""
+    styles, notes, length = state.styles, state.notes, end - start
+    some, every = mark_edges(state, codes, start, end)
+    # Most lines have one script and need only the first font.
+    if not some & (c.TURNS | 255 << c.FONT_SHIFT) and (some & 255 == 0 or some & 255 == every & 255):
+        styles[0] |= some & 255
+        notes[0]["run_start"], notes[0]["run_end"] = 0, length
+        return 1
+
+    turns = some & c.TURNS != 0
+    if turns:
+        resolve_levels(state, codes, start, length)
+    script = font = level = count = deepest = brackets = index = 0
+    while script == 0 and index < length:
+        script = state.properties[codes[start + index]] & 255
+        index += 1
+    style, index = -1, 0
+    while index < length:
+        facts = state.properties[codes[start + index]]
+        own_script, stays = facts & 255, facts >> c.FONT_SHIFT & 255 == font or facts & c.BLANK != 0
+        after = index + 1
+        while after < length and not styles[after] & STARTS_CLUSTER:
+            more = state.properties[codes[start + after]]
+            own_script = own_script or more & 255
+            stays &= more >> c.FONT_SHIFT & 255 == font or more & c.BLANK != 0
+            after += 1
+        if not stays:
+            font = _choose_font(state, codes, start + index, start + after, font, own_script == 0)
+        if own_script:
+            script = own_script
+        elif facts & c.OPENS:  # a closing bracket takes the script of its opener, as in Pango
+            brackets = (brackets << 8 | script) & (1 << 56) - 1
+        elif facts & c.CLOSES and brackets:
+            script, brackets = brackets & 255, brackets >> 8
+        if turns:
+            level = notes[index]["level"]
+        if script | font << c.FONT_SHIFT | level << LEVEL_SHIFT != style:
+            style = script | font << c.FONT_SHIFT | level << LEVEL_SHIFT
+            styles[index] |= style
+            notes[count]["run_start"], deepest = index, max(deepest, level)
+            count += 1
+        notes[count - 1]["run_end"] = index = after
+    _reorder(state, count, deepest)
+    return count
+
+
+@step
+def _reorder(state: State, count: int, deepest: int) -> None:
+    """Rule L2 of the bidirectional algorithm."""
+    notes = state.notes
+    for level in range(deepest, 0, -1):
+        first = 0
+        for run in range(count + 1):
+            if run < count and (state.styles[notes[run]["run_start"]] & STYLE_MASK) >> LEVEL_SHIFT >= level:
+                continue
+            for offset in range((run - first) // 2):
+                left, right = notes[first + offset], notes[run - 1 - offset]
+                left["run_start"], right["run_start"] = right["run_start"], left["run_start"]
+                left["run_end"], right["run_end"] = right["run_end"], left["run_end"]
+            first = run + 1
+
+
+@step
+def _choose_font(state: State, codes: Codes, start: int, end: int, current: int, neutral: bool) -> int:
+    """The first font that has the whole cluster, composed or decomposed; or else the first with its base."""
+    facts = state.properties[codes[start]]
+    if end - start == 1 and facts >> c.FONT_SHIFT & 255 == 0:
+        return 0
+    best = len(state.fonts)
+    length = decompose(state, codes, start, min(end, start + LONGEST))
+    for composed in range(2):
+        if composed:
+            length = compose(state, length)
+        font = 0
+        for index in range(length):
+            facts = state.properties[state.spare[index]]
+            font = max(font, 0 if facts & c.BLANK else facts >> c.FONT_SHIFT & 255)
+        while font < best and not _has_all(state, font, length):
+            font += 1
+        best = min(best, font)
+    # Signs that scripts share, such as the danda, should match the letters beside them.
+    if neutral and best and _has_all(state, current, length):
+        return current
+    if best == len(state.fonts):
+        best = state.properties[state.spare[0]] >> c.FONT_SHIFT & 255
+    return current if best == c.NO_FONT else best
+
+
+@step
+def _has_all(state: State, font: int, length: int) -> bool:
+    handle = state.fonts[font]["handle"]
+    for index in range(length):
+        code = state.spare[index]
+        if not state.properties[code] & c.BLANK and not _nominal_glyph(handle, code, result_address(state)):
+            return False
+    return True

@@ -1,0 +1,131 @@
+"""Running HarfBuzz on a stretch of one run, and rounding its answer to pixels as Pango and Cairo do."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from pixlm.render import characters as c
+from pixlm.render.native import for_kernels, read_int, step
+from pixlm.render.runs import STARTS_CLUSTER
+from pixlm.render.spelling import compose, decompose
+from pixlm.render.state import BROKEN, LEVEL_SHIFT, LONGEST, MISSING, SUBPIXELS, Codes, State
+
+_clear = for_kernels("hb_buffer_clear_contents", "vp")
+_add = for_kernels("hb_buffer_add", "vpii")
+_set_content_type = for_kernels("hb_buffer_set_content_type", "vpi")
+_set_direction = for_kernels("hb_buffer_set_direction", "vpi")
+_set_script = for_kernels("hb_buffer_set_script", "vpi")
+_set_flags = for_kernels("hb_buffer_set_flags", "vpi")
+_shape = for_kernels("hb_shape", "vpppi")
+_length = for_kernels("hb_buffer_get_length", "ip")
+_infos = for_kernels("hb_buffer_get_glyph_infos", "ppp")
+_positions = for_kernels("hb_buffer_get_glyph_positions", "ppp")
+_script_direction = for_kernels("hb_script_get_horizontal_direction", "ii")
+
+# From hb-buffer.h and hb-common.h.
+_UNICODE, _LEFT_TO_RIGHT, _RIGHT_TO_LEFT = 1, 4, 5
+_WHOLE_TEXT, _REPORT_CONCAT = 0x3, 0x40
+UNSAFE_TO_BREAK, UNSAFE_TO_CONCAT = 1, 2
+_RECORD_BYTES, _MASK_AT, _CLUSTER_AT, _X_OFFSET_AT, _Y_OFFSET_AT = 20, 4, 8, 8, 12
+
+# A probe sets the text between two noncharacters, which no font has a rule for. They come back flagged if
+# a rule looked at them. The left one is cluster 0, a space may be cluster 1, and the text starts at 2.
+_SENTINEL, FIRST_CLUSTER = 0xFFFF, 2
+_DOTTED_CIRCLE = 0x25CC
+
+
+@step
+def is_spaced(state: State, style: int) -> bool:
+    return state.scripts[style & 255] > 0
+
+
+@step
+def is_leftward(style: int) -> bool:
+    return style >> LEVEL_SHIFT & 1 == 1
+
+
+@step
+def runs_its_own_way(state: State, style: int) -> bool:
+    """False for digits amid Arabic, say. HarfBuzz then judges by the whole run whether to turn it round."""
+    return (_script_direction(abs(state.scripts[style & 255])) == _RIGHT_TO_LEFT) == is_leftward(style)
+
+
+@step
+def shape(state: State, codes: Codes, line: int, start: int, end: int, style: int, probe: bool) -> int:
+    """Shape from `start` to `end` of the line that begins at `line`. Return the number of glyphs."""
+    buffer = state.registers[0]["buffer"]
+    _clear(buffer)
+    _set_content_type(buffer, _UNICODE)
+    _set_direction(buffer, _RIGHT_TO_LEFT if is_leftward(style) else _LEFT_TO_RIGHT)
+    _set_script(buffer, abs(state.scripts[style & 255]))
+    _set_flags(buffer, _WHOLE_TEXT | _REPORT_CONCAT if probe else _WHOLE_TEXT)
+    if probe:
+        _add(buffer, _SENTINEL, 0)
+        if is_spaced(state, style):
+            _add(buffer, 32, 1)
+    index = start
+    while index < end:
+        after, some = index + 1, state.properties[codes[line + index]]
+        while after < end and not state.styles[after] & STARTS_CLUSTER:
+            some |= state.properties[codes[line + after]]
+            after += 1
+        length = after - index
+        normalise = some & c.UNSTABLE != 0 and length <= LONGEST
+        if normalise:
+            length = compose(state, decompose(state, codes, line + index, line + after))
+        for offset in range(length):
+            code = state.spare[offset] if normalise else codes[line + index + offset]
+            is_space = state.properties[code] >> c.CLASS_SHIFT & 7 == c.SPACE
+            _add(buffer, 32 if is_space else code, FIRST_CLUSTER + index - start)
+        index = after
+    if probe:
+        _add(buffer, _SENTINEL, FIRST_CLUSTER + end - start)
+    _shape(state.fonts[style >> c.FONT_SHIFT & 255]["handle"], buffer, 0, 0)
+    return _length(buffer)
+
+
+@step
+def cluster_flags(state: State, cluster: int) -> int:
+    """HarfBuzz's flags on a cluster of the last shaping; both flags if it merged into its neighbour."""
+    buffer = state.registers[0]["buffer"]
+    infos = _infos(buffer, 0)
+    for info in range(infos, infos + _RECORD_BYTES * _length(buffer), _RECORD_BYTES):
+        if read_int(info + _CLUSTER_AT) == cluster:
+            return read_int(info + _MASK_AT) & (UNSAFE_TO_BREAK | UNSAFE_TO_CONCAT)
+    return UNSAFE_TO_BREAK | UNSAFE_TO_CONCAT
+
+
+@step
+def take_glyphs(
+    state: State, codes: Codes, start: int, end: int, style: int, out: NDArray[Any], first: int
+) -> int:
+    """Copy the last shaping of `codes[start:end]`, less any sentinels, to `out[first:]`. Return the count."""
+    registers, font = state.registers[0], state.fonts[style >> c.FONT_SHIFT & 255]
+    infos, positions = _infos(registers["buffer"], 0), _positions(registers["buffer"], 0)
+    typed_circles = pen = count = 0
+    for index in range(start, end):
+        typed_circles += codes[index] == _DOTTED_CIRCLE
+    for at in range(0, _RECORD_BYTES * _length(registers["buffer"]), _RECORD_BYTES):
+        number, char = read_int(infos + at), read_int(infos + at + _CLUSTER_AT) - FIRST_CLUSTER
+        if not 0 <= char < end - start:
+            continue
+        fault = MISSING if number == 0 else 0
+        if number >= font["glyph_count"]:  # only a damaged font names a glyph that it lacks
+            number, fault = 0, MISSING
+        elif number and number == font["dotted_circle"]:
+            typed_circles -= 1
+            fault = BROKEN if typed_circles < 0 else 0
+        glyph = out[first + count]
+        glyph["sprite"], glyph["char"] = font["first_sprite"] + number | fault, char
+        glyph["x"] = pen + _round(read_int(positions + at + _X_OFFSET_AT))
+        row = _round(registers["baseline"] - read_int(positions + at + _Y_OFFSET_AT))
+        glyph["row"] = max(-32768, min(row, 32767))
+        glyph["advance"] = _round(read_int(positions + at))
+        pen += glyph["advance"]
+        count += 1
+    return count
+
+
+@step
+def _round(subpixels: int) -> int:
+    return (subpixels + SUBPIXELS // 2) // SUBPIXELS

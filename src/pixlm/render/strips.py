@@ -1,0 +1,210 @@
+"""What goes into a renderer and what comes out."""
+
+import io
+import weakref
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixlm.errors import PixlmError
+from pixlm.render import layouts
+from pixlm.render.state import Codes
+from pixlm.text.scripts import code_points
+
+if TYPE_CHECKING:
+    from pixlm.render.renderer import Renderer
+
+Input = str | tuple[str, str] | list[str]
+# Offsets are 32-bit, and scratch arrays are reserved by the character.
+MOST_CHARACTERS = 1 << 27
+
+
+@dataclass(eq=False)
+class Strip:
+    """One drawn input."""
+
+    patches: NDArray[np.uint8] = field(repr=False)  # [num_text_patches + 1, patch, patch]; the last is black
+    num_text_patches: int
+    word_starts: list[int] | None  # for a word list: each word's first patch, and then num_text_patches
+    truncated: int  # characters that did not fit
+    missing: int  # characters with no glyph, drawn as boxes
+    broken: int  # dotted circles that the shaper put under stray marks
+    input: Input
+    _renderer: "Renderer" = field(repr=False)
+
+    @cached_property
+    def pixels(self) -> NDArray[np.uint8]:
+        """The strip as one picture: [patch, patch * (num_text_patches + 1)], white 255."""
+        return self.patches.transpose(1, 0, 2).reshape(self.patches.shape[1], -1)
+
+    @cached_property
+    def offsets(self) -> NDArray[np.int64]:
+        """For each text patch, the (start, end) of the characters in it; (0, 0) if there are none.
+
+        They count code points: of the text, of each text of a pair, or of the words joined by spaces.
+        """
+        return self._renderer._offsets(self.input)
+
+    def png(self) -> bytes:
+        from PIL import Image
+
+        file = io.BytesIO()
+        Image.fromarray(self.pixels).save(file, format="PNG")
+        return file.getvalue()
+
+    _repr_png_ = png
+
+
+class Batch(Sequence[Strip]):
+    """Drawn inputs, end to end in one array."""
+
+    def __init__(
+        self,
+        patches: NDArray[np.uint8],
+        plan: NDArray[np.int64],
+        word_starts: NDArray[np.int64],
+        inputs: list[Input],
+        renderer: "Renderer",
+    ) -> None:
+        self.patches = patches
+        self._plan, self._word_starts, self._inputs, self._renderer = plan, word_starts, inputs, renderer
+
+    @cached_property
+    def lengths(self) -> NDArray[np.int64]:
+        """Patches of each strip, its closing black one included."""
+        return self._plan[:, layouts.PATCHES] + 1
+
+    @property
+    def truncated(self) -> NDArray[np.int64]:
+        return self._plan[:, layouts.TRUNCATED].copy()
+
+    @property
+    def missing(self) -> NDArray[np.int64]:
+        return self._plan[:, layouts.MISSED].copy()
+
+    @property
+    def broken(self) -> NDArray[np.int64]:
+        return self._plan[:, layouts.BREAKS].copy()
+
+    @cached_property
+    def _firsts(self) -> NDArray[np.int64]:
+        return np.cumsum(self.lengths) - self.lengths
+
+    def __len__(self) -> int:
+        return len(self._inputs)
+
+    def __iter__(self) -> Iterator[Strip]:
+        return map(self.__getitem__, range(len(self)))
+
+    @overload
+    def __getitem__(self, index: int) -> Strip: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Strip]: ...
+    def __getitem__(self, index: int | slice) -> Strip | list[Strip]:
+        if isinstance(index, slice):
+            return [self[number] for number in range(len(self))[index]]
+        kind, first_part, end_part, count, truncated, missing, broken, *_ = self._plan[index].tolist()
+        first = self._firsts[index] if index else 0
+        starts = [*self._word_starts[first_part:end_part].tolist(), count] if kind == layouts.WORDS else None
+        patches = self.patches[first : first + count + 1]
+        return Strip(patches, count, starts, truncated, missing, broken, self._inputs[index], self._renderer)
+
+
+def join(parts: Sequence[str]) -> tuple[Codes, NDArray[np.int64]]:
+    """The texts as one array with a space after each, and where each starts, with the end."""
+    try:
+        text = " ".join(parts) + " "
+    except TypeError:
+        stray = next(part for part in parts if not isinstance(part, str))
+        raise PixlmError(
+            f"Text must be a str, not {type(stray).__name__}. Decode or convert it first."
+        ) from None
+    if len(text) > MOST_CHARACTERS:
+        raise PixlmError(
+            f"{len(text):,} characters are too many for one call. Pass at most {MOST_CHARACTERS:,} at a time."
+        )
+    if len(parts) == 1:
+        return code_points(text), np.array([0, len(text)])
+    bounds = np.zeros(len(parts) + 1, dtype=np.int64)
+    np.cumsum(np.fromiter(map(len, parts), dtype=np.int64, count=len(parts)) + 1, out=bounds[1:])
+    return code_points(text), bounds
+
+
+def flatten(inputs: list[Any]) -> tuple[Codes, NDArray[np.int64], NDArray[np.int64]]:
+    """All the inputs' texts and words joined, and a blank plan that says which are whose."""
+    plan = np.zeros((len(inputs), layouts.PLAN_COLUMNS), dtype=np.int64)
+    if set(map(type, inputs)) <= {str}:
+        numbers = np.arange(len(inputs) + 1)
+        plan[:, layouts.FIRST_PART], plan[:, layouts.END_PART] = numbers[:-1], numbers[1:]
+        return *join(inputs), plan
+    parts: list[str] = []
+    rows = []
+    for item in inputs:
+        if isinstance(item, tuple) and len(item) != 2:
+            raise PixlmError(
+                f"A tuple is a pair of texts, but this one has {len(item)}. Give words as a list."
+            )
+        kind = (
+            layouts.WORDS
+            if isinstance(item, list)
+            else layouts.PAIR
+            if isinstance(item, tuple)
+            else layouts.TEXT
+        )
+        first = len(parts)
+        parts += [item] if kind == layouts.TEXT else item
+        rows.append((kind, first, len(parts)))
+    plan[:, : layouts.END_PART + 1] = rows
+    return *join(parts), plan
+
+
+def patch_offsets(
+    glyphs: NDArray[Any], bounds: NDArray[Any], row: NDArray[Any], size: int
+) -> NDArray[np.int64]:
+    """`Strip.offsets` for one planned input."""
+    drawn_to = bounds[-1] - 1 - row[layouts.TRUNCATED]
+    ends = [drawn_to]
+    if row[layouts.KIND] == layouts.PAIR:
+        first_text_end = bounds[1] - 1 - row[layouts.FIRST_TRUNCATED]
+        ends = [first_text_end, drawn_to + row[layouts.FIRST_TRUNCATED]]
+    glyphs = glyphs[glyphs["advance"] > 0]  # marks belong to the patches of their base
+    edges = np.unique(np.concatenate([glyphs["char"], ends, [bounds[-1]]]))
+    start, end = glyphs["char"].astype(np.int64), edges[np.searchsorted(edges, glyphs["char"], side="right")]
+    offsets = np.zeros((row[layouts.PATCHES], 2), dtype=np.int64)
+    spans = zip(glyphs["x"].tolist(), glyphs["advance"].tolist(), start.tolist(), end.tolist(), strict=True)
+    for x, advance, first, last in spans:
+        origin = bounds[1] if len(ends) == 2 and first >= bounds[1] else 0
+        for known in offsets[max(x, 0) // size : max(x + advance - 1, 0) // size + 1]:
+            known[:] = (
+                min(known[0], first - origin) if known[1] else first - origin,
+                max(known[1], last - origin),
+            )
+    return offsets
+
+
+# The system zeroes fresh pages, which takes as long as drawing on them. So the memory of a batch that
+# nobody refers to any more is kept for the next. Two are kept, since a loop drops a batch after making the next.
+_spare_memory: deque[NDArray[np.uint8]] = deque(maxlen=2)
+_LEAST_REUSED, _MOST_REUSED = 1 << 17, 1 << 26
+
+
+def blank_patches(count: int, size: int) -> NDArray[np.uint8]:
+    """An array for this many patches, of any content."""
+    needed = count * size * size
+    if not _LEAST_REUSED <= needed <= _MOST_REUSED:
+        return np.empty((count, size, size), dtype=np.uint8)
+    try:
+        memory = _spare_memory.pop()
+    except IndexError:
+        memory = np.empty(0, dtype=np.uint8)
+    if not needed <= len(memory) <= 4 * needed:
+        memory = np.empty(needed + needed // 8, dtype=np.uint8)
+    # Behind a memoryview, this array and not `memory` is what every later view keeps alive.
+    owner = np.frombuffer(memory.data, dtype=np.uint8, count=needed)
+    weakref.finalize(owner, _spare_memory.append, memory).atexit = False
+    return owner.reshape(count, size, size)
