@@ -1,0 +1,83 @@
+"""The ink distance: Hellinger distance between the distributions of small windows of drawn text.
+
+Blank columns are dropped first, so spaces, line ends and padding play no part. A window is 2 pixels wide and
+3 high, and is counted with the band of the line in which it lies: 7 bands of 64 patterns.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+DARK_BELOW = 191  # a quarter covered
+BANDS = 7
+# A text's ink is cut into this many consecutive parts; their differences give the sampling error.
+PARTS = 20
+FEWEST_COLUMNS = 2 * PARTS
+
+
+def ink_columns(patches: NDArray[np.uint8]) -> NDArray[np.uint16]:
+    """The columns of 16 × 16 patches that hold ink, from left to right, with a bit for each row."""
+    dark = (patches < DARK_BELOW).view(np.uint8)
+    columns = np.einsum("prc,r->pc", dark, np.uint16(1) << np.arange(16, dtype=np.uint16)).ravel()
+    return columns[columns > 0]
+
+
+def window_counts(columns: NDArray[np.uint16]) -> NDArray[np.uint32]:
+    """How often each pattern occurs in each band, for each part of the ink: [PARTS, BANDS × 64]."""
+    windows = len(columns) - 1
+    part = np.arange(windows) * PARTS // windows * 256
+    bands = []
+    for band in range(BANDS):
+        # A band's four rows hold an upper and a lower window, so one count serves both.
+        rows = (columns >> 2 * band) & 15
+        both = np.bincount(part + (rows[:-1] << 4 | rows[1:]), minlength=PARTS * 256)
+        bands.append(both.reshape(-1, 2, 8, 2, 8).sum((1, 3)) + both.reshape(-1, 8, 2, 8, 2).sum((2, 4)))
+    counts = np.stack(bands, axis=1).astype(np.uint32)
+    counts[:, :, 0, 0] = 0
+    return counts.reshape(PARTS, -1)
+
+
+def _root_shares(counts: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.sqrt(counts / counts.sum(-1, keepdims=True))
+
+
+def _pseudo_values(counts: NDArray[np.uint32]) -> NDArray[np.float64]:
+    """A jackknife estimate of the root shares from each part. They average to those of the whole text."""
+    total = counts.sum(0, dtype=np.float64)
+    without = _root_shares(total - counts)
+    return _root_shares(total) + (PARTS - 1) * (without.mean(0) - without)
+
+
+def _lengths(values: NDArray[np.float64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The length of each weighted mean, from products of different parts only.
+
+    A part's product with itself includes its own noise, which would push a small sample away from everything.
+    """
+    products = values @ values.T
+    np.fill_diagonal(products, 0)
+    squares = ((weights @ products) * weights).sum(1) / (1 - (weights**2).sum(1))
+    return np.sqrt(squares.clip(1e-6))
+
+
+def _hellinger(affinity: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.sqrt((1 - affinity).clip(0, 1))
+
+
+def ink_distances(counts: Sequence[NDArray[np.uint32]]) -> NDArray[np.float64]:
+    """The distance between all pairs of texts: 0 for the same look, 1 for no window in common."""
+    even = np.full((1, PARTS), 1 / PARTS)
+    points = np.array([values.mean(0) / _lengths(values, even) for values in map(_pseudo_values, counts)])
+    distances = _hellinger(points @ points.T)
+    np.fill_diagonal(distances, 0)
+    return distances
+
+
+def resampled_ink_distances(
+    counts: Sequence[NDArray[np.uint32]], resamples: int, generator: np.random.Generator
+) -> NDArray[np.float64]:
+    """Bootstrap distances from the first text to each of the others: [resamples, others]."""
+    target, *others = map(_pseudo_values, counts)
+    ours, theirs = generator.multinomial(PARTS, np.full(PARTS, 1 / PARTS), (2, resamples)) / PARTS
+    affinities = [((ours @ (target @ other.T)) * theirs).sum(1) / _lengths(other, theirs) for other in others]
+    return _hellinger(np.reshape(affinities, (-1, resamples)) / _lengths(target, ours)).T

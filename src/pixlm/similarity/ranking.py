@@ -1,0 +1,100 @@
+"""Distances from a target, with bootstrap intervals and the stability of each rank."""
+
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixlm.similarity import METRICS, ink, paper
+from pixlm.similarity.profile import Profile
+
+RESAMPLES = 1000
+_TAILS = (2.5, 97.5)
+# Below this, the paper's distance depends much on which other languages are present.
+_ENOUGH_LANGUAGES = 10
+
+
+@dataclass
+class Comparison:
+    """The target is the first of `profiles`."""
+
+    profiles: list[Profile]
+    distances: NDArray[np.float64]  # between all pairs
+    resampled: NDArray[np.float64]  # [resample, profile], from the target
+    has_interval: NDArray[np.bool_]
+    warnings: list[str]
+
+
+def compare_ink(profiles: list[Profile], seed: int) -> Comparison:
+    windows = [profile.windows for profile in profiles]
+    resampled = ink.resampled_ink_distances(windows, RESAMPLES, np.random.default_rng(seed))
+    resampled = np.pad(resampled, ((0, 0), (1, 0)))
+    return Comparison(profiles, ink.ink_distances(windows), resampled, np.ones(len(profiles), bool), [])
+
+
+def _paper_scale(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], list[str]]:
+    if len(values) < 3:
+        return paper.PUBLISHED_SPREAD, [
+            "Standardising over two languages gives the same distance for any pair, so the standard "
+            "deviations of the paper's 41 languages were used instead."
+        ]
+    scale, warnings = paper.spread(values), []
+    if len(values) < _ENOUGH_LANGUAGES:
+        warnings.append(
+            f"The paper's distance is standardised over only these {len(values)} languages: another "
+            "candidate would change every distance, and perhaps the order."
+        )
+    if narrow := [*compress(METRICS, scale < paper.PUBLISHED_SPREAD / 10)]:
+        warnings.append(
+            f"These languages hardly differ in {' and '.join(narrow)}, and standardising magnifies what "
+            "little difference there is. Add a language in another script, or use --metric ink."
+        )
+    return scale, warnings
+
+
+def compare_paper(profiles: list[Profile], seed: int) -> Comparison:
+    values = np.array([profile.numbers for profile in profiles])
+    scale, warnings = _paper_scale(values)
+    generator = np.random.default_rng(seed)
+    means = [generator.choice(p.blocks, (RESAMPLES, len(p.blocks))).mean(1) for p in profiles]
+    points = paper.four_numbers(np.stack(means, axis=1)) / scale
+    resampled = np.linalg.norm(points - points[:, :1], axis=-1)
+    several_blocks = np.array([len(profile.blocks) > 1 for profile in profiles])
+    if short := [profile.name for profile in profiles if not profile.counts["full_blocks"]]:
+        warnings.append(
+            f"{len(short)} text(s), such as {short[0]}, do not fill one block, so their PD, GC and CP say "
+            "more about length than look. Give more text, or use --metric ink."
+        )
+    distances = paper.standardised_distances(values, scale)
+    return Comparison(profiles, distances, resampled, several_blocks & several_blocks[0], warnings)
+
+
+def describe(profile: Profile) -> dict[str, Any]:
+    return {
+        "name": profile.name,
+        **dict(zip(METRICS, profile.numbers.tolist(), strict=True)),
+        "script": profile.script,
+        "language": profile.language or None,
+        "counts": profile.counts,
+    }
+
+
+def ranked(comparison: Comparison, with_target: bool = False) -> list[dict[str, Any]]:
+    """A row for each candidate, nearest first; the target, if it was named among them, has rank 0."""
+    distances, resampled = comparison.distances[0], comparison.resampled
+    low, high = np.percentile(resampled, _TAILS, axis=0)
+    ranks = resampled.argsort(axis=1, kind="stable").argsort(axis=1)
+    best, worst = np.percentile(ranks, _TAILS, axis=0, method="nearest")
+    rows = []
+    for rank, index in enumerate(distances.argsort(kind="stable")):
+        distance = float(distances[index])
+        errors = {
+            "interval": [min(float(low[index]), distance), max(float(high[index]), distance)],
+            "rank_interval": [min(int(best[index]), rank), max(int(worst[index]), rank)],
+            "rank_stability": float((ranks[:, index] == rank).mean()),
+        }
+        row = describe(comparison.profiles[index]) | {"distance": distance, "rank": rank}
+        rows.append(row | (errors if comparison.has_interval[index] else dict.fromkeys(errors)))
+    return rows if with_target else rows[1:]

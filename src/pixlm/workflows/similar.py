@@ -1,0 +1,179 @@
+"""Which languages look like mine?"""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike, require_free, write_json
+from pixlm.similarity import DEFAULT_CHARACTERS
+from pixlm.similarity.atlas import load_atlas
+from pixlm.similarity.candidates import declared_script, find_languages, name_of
+from pixlm.similarity.groups import Groups, group_labels
+from pixlm.similarity.profile import Profile, Unmeasurable, measure, profile_renderer
+from pixlm.similarity.ranking import RESAMPLES, compare_ink, compare_paper, describe, ranked
+from pixlm.similarity.sampling import MAX_CHARACTERS
+from pixlm.text import paths
+from pixlm.text.scripts import SCRIPTS, script_name
+from pixlm.text.sources import Source, read_lines
+
+log = logging.getLogger(__name__)
+
+_METRICS = {"ink": compare_ink, "paper": compare_paper}
+MAX_LANGUAGES = 3000
+# About 50 sentences. Counted in ink, because scripts differ several times over in ink to a character.
+_ENOUGH_COLUMNS = 40_000
+_NOTABLE_SHARE = 0.2
+
+
+def similar(
+    target: Source,
+    candidates: PathLike | Iterable[PathLike] | Mapping[str, Source] | None = None,
+    *,
+    metric: str = "ink",
+    fonts: Sequence[PathLike] | None = None,
+    column: str | None = None,
+    max_characters: int = DEFAULT_CHARACTERS,
+    clusters: bool = False,
+    groups: Groups | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Rank languages by how much their drawn text looks like `target`'s; return what `--json` prints.
+
+    `candidates` are files, folders and globs, or a mapping from name to any source of text. Without them the
+    atlas is ranked. `metric` is `ink` or `paper`. At most `max_characters` of each language are drawn.
+    `clusters` adds the clustering statistics, scored against `groups`: `family` (the default), `script`, a
+    file or a mapping. `out` is an .html file, or a folder for report.html and results.json.
+    """
+    if metric not in _METRICS:
+        raise PixlmError(f"There is no metric {metric!r}. Use {' or '.join(_METRICS)}.")
+    if not 1 <= max_characters <= MAX_CHARACTERS:
+        raise PixlmError(f"--max-characters must be from 1 to {MAX_CHARACTERS:,}, not {max_characters:,}.")
+    if out is not None:
+        out = require_free(out, overwrite)
+    sources, left_out = _candidate_sources(candidates)
+    renderer = profile_renderer(fonts)
+
+    def profile_of(name: str, source: Source) -> Profile:
+        lines = (line.text for line in read_lines(source, column))
+        return measure(name, lines, renderer, max_characters, seed)
+
+    itself = next((name for name, source in sources.items() if _same_place(source, target)), None)
+    try:
+        profiles = [profile_of(itself or _target_name(target), target)]
+    except Unmeasurable as reason:
+        raise PixlmError(f"The target cannot be ranked: {reason}. {reason.remedy}") from None
+    for name, source in sources.items():
+        try:
+            if name != itself:
+                profiles.append(profile_of(name, source))
+        except PixlmError as reason:
+            left_out[name] = str(reason).rstrip(".")
+    warnings = _text_warnings(profiles)
+    if candidates is None:
+        atlas, left_out = load_atlas(renderer)
+        profiles += atlas
+    if left_out:
+        first, why = next(iter(left_out.items()))
+        warnings.append(f"{len(left_out)} left out: {paths.some(list(left_out))}. For {first}: {why}.")
+        if len(profiles) == 1:
+            raise PixlmError(f"No candidate can be ranked. {warnings[-1]} Name others, or add a --font.")
+
+    comparison = _METRICS[metric](profiles, seed)
+    result = {
+        "metric": metric,
+        "target": describe(profiles[0]),
+        "languages": ranked(comparison, with_target=itself is not None),
+        "atlas": candidates is None,
+        "left_out": [{"name": name, "reason": reason} for name, reason in left_out.items()],
+        "sampled": [p.name for p in profiles if p.counts["sampled"] < p.counts["characters"]],
+        "warnings": warnings + comparison.warnings,
+        "signature": renderer.signature,
+        "settings": {"max_characters": max_characters, "resamples": RESAMPLES, "seed": seed},
+    }
+    if clusters or groups is not None:
+        from pixlm.similarity.clustering import cluster_statistics
+
+        labels = group_labels(profiles, groups or "family")
+        statistics = cluster_statistics([p.numbers for p in profiles], labels, comparison.distances, seed)
+        result["clustering"] = {"names": [p.name for p in profiles], **statistics}
+    if result["sampled"]:
+        log.info(
+            "Drew an even sample of about %s characters from %d longer text(s); see --max-characters.",
+            *(f"{max_characters:,}", len(result["sampled"])),
+        )
+    for warning in result["warnings"]:
+        log.warning("%s", warning)
+    if out is not None:
+        from pixlm.report.similarity import write_similarity_page
+
+        page = out if out.suffix.lower() in (".html", ".htm") else out / "report.html"
+        write_similarity_page(page, result, comparison)
+        if page != out:
+            write_json(out / "results.json", result)
+        log.info("Wrote %s.", page)
+    return result
+
+
+def _candidate_sources(
+    candidates: PathLike | Iterable[PathLike] | Mapping[str, Source] | None,
+) -> tuple[Mapping[str, Source], dict[str, str]]:
+    if candidates is None:
+        return {}, {}
+    sources, left_out = (
+        (candidates, {})
+        if isinstance(candidates, Mapping)
+        else find_languages([candidates] if isinstance(candidates, str | os.PathLike) else candidates)
+    )
+    if not 0 < len(sources) <= MAX_LANGUAGES:
+        raise PixlmError(
+            f"There are {len(sources):,} candidates, and a run takes 1 to {MAX_LANGUAGES:,}. "
+            "Name each language as one file or one folder, or name none to rank the atlas."
+        )
+    return sources, left_out
+
+
+def _same_place(one: Source, other: Source) -> bool:
+    if isinstance(one, str | os.PathLike) and isinstance(other, str | os.PathLike):
+        return os.path.realpath(one) == os.path.realpath(other)
+    return one is other
+
+
+def _target_name(target: Source) -> str:
+    if not isinstance(target, str | os.PathLike) or Path(target) == paths.STDIN:
+        return "target"
+    paths.expand(target)  # A path that is not there gets the reader's message.
+    return name_of(Path(target))
+
+
+def _text_warnings(profiles: list[Profile]) -> list[str]:
+    """One warning for each kind of trouble, naming the texts that have it."""
+    troubles = {
+        "Small sample in {}: under about 50 sentences, so expect wide intervals and unsteady ranks. "
+        "Give more text if you can.": lambda counts: counts["ink_columns"] < _ENOUGH_COLUMNS,
+        "Characters that no font draws were removed from {}. Add a --font to draw them.": lambda counts: (
+            counts["undrawable_removed"] > counts["sampled"] / 200
+        ),
+        "Over a fifth of {} is Latin letters, which were removed.": lambda counts: (
+            counts["latin_removed"] > _NOTABLE_SHARE * counts["sampled"]
+        ),
+        "Zawgyi in {}: Unicode fonts draw it wrongly. Convert it first.": lambda counts: (
+            counts["zawgyi"] > _NOTABLE_SHARE * counts["sampled"]
+        ),
+    }
+    warnings = [
+        message.format(paths.some(names))
+        for message, applies in troubles.items()
+        if (names := [profile.name for profile in profiles if applies(profile.counts)])
+    ]
+    for profile in profiles:
+        declared = declared_script(profile.name)
+        if declared in SCRIPTS and declared != profile.script:
+            warnings.append(
+                f"{profile.name} is written in {script_name(profile.script)}, not as its name says."
+            )
+    return warnings
