@@ -1,0 +1,120 @@
+"""What units look like through a strip, and which of them look alike.
+
+Units are drawn once on a canvas tall enough for all their ink. Moving the baseline by whole rows only slides
+the strip over that canvas, so one drawing answers for every baseline, and for no cut at all.
+"""
+
+from collections.abc import Sequence
+from math import ceil, floor
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from pixlm.render.renderer import Renderer
+from pixlm.text.units import identity, is_punctuation
+
+_REACH = 1.75  # ems above and below the baseline; the deepest Tibetan stacks stay within it
+_BATCH_PIXELS = 1 << 23
+_FAINT = 128  # where the grey of a pixel is rounded to white in judging near-collisions
+
+
+class View(NamedTuple):
+    """For each unit, a hash of its pixels, a hash of them in black and white, and its ink."""
+
+    exact: NDArray[np.uint64]
+    coarse: NDArray[np.uint64]
+    ink: NDArray[np.uint64]
+
+
+class Drawing(NamedTuple):
+    strips: list[View]  # one for each baseline
+    uncut: View
+    broken: NDArray[np.int64]  # dotted circles in each unit
+
+
+def draw_units(units: Sequence[str], renderer: Renderer, baselines: Sequence[float]) -> Drawing:
+    """Draw in the renderer's fonts, size and layout. The baselines must lie whole rows apart."""
+    reach = ceil(_REACH * renderer.font_pixels)
+    canvas = renderer.replace(patch_size=2 * reach, baseline=reach + baselines[0] % 1, max_patches=529)
+    tops = np.array([reach - floor(baseline) for baseline in baselines])
+    windows = np.vstack([np.column_stack([tops, tops + renderer.patch_size]), [0, 2 * reach]])
+    windows = windows.clip(0, 2 * reach)
+    sums = np.empty((len(windows), 3, len(units)), dtype=np.uint64)
+    broken = np.empty(len(units), dtype=np.int64)
+    step = max(1, _BATCH_PIXELS // (3 * (2 * reach) ** 2))
+    for start in range(0, len(units), step):
+        batch = canvas.batch(list(units[start : start + step]))
+        sums[:, :, start : start + step] = _window_sums(batch.patches, batch.lengths, windows)
+        broken[start : start + step] = batch.broken
+    *strips, uncut = (View(*window) for window in sums)
+    return Drawing(strips, uncut, broken)
+
+
+def identities(units: Sequence[str]) -> NDArray[np.int64]:
+    """A number for each unit, shared by its other spellings. Punctuation, which is not judged, gets -1."""
+    numbers: dict[str, int] = {}
+    found = (
+        -1 if is_punctuation(key) else numbers.setdefault(key, len(numbers)) for key in map(identity, units)
+    )
+    return np.fromiter(found, dtype=np.int64, count=len(units))
+
+
+def colliding(
+    looks: NDArray[np.uint64], identities: NDArray[np.int64], reference: NDArray[np.uint64] | None = None
+) -> NDArray[np.bool_]:
+    """Which units look like a different one. Those that are alike in the reference too do not count."""
+    judged = np.flatnonzero(identities >= 0)
+    order = judged[np.argsort(looks[judged])]
+    groups = np.cumsum(np.diff(looks[order], prepend=looks[order[:1]]) != 0)
+    collides = np.zeros(len(looks), dtype=np.bool_)
+    collides[order] = _varies(identities[order], groups)
+    if reference is not None:
+        collides[order] &= _varies(reference[order], groups)
+    return collides
+
+
+def _varies(values: NDArray[np.int64] | NDArray[np.uint64], groups: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """For each of the values, sorted by group, whether its group holds any other value."""
+    changes = (values[1:] != values[:-1]) & (groups[1:] == groups[:-1])
+    return np.bincount(groups[1:][changes], minlength=len(groups))[groups] > 0
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _scramble(value: int) -> np.uint64:
+    mixed = np.uint64(value) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return mixed ^ (mixed >> np.uint64(32))
+
+
+@njit(cache=True, nogil=True)
+def _window_sums(
+    patches: NDArray[np.uint8], lengths: NDArray[np.int64], windows: NDArray[np.int64]
+) -> NDArray[np.uint64]:
+    """The three fields of a View for each range of rows. All are sums over pixels, so rows add up."""
+    size = patches.shape[1]
+    sums = np.empty((len(windows), 3, len(lengths)), dtype=np.uint64)
+    above = np.empty((size + 1, 3), dtype=np.uint64)
+    first = 0
+    for unit in range(len(lengths)):
+        above[0] = 0
+        for row in range(size):
+            exact, coarse, ink = above[row, 0], above[row, 1], above[row, 2]
+            for patch in range(lengths[unit] - 1):
+                for column in range(size):
+                    grey = patches[first + patch, row, column]
+                    if grey != 255:
+                        position = ((patch * size + column) * size + row + 1) << 8
+                        exact += _scramble(position + grey)
+                        ink += np.uint64(255 - grey)
+                        if grey < _FAINT:
+                            coarse += _scramble(position)
+            above[row + 1, 0], above[row + 1, 1], above[row + 1, 2] = exact, coarse, ink
+        for window in range(len(windows)):
+            for field in range(3):
+                sums[window, field, unit] = (
+                    above[windows[window, 1], field] - above[windows[window, 0], field]
+                )
+        first += lengths[unit]
+    return sums
