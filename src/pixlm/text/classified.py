@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -193,7 +194,7 @@ def _clean_label(value: Any) -> str:
     """One spelling for a label, whatever spaces or number format a spreadsheet gave it."""
     if value is None or value is _ABSENT or value != value:
         return ""
-    label = " ".join(str(value).replace("\ufeff", "").split()).strip("\u200b")
+    label = " ".join(unicodedata.normalize("NFC", str(value)).replace("\ufeff", "").split()).strip("\u200b")
     return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
 
 

@@ -3,6 +3,7 @@
 import logging
 import random
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import chain
@@ -225,6 +226,8 @@ def _warn_of_labels(path: PathLike, train: list[Example], held_out: list[Example
     learnt, scored = _labels(train), _labels(held_out)
     if train and (unseen := sorted(scored - learnt)):
         log.warning("%s: dev or test has labels that train lacks: %s.", path, paths.some(unseen))
-    spellings = Counter(label.casefold() for label in learnt | scored)
-    if twins := sorted(label for label in learnt | scored if spellings[label.casefold()] > 1):
-        log.warning("%s: labels that differ only in case are separate classes: %s.", path, paths.some(twins))
+    spellings = defaultdict(list)
+    for label in sorted(learnt | scored):
+        spellings[unicodedata.normalize("NFKC", label).casefold().rstrip(".") or label].append(label)
+    if twins := [" and ".join(map(repr, labels)) for labels in spellings.values() if len(labels) > 1]:
+        log.warning("%s: these labels look alike, but count as different: %s.", path, paths.some(twins))

@@ -23,6 +23,7 @@ _FORMATS = {
     "foreign": ".xlsx .xls .ods .docx .doc .odt .rtf .pdf .epub .zip .tar .tgz .7z .rar .arrow",
 }
 _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes.split()}
+_PREPARED_TEXT = "text.txt"
 _PAPERWORK = {"readme", "license", "licence", "copying", "changelog", "citation"}
 
 
@@ -32,7 +33,7 @@ def _uncompressed(path: Path) -> Path:
 
 def stem(path: Path) -> str:
     """`bod_Tibt` for `bod_Tibt.txt.xz`, and the folder's name for a prepared corpus's text."""
-    if path.name == "text.txt" and is_prepared(path.parent):
+    if is_prepared_text(path):
         return path.resolve().parent.name
     return _uncompressed(path).stem
 
@@ -52,8 +53,8 @@ def label(path: Path) -> str:
     return "standard input" if path == STDIN else str(path)
 
 
-def is_prepared(folder: Path) -> bool:
-    return (folder / "corpus.json").is_file()
+def is_prepared_text(path: Path) -> bool:
+    return path.name == _PREPARED_TEXT and path.with_name("corpus.json").is_file()
 
 
 def some(names: Sequence[object], limit: int = 5) -> str:
@@ -73,7 +74,7 @@ def walk(folder: Path) -> list[Path]:
             folders.clear()
             continue
         visited.add(here.resolve())
-        names = ["text.txt"] if is_prepared(here) else names
+        names = [_PREPARED_TEXT] if is_prepared_text(here / _PREPARED_TEXT) else names
         found += [here / name for name in sorted(names) if not name.startswith((".", "~$"))]
     return found
 

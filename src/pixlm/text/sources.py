@@ -108,9 +108,9 @@ def _file_texts(path: Path, column: Column | None) -> _Numbered:
     if form == "parquet":
         return chooser.texts(parquet_records(path, lambda names: [chooser.choose(names)]))
     lines = text_lines(path)
-    if form is None:
+    if form in (None, "text") and not paths.is_prepared_text(path):
         opening = list(islice(lines, 1))
-        lines, form = chain(opening, lines), undeclared_format("".join(opening), column)
+        lines, form = chain(opening, lines), undeclared_format("".join(opening), None if form else column)
     if form == "json":
         return chooser.texts(json_records(lines, file))
     if form == "table":
@@ -125,7 +125,7 @@ def _file_texts(path: Path, column: Column | None) -> _Numbered:
 
 
 def undeclared_format(first_line: str, column: Column | None = None) -> str:
-    """Standard input and unknown endings are plain text, unless they open with an object or a header."""
+    """Standard input, .txt and unknown endings are plain text, unless they open with JSON or a header."""
     if first_line.startswith("{"):
         try:
             json.loads(first_line)
@@ -189,7 +189,9 @@ def _flat(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
 def _named_text_column(header: list[str] | None, width: int, file: str, column: Column | None) -> int | None:
     if column is not None:
         return columns.named(column, header, width, file, _OPTION)
-    return 0 if width == 1 else columns.usual(TEXT_NAMES, header, file, _OPTION)
+    if width == 1 and not (header and columns.plain(header[0]) in columns.LABEL_NAMES):
+        return 0
+    return columns.usual(TEXT_NAMES, header, file, _OPTION)
 
 
 def _which_column(header: list[str] | None, width: int, file: str) -> PixlmError:
@@ -215,13 +217,22 @@ def _text_by_content(table: Table, sample: list[Row]) -> int:
         values = [value for value in values if value]
         if len(set(values)) > len(values) / 2 and not columns.holds_identifiers(values):
             places.append(place)
-    if len(places) != 1:
+    if len(places) != 1 or table.width == 1:
         opening = sample[0][1] if sample and table.header is None else None
         raise _which_column(table.header or opening, table.width, table.file)
-    if table.header is None:
+    if table.header is None and not _opens_with_data(sample):
         log.warning(
             "%s has no header with a usual name, so every row of column %d is read as text. If the first "
             "row is a header, name the column with %s.",
             *(table.file, places[0] + 1, _OPTION),
         )
     return places[0]
+
+
+def _opens_with_data(sample: list[Row]) -> bool:
+    """Unlike a column's name, a value in the first row may be a number, or come again below."""
+    first, *rest = (cells for _, cells in sample)
+    return any(
+        cell and (columns.holds_numbers([cell]) or any(row[place : place + 1] == [cell] for row in rest))
+        for place, cell in enumerate(first)
+    )

@@ -19,6 +19,7 @@ Row = tuple[int, list[Any]]  # the line on which it starts, and its cells
 SAMPLE_ROWS = 200
 _SEPARATORS = "\t,;|"
 _MAX_TITLE_ROWS = 20
+_MAX_NAME = 100
 _QUOTED_CELL = re.compile(r'(?<![^\t\n])"(?:[^"]++|"")*+"(?![^\t\n])')
 
 
@@ -81,11 +82,11 @@ def _find_separator(lines: Sequence[str], names: set[str], file: str) -> str:
     tabbed = re.search(r"\.(tsv|tab|txt)(\.\w+)?$", file, re.IGNORECASE) is not None
     own = "\t" if tabbed else ","
     filled = [line.replace("\r", " ") + "\n" for line in lines if line.strip()]
-    if not filled or plain(filled[0].strip('"\n')) in names:
+    if not filled:
         return own
 
     def evidence(separator: str) -> tuple[bool, float, bool, bool]:
-        quoting = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
+        quoting: Any = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
         try:
             rows = list(csv.reader(filled, delimiter=separator, quoting=quoting, skipinitialspace=True))
         except csv.Error:
@@ -102,15 +103,23 @@ def _find_separator(lines: Sequence[str], names: set[str], file: str) -> str:
             share = 1
         return headed, share, separator == "\t" and share > 0, separator == own
 
-    return max(_SEPARATORS, key=evidence)
+    found = {separator: evidence(separator) for separator in _SEPARATORS}
+    best = max(found, key=found.__getitem__)
+    one_column = plain(filled[0].strip('"\n')) in names and not found[best][0]
+    return own if one_column else best
 
 
 def _find_header(rows: Sequence[list[str]], names: set[str]) -> int | None:
     """The first row that has a known column name and only titles above it."""
     if rows[0] in (["0", "1"], ["", "0", "1"]):  # what pandas writes for unnamed columns
         return 0
-    for place, cells in enumerate(rows[:_MAX_TITLE_ROWS]):
-        known = [column for column, cell in enumerate(cells) if len(cell) < 100 and plain(cell) in names]
+    candidates = [
+        (place, [column for column, cell in enumerate(cells) if plain(cell) in names])
+        for place, cells in enumerate(rows[:_MAX_TITLE_ROWS])
+        if all(len(cell) <= _MAX_NAME or plain(cell) in names for cell in cells)
+    ]
+    for place, known in sorted(candidates, key=lambda candidate: len(candidate[1]) < 2):
+        cells = rows[place]
         if len(known) > 1:
             return place
         if not known or any(_filled(above) >= _filled(cells) for above in rows[:place]):

@@ -91,7 +91,8 @@ def conllu_sentences(
     parsers = {"id": DEFAULT_FIELD_PARSERS["id"]}
     for block in _blocks(lines):
         words: list[str] = []
-        tags, comments = [], {}
+        tags = []
+        comments: dict[str, str | None] = {}
         for number, line in block:
             if line.startswith("#"):
                 comments.update(parse_comment_line(line))

@@ -1,0 +1,153 @@
+"""Removing characters from lines, and dropping lines in a foreign script, in one compiled pass."""
+
+import re
+from collections.abc import Collection, Sequence
+from functools import cache
+
+import numpy as np
+import regex
+from numba import njit
+from numpy.typing import NDArray
+
+from pixlm.text.scripts import CODE_POINTS, NEUTRAL_SCRIPTS, SCRIPTS, code_points, script_table
+
+# ASCII only, because scripts without spaces run straight on after an address.
+URL = re.compile(
+    r"(?:https?://|ftp://|www\.(?<![A-Za-z]www\.)|Https?://|HTTPS?://|Www\.|WWW\.)[!#-;=?-~]*[A-Za-z0-9/=_#]"
+)
+PRIVATE_SCRIPT = "Zzzz"
+_EVERY = slice(None)
+REMOVALS = ("surrogates", "private-use", "undrawable", "urls", "emoji", "latin", "spaces")
+# A character's fate is to stay, or to go for one of the reasons above.
+_STAYS = len(REMOVALS)
+_SURROGATE, _PRIVATE, _UNDRAWABLE, _URL, _EMOJI, _LATIN, _SPARE_SPACE = range(_STAYS)
+# Its role decides what becomes of its line and its neighbours.
+_OTHER, _SPACE, _OWN, _OWN_ALPHABETIC, _FOREIGN, _ATTACHED, _PICTOGRAPH = range(7)
+# These borrow Latin letters inside words, as Ossetian does æ.
+_ALPHABETS = ("Cyrl", "Grek", "Armn", "Geor")
+_EMOJI_STYLE, _KEYCAP, _NEWLINE = 0xFE0F, 0x20E3, 0x0A
+
+
+@cache
+def _matching(pattern: str) -> NDArray[np.intp]:
+    """The code points in a character class; those used here all lie in the first two planes."""
+    planes = np.arange(0x20000, dtype=np.uint32).tobytes().decode("utf-32-le", "surrogatepass")
+    return np.array([ord(character) for character in regex.findall(pattern, planes)])
+
+
+def in_scripts(scripts: Collection[str], codes: NDArray[np.intp] | slice = _EVERY) -> NDArray[np.bool_]:
+    """For each code point, whether it is in one of the scripts."""
+    return np.array([script in scripts for script in (*SCRIPTS, "unassigned")])[
+        _scripts_and_unassigned()[codes]
+    ]
+
+
+@cache
+def _scripts_and_unassigned() -> NDArray[np.uint8]:
+    """Unicode gives private-use and unassigned code points one script, but only the first can be letters."""
+    private = SCRIPTS.index(PRIVATE_SCRIPT)
+    table = np.where(script_table() == private, np.uint8(len(SCRIPTS)), script_table())
+    table[0xE000:0xF900] = table[0xF0000:] = private
+    return table
+
+
+class CharacterFilter:
+    """Applies those of the named `filters` that go by characters, for a corpus in `scripts`."""
+
+    def __init__(
+        self, scripts: Collection[str], filters: Collection[str], drawable: NDArray[np.bool_]
+    ) -> None:
+        self._filters = filters
+        roles = np.where(in_scripts(set(SCRIPTS) - NEUTRAL_SCRIPTS), np.uint8(_FOREIGN), np.uint8(_OTHER))
+        roles[in_scripts(scripts)] = _OWN
+        roles[in_scripts(set(scripts) & set(_ALPHABETS))] = _OWN_ALPHABETIC
+        roles[in_scripts({"Zinh"})] = _ATTACHED
+        roles[0xE0020:0xE0080] = _ATTACHED  # the tags that spell a region's flag
+        roles[_matching(r"[\s\x1c-\x1f]")] = _SPACE
+
+        fates = np.full(CODE_POINTS, _STAYS, np.uint8)
+        if "undrawable" in filters:
+            fates[~drawable & (roles != _SPACE)] = _UNDRAWABLE
+            fates[0xFFFD] = _UNDRAWABLE  # it has a glyph, but stands for a character that was lost
+        if "latin" in filters:
+            fates[in_scripts({"Latn"})] = _LATIN
+        if "emoji" in filters:
+            # ©, ™, ↔ and the like are emoji only when a selector says so; legacy fonts put letters there.
+            pictographs = _matching(r"[\p{Extended_Pictographic}\p{Emoji_Presentation}]")
+            roles[pictographs] = roles[[ord(key) for key in "#*0123456789"]] = _PICTOGRAPH
+            fates[pictographs[pictographs >= 0x2600]] = fates[_matching(r"\p{Emoji_Presentation}")] = _EMOJI
+        if "private-use" in filters:
+            fates[in_scripts({PRIVATE_SCRIPT})] = _PRIVATE
+        fates[0xD800:0xE000] = _SURROGATE if "surrogates" in filters else _STAYS
+        self._roles, self._fates = roles, fates
+
+    def __call__(self, lines: Sequence[str]) -> tuple[list[str], NDArray[np.bool_], NDArray[np.int64]]:
+        """The cleaned lines, which of them are in a foreign script, and each one's counts by `REMOVALS`."""
+        text = "\n".join(lines) + "\n"
+        codes = code_points(text)
+        fates = self._fates[codes]
+        if "urls" in self._filters:
+            for match in URL.finditer(text):
+                fates[match.start() : match.end()] = _URL
+        kept, foreign, removed = _clean(codes, fates, self._roles, len(lines))
+        # UTF-8 cannot hold a surrogate, so one that was not removed becomes U+FFFD.
+        return (
+            str(kept.data, "utf-32-le", "replace").split("\n")[:-1],
+            foreign & ("script" in self._filters),
+            removed,
+        )
+
+
+def utf8_sizes(codes: NDArray[np.integer]) -> NDArray[np.int64]:
+    """Scripts are weighed in bytes, since a Han character says more than a Latin letter does."""
+    return 1 + np.searchsorted([0x80, 0x800, 0x10000], codes, side="right")
+
+
+@njit(cache=True, nogil=True)
+def _clean(
+    codes: NDArray[np.uint32], fates: NDArray[np.uint8], roles: NDArray[np.uint8], n_lines: int
+) -> tuple[NDArray[np.uint32], NDArray[np.bool_], NDArray[np.int64]]:
+    kept = np.empty(len(codes), np.uint32)
+    foreign = np.zeros(n_lines, np.bool_)
+    removed = np.zeros((n_lines, _STAYS), np.int64)
+    size = line = line_start = balance = latin_end = 0
+    last, borrowed = _STAYS, False
+    for place in range(len(codes)):
+        code, fate = codes[place], int(fates[place])
+        role = roles[code]
+        if code == _NEWLINE:
+            while size > line_start and roles[kept[size - 1]] == _SPACE:
+                size -= 1
+                removed[line, _SPARE_SPACE] += 1
+            kept[size] = code
+            foreign[line] = balance < 0
+            size += 1
+            line, line_start, balance, last = line + 1, size, 0, _STAYS
+            continue
+
+        if fate == _LATIN:
+            if place >= latin_end:
+                latin_end = place
+                while fates[latin_end] == _LATIN:
+                    latin_end += 1
+                before = roles[codes[place - 1]] if place else _OTHER
+                borrowed = before == _OWN_ALPHABETIC or roles[codes[latin_end]] == _OWN_ALPHABETIC
+            if borrowed:
+                fate, role = _STAYS, _OTHER
+        elif role == _ATTACHED and last in (_EMOJI, _LATIN):
+            fate = last
+        elif role == _PICTOGRAPH and fate != _URL and codes[place + 1] in (_EMOJI_STYLE, _KEYCAP):
+            fate = _EMOJI
+        elif role == _SPACE and (size == line_start or (last != _STAYS and roles[kept[size - 1]] == _SPACE)):
+            fate = _SPARE_SPACE
+
+        if fate != _URL and _OWN <= role <= _FOREIGN:
+            weight = 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
+            balance += -weight if role == _FOREIGN else weight
+        if fate == _STAYS:
+            kept[size] = code
+            size += 1
+        else:
+            removed[line, fate] += 1
+        last = fate
+    return kept[:size], foreign, removed

@@ -1,0 +1,195 @@
+"""Cleaning corpora as a stream, with everything that is dropped counted by reason."""
+
+import logging
+import pickle
+import tempfile
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixlm.errors import PixlmError
+from pixlm.text.characters import REMOVALS
+from pixlm.text.duplicates import SeenLines
+from pixlm.text.profile import Profile, Profiler, letter_counts
+from pixlm.text.scripts import CODE_POINTS
+from pixlm.text.sources import split_lines
+
+log = logging.getLogger(__name__)
+
+FILTERS = (
+    "surrogates",
+    "private-use",
+    "undrawable",
+    "urls",
+    "emoji",
+    "latin",
+    "script",
+    "language",
+    "duplicates",
+)
+DROPS = ("blank", "script", "emptied", "language", "duplicates")
+_BATCH_CHARACTERS = 1 << 18
+_BATCH_LINES = 8192
+_SAMPLE_LINES = 2000
+_SAMPLED_CHARACTERS = 300
+_ALARMING_SHARE = 0.2
+
+
+@dataclass
+class _Spooled:
+    name: str
+    batches: int
+    codes: NDArray[np.intp]  # the code points that occur, and how often
+    counts: NDArray[np.int64]
+    sample: list[str]
+
+
+class Cleaner:
+    """Cleans corpora, each by filters fitted to the whole of it, and keeps the counts."""
+
+    def __init__(
+        self,
+        drawable: NDArray[np.bool_],
+        skip: Collection[str] = (),
+        scripts: Sequence[str] = (),
+        language: str | None = None,
+    ) -> None:
+        if unknown := set(skip) - {*FILTERS, "all"}:
+            raise PixlmError(
+                f"There is no filter {min(unknown)!r}. Give --skip one of {', '.join(FILTERS)} or all."
+            )
+        self.filters = [name for name in FILTERS if name not in skip and "all" not in skip]
+        if language and "language" not in self.filters:
+            raise PixlmError("--language has no effect when the language filter is skipped. Leave one out.")
+        self._profiler = Profiler(self.filters, drawable, scripts, language)
+        self._read: Counter[str] = Counter()
+        self._dropped_lines, self._dropped_characters = Counter[str](), Counter[str]()
+        self._removed = np.zeros(len(REMOVALS), np.int64)
+        self._corpora: list[dict[str, Any]] = []
+
+    def clean(
+        self, corpora: Iterable[tuple[str, Iterable[str]]], scratch: Path | None = None
+    ) -> Iterator[str]:
+        """The lines that remain of named corpora. All are read first, into a nameless file in `scratch`.
+
+        Judging a corpus by its opening would let an English preface condemn the book.
+        """
+        with tempfile.TemporaryFile(dir=scratch) as spool:
+            spooled = [self._spool(name, texts, spool) for name, texts in corpora]
+            spool.seek(0)
+            seen = SeenLines(self._read["lines"], scratch) if "duplicates" in self.filters else None
+            for corpus in spooled:
+                batches = (pickle.load(spool) for _ in range(corpus.batches))
+                yield from self._clean_corpus(corpus, batches, seen)
+
+    def _spool(self, name: str, texts: Iterable[str], spool: IO[bytes]) -> _Spooled:
+        counts = np.zeros(CODE_POINTS, np.int64)
+        chance = np.random.default_rng(0)
+        # The lines that draw the smallest lots are a uniform sample, whatever their number.
+        lots, sample = np.empty(0), list[str]()
+        batches = 0
+        for batch in _batches(texts):
+            pickle.dump(batch, spool)
+            batches += 1
+            self._read.update(lines=len(batch), characters=sum(map(len, batch)))
+            found = letter_counts("\n".join(batch))
+            counts[: len(found)] += found
+            lots, sample = np.r_[lots, chance.random(len(batch))], sample + batch
+            winners = np.argsort(lots)[:_SAMPLE_LINES]
+            lots, sample = lots[winners], [sample[place][:_SAMPLED_CHARACTERS] for place in winners.tolist()]
+        codes = np.flatnonzero(counts)
+        return _Spooled(name, batches, codes, counts[codes], sample)
+
+    def _clean_corpus(
+        self, corpus: _Spooled, batches: Iterable[list[str]], seen: SeenLines | None
+    ) -> Iterator[str]:
+        fitted = self._profiler(corpus.name, corpus.codes, corpus.counts, corpus.sample)
+        before, total = self._dropped_lines.copy(), 0
+        for batch in batches:
+            total += len(batch)
+            yield from self._clean_batch(batch, fitted, seen)
+        language = fitted.language.language if fitted.language else None
+        self._corpora.append(
+            {
+                "name": corpus.name,
+                "lines": total,
+                "scripts": fitted.scripts,
+                "language": language,
+                "idle_filters": fitted.idle,
+            }
+        )
+        dropped = self._dropped_lines - before
+        for reason, kept in (("script", "+".join(fitted.scripts)), ("language", language)):
+            if dropped[reason] > _ALARMING_SHARE * (total - dropped["blank"]):
+                log.warning(
+                    "%d of %d lines of %s were dropped as not %s. If they belong, use --skip %s or --%s.",
+                    *(dropped[reason], total, corpus.name, kept, reason, reason),
+                )
+
+    def _clean_batch(self, batch: list[str], fitted: Profile, seen: SeenLines | None) -> Iterator[str]:
+        lines, foreign, removed = fitted.characters(batch)
+        sizes = np.fromiter(map(len, batch), np.int64, len(batch))
+        alive = np.ones(len(batch), np.bool_)
+
+        def drop(reason: str, which: NDArray[np.bool_]) -> None:
+            which = which & alive
+            self._dropped_lines[reason] += int(which.sum())
+            self._dropped_characters[reason] += int(sizes[which].sum())
+            alive[which] = False
+
+        drop("blank", removed[:, REMOVALS.index("spaces")] == sizes)
+        drop("script", foreign)
+        drop("emptied", removed.sum(axis=1) == sizes)
+        tests = {
+            "language": fitted.language.keeps if fitted.language else None,
+            "duplicates": seen.add if seen else None,
+        }
+        for reason, test in tests.items():
+            if test and alive.any():
+                failed = np.zeros_like(alive)
+                failed[alive] = ~test(list(compress(lines, alive.tolist())))
+                drop(reason, failed)
+        self._removed += removed[alive].sum(axis=0)
+        return compress(lines, alive.tolist())
+
+    @property
+    def counts(self) -> dict[str, Any]:
+        """Read equals kept plus dropped, and for characters plus removed. Line ends are not counted."""
+        lines = {reason: self._dropped_lines[reason] for reason in DROPS}
+        characters = {reason: self._dropped_characters[reason] for reason in DROPS}
+        removed = dict(zip(REMOVALS, self._removed.tolist(), strict=True))
+        return {
+            "lines": {
+                "read": self._read["lines"],
+                "kept": self._read["lines"] - sum(lines.values()),
+                "dropped": lines,
+            },
+            "characters": {
+                "read": self._read["characters"],
+                "kept": self._read["characters"] - sum(characters.values()) - sum(removed.values()),
+                "removed": removed,
+                "in_dropped_lines": characters,
+            },
+            "filters": self.filters,
+            "sources": self._corpora,
+        }
+
+
+def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    size = 0
+    for text in texts:
+        for line in split_lines(text) if "\n" in text else (text,):
+            batch.append(line)
+            size += len(line)
+            if size >= _BATCH_CHARACTERS or len(batch) >= _BATCH_LINES:
+                yield batch
+                batch, size = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,115 @@
+"""Clean, filter and pack text into a corpus folder."""
+
+import os
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from pixlm import __version__
+from pixlm.corpus.store import BLOCKS_FILE, SUMMARY_FILE, TEXT_FILE, write_corpus
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike, atomic, is_partial, read_json, require_free, write_json
+from pixlm.render.renderer import Renderer
+from pixlm.text.clean import Cleaner
+from pixlm.text.columns import Column
+from pixlm.text.paths import STDIN, label, some
+from pixlm.text.sources import Source, list_files, read_lines
+
+RESULTS_FILE = "results.json"
+_WRITTEN = (TEXT_FILE, BLOCKS_FILE, SUMMARY_FILE, RESULTS_FILE)
+
+
+def prepare(
+    corpus: Source,
+    out: PathLike,
+    *,
+    column: Column | None = None,
+    skip: Collection[str] = (),
+    scripts: Sequence[str] = (),
+    language: str | None = None,
+    fonts: Sequence[PathLike] | None = None,
+    layout: str | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Write the cleaned text of `corpus` to the folder `out`, and return the counts of its results.json.
+
+    `skip` names filters to leave out (see `pixlm.text.clean.FILTERS`), or "all". The filters are fitted to
+    each Path of a list apart. `scripts` replaces the scripts that are found in the text. `language`, a code
+    such as "ne", keeps only the lines that score 0.80 for it.
+    """
+    folder = _claim(out, overwrite)
+    renderer = Renderer(fonts=fonts, layout=layout) if layout else Renderer(fonts=fonts)
+    cleaner = Cleaner(renderer.drawable, _listed(skip), _listed(scripts), language)
+    corpora = [(name, _texts(source, column, folder)) for name, source in _named(corpus)]
+    with atomic(folder) as scratch:
+        scratch.mkdir()
+        lines = cleaner.clean(corpora, scratch)
+        first = next(lines, None)
+        if first is None:
+            raise _nothing_left(cleaner.counts["lines"]["dropped"])
+        packed = write_corpus(chain([first], lines), renderer, scratch)
+        results = {"command": "prepare", "version": __version__, **cleaner.counts, "corpus": packed.summary}
+        write_json(scratch / RESULTS_FILE, results)
+    return results
+
+
+def _listed(names: Collection[str]) -> list[str]:
+    return [
+        part.strip() for name in ([names] if isinstance(names, str) else names) for part in name.split(",")
+    ]
+
+
+def _claim(out: PathLike, overwrite: bool) -> Path:
+    """The output folder, provided that replacing it would lose nothing but an earlier prepared corpus."""
+    folder = Path(out)
+    if folder.exists() and not folder.is_dir():
+        raise PixlmError(f"{folder} is a file, and a prepared corpus is a folder. Choose another --out.")
+    names = [item.name for item in folder.iterdir() if not is_partial(item)] if folder.is_dir() else []
+    ours = RESULTS_FILE in names and _is_own_results(folder / RESULTS_FILE)
+    if strangers := sorted(name for name in names if not (ours and name in _WRITTEN)):
+        raise PixlmError(
+            f"{folder} holds files that prepare did not write ({some(strangers)}). Choose another --out."
+        )
+    return require_free(folder, overwrite)
+
+
+def _is_own_results(path: Path) -> bool:
+    with suppress(PixlmError):
+        results = read_json(path)
+        return isinstance(results, dict) and results.get("command") == "prepare"
+    return False
+
+
+def _named(corpus: Source) -> list[tuple[str, Source]]:
+    """Each corpus with a name that can be stored, which an absolute path cannot."""
+    if isinstance(corpus, str | os.PathLike):
+        paths: Sequence[PathLike] = [corpus]
+    elif isinstance(corpus, Sequence) and corpus and all(isinstance(item, os.PathLike) for item in corpus):
+        paths = corpus
+    else:
+        return [("the given texts", corpus)]
+    return [(label(STDIN) if Path(path) == STDIN else Path(path).resolve().name, path) for path in paths]
+
+
+def _texts(source: Source, column: Column | None, folder: Path) -> Iterable[str]:
+    """Checks the source's files at once, and reads them when asked."""
+    files = list_files(source)
+    if any(folder.resolve() in file.resolve().parents for file in files if file != STDIN):
+        raise PixlmError(f"{folder} holds input, which would be replaced. Choose an --out outside the input.")
+    return (
+        line.text
+        for line in read_lines(
+            files if isinstance(source, str | os.PathLike) else source, column, keep_blank=True
+        )
+    )
+
+
+def _nothing_left(dropped: dict[str, int]) -> PixlmError:
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items() if count)
+    if sum(dropped.values()) == dropped["blank"]:
+        return PixlmError("The corpus has only blank lines. Name one that has text.")
+    return PixlmError(
+        f"No line is left after cleaning (dropped: {reasons}). Switch a filter off with --skip."
+    )
