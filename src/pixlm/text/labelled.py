@@ -19,7 +19,7 @@ from pixlm.text.decoding import text_lines
 from pixlm.text.records import json_records, parquet_class_names, parquet_records
 from pixlm.text.sources import undeclared_format
 from pixlm.text.tables import Table, parse_table, uses_quoting
-from pixlm.text.tagged import bio_sentences, conllu_sentences, tagged_format
+from pixlm.text.tagged import bio_sentences, conllu_sentences, holds_spans, tagged_format
 
 __all__ = ["Example", "TaskData", "read_task", "task_files"]
 log = logging.getLogger(__name__)
@@ -65,6 +65,8 @@ def read_task(
     kinds = {type(example.input) for examples in read.values() for example in examples}
     if len(kinds) > 1:
         raise PixlmError(f"{path} mixes tagged words with labelled texts. Keep one kind of task in it.")
+    if list not in kinds:
+        _refuse_word_tags(path, list(chain(*read.values())))
 
     groups = {split: [read[paths.label(file)] for file in members] for split, members in files.items()}
     splits = {split: list(chain(*members)) for split, members in groups.items()}
@@ -93,6 +95,15 @@ def read_task(
     return TaskData(
         "tagging" if list in kinds else "classification", train, dev, test, dict(+skipped), carved
     )
+
+
+def _refuse_word_tags(path: PathLike, examples: list[Example]) -> None:
+    labels = _labels(examples)
+    if holds_spans(labels) and any(label.startswith(("B-", "I-")) for label in labels):
+        raise PixlmError(
+            f"{path} has tags for words ({paths.some(sorted(labels), 3)}) in a table. Save it as a .bio file: "
+            "a word, a tab and its tag on each line, and a blank line after each sentence."
+        )
 
 
 def task_files(path: PathLike) -> list[Path]:
@@ -124,7 +135,7 @@ def _split_files(path: PathLike) -> dict[str, list[Path]]:
         members = [file for file in named[split] if len(file.parts) == depth]
         # `test.tsv` is the split, and `test_predictions.tsv` beside it is not.
         members = [file for file in members if paths.stem(file).lower() in _SPLIT_WORDS] or members
-        shards = {(file.parent, re.sub(r"\d+", "", file.name)) for file in members}
+        shards = {(file.parent, re.sub(r"[0-9a-f]{8,}|\d+", "", file.name)) for file in members}
         if len(shards) > 1 and (len({file.parent for file in members}) > 1 or _split_of(members[0].name)):
             raise PixlmError(
                 f"{folder} has several {split} sets: {paths.some([f.relative_to(folder) for f in members])}. "
@@ -157,6 +168,13 @@ def _read_files(
     for ending in {paths.suffix(file) for file in files if file not in stored}:
         alike = [paths.label(file) for file in files if paths.suffix(file) == ending]
         forms |= dict.fromkeys(alike, forms[max(alike, key=lambda name: len(lines[name]))])
+
+    for file in files:
+        if forms.get(paths.label(file)) == "bio" and paths.format_of(file) != "bio":
+            log.info(
+                "%s is read as words with tags. If its rows are texts, give it a text,label header.", file
+            )
+            break
 
     def of_form(form: str) -> dict[str, list[str]]:
         return {name: lines[name] for name in lines if forms[name] == form}

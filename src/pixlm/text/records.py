@@ -59,7 +59,9 @@ def parquet_records(path: Path, choose: Callable[[list[str]], list[str]] = list)
 
     try:
         with ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-            batches = file.iter_batches(_BATCH_ROWS, columns=choose(file.schema_arrow.names))
+            # Flattening names the fields one level down, as in `translation.bo`.
+            names = file.schema_arrow.empty_table().flatten().column_names
+            batches = file.iter_batches(_BATCH_ROWS, columns=choose(names))
             yield from enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1)
     except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
         raise PixlmError(f"{path} is damaged or not Parquet ({error}). Fetch or export it again.") from None

@@ -19,7 +19,7 @@ Row = tuple[int, list[Any]]  # the line on which it starts, and its cells
 SAMPLE_ROWS = 200
 _SEPARATORS = "\t,;|"
 _MAX_TITLE_ROWS = 20
-_MAX_NAME = 100
+_MAX_NAME = 60
 _QUOTED_CELL = re.compile(r'(?<![^\t\n])"(?:[^"]++|"")*+"(?![^\t\n])')
 
 
@@ -113,22 +113,22 @@ def _find_header(rows: Sequence[list[str]], names: set[str]) -> int | None:
     """The first row that has a known column name and only titles above it."""
     if rows[0] in (["0", "1"], ["", "0", "1"]):  # what pandas writes for unnamed columns
         return 0
-    candidates = [
-        (place, [column for column, cell in enumerate(cells) if plain(cell) in names])
-        for place, cells in enumerate(rows[:_MAX_TITLE_ROWS])
-        if all(len(cell) <= _MAX_NAME or plain(cell) in names for cell in cells)
-    ]
-    for place, known in sorted(candidates, key=lambda candidate: len(candidate[1]) < 2):
-        cells = rows[place]
+    lone_name = None
+    for place, cells in enumerate(rows[:_MAX_TITLE_ROWS]):
+        known = [column for column, cell in enumerate(cells) if plain(cell) in names]
         if len(known) > 1:
             return place
         if not known or any(_filled(above) >= _filled(cells) for above in rows[:place]):
             continue
-        # A class may be called "review" or "comment"; unlike a column's name, it recurs below.
+        # A class may be called "review" or "comment"; unlike a name, it recurs or has text beside it.
         column = known[0]
-        if not any(row != cells and row[column : column + 1] == [cells[column]] for row in rows):
+        recurs = any(row != cells and row[column : column + 1] == [cells[column]] for row in rows)
+        if recurs or max(map(len, cells)) > _MAX_NAME:
+            continue
+        if column or _filled(cells) > 1:
             return place
-    return None
+        lone_name = place  # or a title, such as "Sentences", if a fuller header follows
+    return lone_name
 
 
 def _filled(cells: Sequence[str]) -> int:

@@ -21,6 +21,7 @@ _CONLLU_WORD = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){9}")
 _WORD_NAMES = ("word", "token", "form", "words", "tokens")
 # Words in any script average under this many characters, and texts to classify seldom do.
 _MAX_MEAN_WORD = 10
+_MAX_MEAN_SENTENCE = 150
 
 
 class Sentence(NamedTuple):
@@ -54,7 +55,7 @@ def _is_tabbed(lines: Sequence[str]) -> bool:
     return sum("\t" in line.rstrip() for line in lines) > len(lines) / 2
 
 
-def _holds_spans(tags: Iterable[str]) -> bool:
+def holds_spans(tags: Iterable[str]) -> bool:
     distinct = set(tags)
     return all(map(_SPAN_TAG.fullmatch, distinct)) and any(len(tag) > 2 or tag == "O" for tag in distinct)
 
@@ -77,10 +78,14 @@ def tagged_format(lines: Sequence[str]) -> str | None:
     if sum(any(" " in cell for cell in cells) for cells in rows) > len(rows) / 4:
         return None
     by_column = list(zip(*rows[1:] or rows, strict=True))
-    if any(map(_holds_spans, by_column)):
+    if any(map(holds_spans, by_column)):
         return "bio"
     short = all(sum(map(len, column)) <= _MAX_MEAN_WORD * len(column) for column in by_column)
-    return "bio" if short and len(blocks) > 1 and 2 <= len(filled) / len(blocks) <= 500 else None
+    names = {columns.plain(cell) for cell in rows[0]}
+    headed = names & set(columns.TEXT_NAMES) - set(_WORD_NAMES)
+    if headed or not short or len(blocks) < 2 or not 1.5 <= len(filled) / len(blocks) <= _MAX_MEAN_SENTENCE:
+        return None
+    return "bio"
 
 
 def conllu_sentences(
@@ -130,7 +135,7 @@ def bio_sentences(
     rows = [cells for cells in rows if len(cells) == width]
     first = next(iter(files))
 
-    spans = [place for place in range(width) if _holds_spans(cells[place] for cells in rows)]
+    spans = [place for place in range(width) if holds_spans(cells[place] for cells in rows)]
     if label_column is not None:
         tag = columns.named(label_column, header, width, first, "--label-column")
     else:

@@ -1,9 +1,10 @@
 """Clean, filter and pack text into a corpus folder."""
 
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -94,16 +95,17 @@ def _named(corpus: Source) -> list[tuple[str, Source]]:
 
 
 def _texts(source: Source, column: Column | None, folder: Path) -> Iterable[str]:
-    """Checks the source's files at once, and reads them when asked."""
-    files = list_files(source)
-    if any(folder.resolve() in file.resolve().parents for file in files if file != STDIN):
-        raise PixlmError(f"{folder} holds input, which would be replaced. Choose an --out outside the input.")
-    return (
-        line.text
-        for line in read_lines(
-            files if isinstance(source, str | os.PathLike) else source, column, keep_blank=True
-        )
-    )
+    """Finds a path's files at once, so that a typo fails before any work, and reads them when asked."""
+    if isinstance(source, str | os.PathLike):
+        source = list_files(source)
+
+    def texts() -> Iterator[str]:
+        for file, lines in groupby(read_lines(source, column, keep_blank=True), attrgetter("file")):
+            if Path(file).is_file() and folder.resolve() in Path(file).resolve().parents:
+                raise PixlmError(f"{folder} holds input, which would be replaced. Choose another --out.")
+            yield from map(attrgetter("text"), lines)
+
+    return texts()
 
 
 def _nothing_left(dropped: dict[str, int]) -> PixlmError:
