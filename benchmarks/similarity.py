@@ -36,8 +36,9 @@ TRANSFER = {
     "khm_Khmr": (60.74, 70.40, 51.85),
     "zho_Hans": (61.63, 69.77, 50.85),
 }
+SPACED = "a space between all syllables, words and punctuation"
 REWRITES = {
-    "a space between all syllables, words and punctuation": lambda lines: [" ".join(units(x)) for x in lines],
+    SPACED: lambda lines: [" ".join(units(x)) for x in lines],
     "20 sentences to a line": lambda lines: [" ".join(lines[i : i + 20]) for i in range(0, len(lines), 20)],
 }
 
@@ -63,16 +64,24 @@ def profiles_of(texts, renderer):
     return profiles
 
 
-def against_table9(profiles, path):
+def against_table9(profiles, spaced, path):
     published = {row["iso639_3"]: row for row in csv.DictReader(path.open(), delimiter="\t")}
-    errors = {
-        p.name: 100 * (p.numbers / [float(published[p.name[:3]][metric]) for metric in METRICS] - 1)
-        for p in profiles
-        if p.name[:3] in published
-    }
-    rows = [[f"Median absolute, {len(errors)} languages", *np.median(np.abs(list(errors.values())), axis=0)]]
-    rows += [[name, *error] for name, error in errors.items() if abs(error).max() > 10]
-    table(["Error against Table 9, %", *METRICS], [[name, *(f"{x:.1f}" for x in row)] for name, *row in rows])
+    errors, spaced_errors = (
+        {
+            p.name: 100 * (p.numbers / [float(published[p.name[:3]][metric]) for metric in METRICS] - 1)
+            for p in some
+            if p.name[:3] in published
+        }
+        for some in (profiles, spaced)
+    )
+    median = np.median(np.abs(list(errors.values())), axis=0)
+    rows = [[f"Median absolute, {len(errors)} languages", *(f"{x:.1f}" for x in median)]]
+    for name, error in errors.items():
+        if abs(error).max() > 10:
+            rows.append(
+                [name, *(f"{x:+.0f} ({y:+.0f})" for x, y in zip(error, spaced_errors[name], strict=True))]
+            )
+    table(["Error against Table 9 in % (with spaces added)", *METRICS], rows)
 
 
 def rank_agreement(one, other, compare):
@@ -122,8 +131,12 @@ def accuracy(parallel, fonts, table9):
     renderer = profile_renderer(fonts)
     texts = read(parallel / "ntrex")
     ntrex = profiles_of(texts, renderer)
+    rewritten = {
+        change: profiles_of({name: rewrite(lines) for name, lines in texts.items()}, renderer)
+        for change, rewrite in REWRITES.items()
+    }
     if table9:
-        against_table9(ntrex, table9)
+        against_table9(ntrex, rewritten[SPACED], table9)
     sib = profiles_of({name: x for name, x in read(parallel / "sib200").items() if name in texts}, renderer)
     udhr = profiles_of(read(parallel / "udhr"), renderer)
     rows = [
@@ -131,8 +144,7 @@ def accuracy(parallel, fonts, table9):
         ["Nearest two to Tibetan, SIB-200", *(nearest(sib, compare) for compare in COMPARISONS)],
         ["Spearman: NTREX and SIB-200", *(rank_agreement(ntrex, sib, compare) for compare in COMPARISONS)],
     ]
-    for change, rewrite in REWRITES.items():
-        changed = profiles_of({name: rewrite(lines) for name, lines in texts.items()}, renderer)
+    for change, changed in rewritten.items():
         rows.append([f"Spearman: {change}", *(rank_agreement(ntrex, changed, c) for c in COMPARISONS)])
     rows.append(["UDHR: the nearest has the same script", *(same_script(udhr, c) for c in COMPARISONS)])
     table(["Test", "ink", "paper"], rows)

@@ -4,7 +4,8 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given
+import regex
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from pixlm import Renderer
@@ -51,6 +52,12 @@ def test_a_small_text_is_kept_whole(lines, repeats):
 )
 def test_clusters_follow_unicode_15_1(text, clusters):
     assert paper.count_clusters(text) == clusters
+
+
+@given(st.text(st.characters(max_codepoint=0xFFF) | st.sampled_from("가각\u1100\u1161\u11a8\u200d🇮🇳👩")))
+def test_clusters_match_the_regex_library(text):
+    assume(not regex.search(r"\p{InCB=Linker}", text))
+    assert paper.count_clusters(text) == len(regex.findall(r"\X", text))
 
 
 def test_packing_counts_pairs_and_spaces():

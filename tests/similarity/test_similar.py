@@ -77,6 +77,13 @@ def test_a_target_among_the_candidates_is_counted_once(folder):
     assert [row["distance"] for row in result["languages"]] == pytest.approx(expected)
 
 
+def test_a_copy_comes_before_a_text_that_cannot_be_told_from_it():
+    lines = sample_texts("en_Latn")
+    result = pixlm.similar(lines, {"almost": lines[:-1], "copy": list(lines)})
+    assert [row["distance"] for row in result["languages"]] == [0, 0]
+    assert names(result) == ["copy", "almost"]
+
+
 def test_paper_distance_of_a_pair_depends_on_the_pair():
     near, far = (
         pixlm.similar(prose("en_Latn", 100), {"other": prose(other, 100)}, metric="paper")
@@ -94,6 +101,13 @@ def test_a_small_sample_gets_a_wider_interval_and_a_warning(metric):
     assert widths["few"] > widths["many"]
     assert result["warnings"][0].startswith("Small sample in few:")
     assert result["sampled"] == ["target", "many"]
+
+
+def test_a_prepared_corpus_is_named_after_its_folder(tmp_path):
+    write(tmp_path / "all/dzongkha/text.txt", ["text"])
+    write(tmp_path / "all/dzongkha/corpus.json", ["{}"])
+    for candidate in ("all", "all/dzongkha"):
+        assert list(find_languages([tmp_path / candidate])[0]) == ["dzongkha"]
 
 
 def test_layouts_of_candidates(tmp_path):
@@ -201,6 +215,7 @@ def test_atlas_works_where_it_cannot_be_cached(cli, target, tmp_path):
 def test_whole_atlas(target, tmp_path):
     result = pixlm.similar(target, out=tmp_path / "atlas.html")
     assert names(result)[0] == "bo_Tibt" and "dz_Tibt" in names(result)[:3]
+    assert min(row["CP"] for row in result["languages"]) > 200
     assert len(result["languages"]) + len(result["left_out"]) == len(all_samples()) > 700
     assert (tmp_path / "atlas.html").read_text("utf-8").count("<img") == len(result["languages"]) + 1
 
@@ -213,9 +228,7 @@ def test_ranking_loads_no_heavy_library(target, folder):
 
 def test_ntrex_matches_table_9(shared, go_noto):
     ntrex = shared / "data/parallel/ntrex"
-    result = pixlm.similar(
-        ntrex / "bod_Tibt.txt", ntrex, metric="paper", fonts=[go_noto], max_characters=20_000
-    )
+    result = pixlm.similar(ntrex / "bod_Tibt.txt", ntrex, metric="paper", fonts=[go_noto])
     found = {row["name"][:3]: [row[metric] for metric in METRICS] for row in result["languages"]}
     table = [line.split("\t") for line in (shared / "golden/table9.tsv").read_text().splitlines()[1:]]
     errors = [abs(found[row[1]] / np.array(row[4:8], float) - 1) for row in table if row[1] in found]
@@ -228,7 +241,7 @@ def test_ink_ranking_holds_across_corpora(shared, go_noto):
     ntrex, sib = (
         {
             row["name"]: row["distance"]
-            for row in pixlm.similar(own, own.parent, fonts=[go_noto], max_characters=20_000)["languages"][1:]
+            for row in pixlm.similar(own, own.parent, fonts=[go_noto])["languages"][1:]
         }
         for own in (parallel / "ntrex/bod_Tibt.txt", parallel / "sib200/bod_Tibt")
     )

@@ -76,7 +76,7 @@ def _print_ranking(result: dict[str, Any], top: int) -> None:
             "{:.3f}-{:.3f}".format(*row["interval"]) if known else "",
             "{}-{}".format(*row["rank_interval"]) if known else "",
             *(f"{row[metric]:.{digits}f}" for metric, digits in METRICS.items()),
-            row["language"] or row["script"],
+            "{} ({:,} characters)".format(row["language"] or row["script"], row["counts"]["sampled"]),
         ]
 
     others = [row for row in result["languages"] if row["rank"]]

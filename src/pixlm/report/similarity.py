@@ -70,7 +70,7 @@ def _dendrogram(distances: NDArray[np.float64], marks: list[_Mark]) -> dict[str,
 
 
 def write_similarity_page(path: PathLike, result: dict[str, Any], comparison: Comparison) -> None:
-    order = comparison.distances[0].argsort(kind="stable")
+    order = comparison.order
     profiles = [comparison.profiles[index] for index in order]
     distances = comparison.distances[np.ix_(order, order)]
     commonest = [script for script, count in Counter(p.script for p in profiles).most_common() if count > 1]

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import math
 import zipfile
 import zlib
 from pathlib import Path
@@ -16,7 +17,7 @@ from pixlm.render.renderer import Renderer
 from pixlm.similarity import ink, paper, profile
 from pixlm.similarity.profile import Profile, Unmeasurable, measure
 from pixlm.similarity.sampling import MAX_CHARACTERS
-from pixlm.text.samples import all_samples, samples_version
+from pixlm.text.samples import LanguageSample, all_samples, samples_version
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +33,22 @@ def cache_file(renderer: Renderer) -> Path:
     return user_cache_path("pixlm") / f"atlas-{hashlib.sha256(key.encode()).hexdigest()[:16]}.npz"
 
 
+def _measure_sample(sample: LanguageSample, renderer: Renderer) -> Profile:
+    found = measure(sample.id, sample.texts, renderer, MAX_CHARACTERS)
+    found.language = sample.name
+    if not found.counts["full_blocks"]:
+        # Else its four numbers would only say that the sample is short.
+        repeats = 1 + math.ceil(4 * paper.BLOCK_COUNT / found.blocks[0, 2])
+        found.blocks = measure(sample.id, sample.texts * repeats, renderer, MAX_CHARACTERS).blocks[:1]
+        found.counts["full_blocks"] = 1
+    return found
+
+
 def _build(renderer: Renderer) -> Atlas:
     profiles, left_out = [], {}
     for sample in all_samples():
         try:
-            profiles.append(measure(sample.id, sample.texts, renderer, MAX_CHARACTERS))
-            profiles[-1].language = sample.name
+            profiles.append(_measure_sample(sample, renderer))
         except Unmeasurable as reason:
             left_out[sample.id] = str(reason)
     return profiles, left_out

@@ -26,8 +26,8 @@ def declared_script(name: str) -> str | None:
 
 
 def _languages_in(path: Path, strays: list[Path]) -> list[Path]:
-    """A file is a language. So is a folder that is named like one, is prepared, or holds only splits."""
-    if not path.is_dir() or paths.is_prepared(path) or declared_script(name_of(path)):
+    """A file is a language. So is a folder that is named like one, or holds only splits."""
+    if not path.is_dir() or declared_script(name_of(path)):
         return [path]
     entries = list(dict.fromkeys(path / file.relative_to(path).parts[0] for file in paths.expand(path)))
     if all(_PART_NAME.match(entry.name) for entry in entries):

@@ -73,6 +73,12 @@ def ink_distances(counts: Sequence[NDArray[np.uint32]]) -> NDArray[np.float64]:
     return distances
 
 
+def uncorrected_distances(counts: Sequence[NDArray[np.uint32]]) -> NDArray[np.float64]:
+    """From the first text to each. They order the texts that are all at 0 once noise is taken out."""
+    points = _root_shares(np.array([parts.sum(0, dtype=np.float64) for parts in counts]))
+    return _hellinger(points @ points[0])
+
+
 def resampled_ink_distances(
     counts: Sequence[NDArray[np.uint32]], resamples: int, generator: np.random.Generator
 ) -> NDArray[np.float64]:

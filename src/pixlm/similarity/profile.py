@@ -16,9 +16,9 @@ from pixlm.text.scripts import code_points, script_counts
 from pixlm.text.zawgyi import is_zawgyi
 
 MAX_UNDRAWABLE = 0.05
-PICTURE_PATCHES = 20
+PICTURE_PATCHES = 11
 # Far wider than any block, so that the ink distance loses nothing to truncation.
-_WIDE_ENOUGH = 8192
+_WIDE_ENOUGH = 1 << 16
 _LATIN = regex.compile(r"\p{Latin}[\p{Latin}\p{M}]*")
 
 

@@ -24,6 +24,7 @@ class Comparison:
     distances: NDArray[np.float64]  # between all pairs
     resampled: NDArray[np.float64]  # [resample, profile], from the target
     has_interval: NDArray[np.bool_]
+    order: NDArray[np.intp]  # of the profiles, nearest first
     warnings: list[str]
 
 
@@ -31,7 +32,9 @@ def compare_ink(profiles: list[Profile], seed: int) -> Comparison:
     windows = [profile.windows for profile in profiles]
     resampled = ink.resampled_ink_distances(windows, RESAMPLES, np.random.default_rng(seed))
     resampled = np.pad(resampled, ((0, 0), (1, 0)))
-    return Comparison(profiles, ink.ink_distances(windows), resampled, np.ones(len(profiles), bool), [])
+    distances = ink.ink_distances(windows)
+    order = 1 + np.lexsort((ink.uncorrected_distances(windows)[1:], distances[0, 1:]))
+    return Comparison(profiles, distances, resampled, np.ones(len(profiles), bool), np.r_[0, order], [])
 
 
 def _paper_scale(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], list[str]]:
@@ -68,7 +71,8 @@ def compare_paper(profiles: list[Profile], seed: int) -> Comparison:
             "more about length than look. Give more text, or use --metric ink."
         )
     distances = paper.standardised_distances(values, scale)
-    return Comparison(profiles, distances, resampled, several_blocks & several_blocks[0], warnings)
+    order = distances[0].argsort(kind="stable")
+    return Comparison(profiles, distances, resampled, several_blocks & several_blocks[0], order, warnings)
 
 
 def describe(profile: Profile) -> dict[str, Any]:
@@ -83,17 +87,17 @@ def describe(profile: Profile) -> dict[str, Any]:
 
 def ranked(comparison: Comparison, with_target: bool = False) -> list[dict[str, Any]]:
     """A row for each candidate, nearest first; the target, if it was named among them, has rank 0."""
-    distances, resampled = comparison.distances[0], comparison.resampled
+    resampled = comparison.resampled[:, comparison.order]
     low, high = np.percentile(resampled, _TAILS, axis=0)
     ranks = resampled.argsort(axis=1, kind="stable").argsort(axis=1)
     best, worst = np.percentile(ranks, _TAILS, axis=0, method="nearest")
     rows = []
-    for rank, index in enumerate(distances.argsort(kind="stable")):
-        distance = float(distances[index])
+    for rank, index in enumerate(comparison.order):
+        distance = float(comparison.distances[0, index])
         errors = {
-            "interval": [min(float(low[index]), distance), max(float(high[index]), distance)],
-            "rank_interval": [min(int(best[index]), rank), max(int(worst[index]), rank)],
-            "rank_stability": float((ranks[:, index] == rank).mean()),
+            "interval": [min(float(low[rank]), distance), max(float(high[rank]), distance)],
+            "rank_interval": [min(int(best[rank]), rank), max(int(worst[rank]), rank)],
+            "rank_stability": float((ranks[:, rank] == rank).mean()),
         }
         row = describe(comparison.profiles[index]) | {"distance": distance, "rank": rank}
         rows.append(row | (errors if comparison.has_interval[index] else dict.fromkeys(errors)))

@@ -79,12 +79,13 @@ def similar(
         profiles += atlas
     if left_out:
         first, why = next(iter(left_out.items()))
-        warnings.append(f"{len(left_out)} left out: {paths.some(list(left_out))}. For {first}: {why}.")
+        rest = f", {paths.some(list(left_out)[1:], 3)}" if len(left_out) > 1 else ""
+        warnings.append(f"{len(left_out)} left out: {first} ({why}){rest}.")
         if len(profiles) == 1:
             raise PixlmError(f"No candidate can be ranked. {warnings[-1]} Name others, or add a --font.")
 
     comparison = _METRICS[metric](profiles, seed)
-    result = {
+    result: dict[str, Any] = {
         "metric": metric,
         "target": describe(profiles[0]),
         "languages": ranked(comparison, with_target=itself is not None),
