@@ -4,7 +4,9 @@ Units are drawn once on a canvas tall enough for all their ink. Moving the basel
 the strip over that canvas, so one drawing answers for every baseline, and for no cut at all.
 """
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from math import ceil, floor
 from typing import NamedTuple
 
@@ -15,8 +17,11 @@ from numpy.typing import NDArray
 from pixlm.render.renderer import Renderer
 from pixlm.text.units import identity, is_punctuation
 
+Identities = NDArray[np.int64]
+STANDARD_POINTS_PER_ROW = 8 / 16
 _REACH = 1.75  # ems above and below the baseline; the deepest Tibetan stacks stay within it
 _BATCH_PIXELS = 1 << 23
+_MAX_THREADS = 4  # each has caches of its own, and more would break the bound on memory
 _FAINT = 128  # where the grey of a pixel is rounded to white in judging near-collisions
 
 
@@ -36,7 +41,7 @@ class Drawing(NamedTuple):
 
 def draw_units(units: Sequence[str], renderer: Renderer, baselines: Sequence[float]) -> Drawing:
     """Draw in the renderer's fonts, size and layout. The baselines must lie whole rows apart."""
-    reach = ceil(_REACH * renderer.font_pixels)
+    reach = min(ceil(_REACH * renderer.font_pixels), 512)  # half the largest patch
     canvas = renderer.replace(patch_size=2 * reach, baseline=reach + baselines[0] % 1, max_patches=529)
     tops = np.array([reach - floor(baseline) for baseline in baselines])
     windows = np.vstack([np.column_stack([tops, tops + renderer.patch_size]), [0, 2 * reach]])
@@ -44,15 +49,34 @@ def draw_units(units: Sequence[str], renderer: Renderer, baselines: Sequence[flo
     sums = np.empty((len(windows), 3, len(units)), dtype=np.uint64)
     broken = np.empty(len(units), dtype=np.int64)
     step = max(1, _BATCH_PIXELS // (3 * (2 * reach) ** 2))
-    for start in range(0, len(units), step):
+
+    def draw(start: int) -> None:
         batch = canvas.batch(list(units[start : start + step]))
         sums[:, :, start : start + step] = _window_sums(batch.patches, batch.lengths, windows)
         broken[start : start + step] = batch.broken
+
+    with ThreadPoolExecutor(min(renderer.threads or os.cpu_count() or 1, _MAX_THREADS)) as pool:
+        list(pool.map(draw, range(0, len(units), step)))
     *strips, uncut = (View(*window) for window in sums)
     return Drawing(strips, uncut, broken)
 
 
-def identities(units: Sequence[str]) -> NDArray[np.int64]:
+def full_size(renderer: Renderer) -> float:
+    """The renderer's font size, or PIXEL's for its patch if that is larger."""
+    return max(renderer.font_size, renderer.patch_size * STANDARD_POINTS_PER_ROW)
+
+
+def reference_view(units: Sequence[str], renderer: Renderer, size: float, drawn: Drawing) -> View:
+    """The units uncut and at full size, where only those that no fit can part look alike.
+
+    `drawn` is their drawing at `size`, which often serves.
+    """
+    if size == full_size(renderer):
+        return drawn.uncut
+    return draw_units(units, renderer.replace(font_size=full_size(renderer)), [0]).uncut
+
+
+def identities(units: Sequence[str]) -> Identities:
     """A number for each unit, shared by its other spellings. Punctuation, which is not judged, gets -1."""
     numbers: dict[str, int] = {}
     found = (
@@ -62,7 +86,7 @@ def identities(units: Sequence[str]) -> NDArray[np.int64]:
 
 
 def colliding(
-    looks: NDArray[np.uint64], identities: NDArray[np.int64], reference: NDArray[np.uint64] | None = None
+    looks: NDArray[np.uint64], identities: Identities, reference: NDArray[np.uint64] | None = None
 ) -> NDArray[np.bool_]:
     """Which units look like a different one. Those that are alike in the reference too do not count."""
     judged = np.flatnonzero(identities >= 0)

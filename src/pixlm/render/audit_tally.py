@@ -1,15 +1,9 @@
 """One pass over a corpus, in bounded memory. All later questions are put to its distinct units."""
 
-import re
-from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
 from typing import NamedTuple
 
-import numpy as np
-
-from pixlm.text.scripts import CODE_POINTS, code_points
+from pixlm.text.scripts import code_points
 from pixlm.text.sources import Line
 from pixlm.text.units import distinct_units, unit_spans
 
@@ -26,28 +20,33 @@ class Place(NamedTuple):
 class Chunk:
     """Neighbouring lines of one file, joined so that compiled code sees them at once."""
 
-    def __init__(self, lines: list[Line]) -> None:
+    def __init__(self, lines: list[Line], continued: int) -> None:
         self.lines = lines
+        self.continued = continued  # how many of them are later pieces of a very long line
         self.file = lines[0].file
         self.text = "\n".join(line.text for line in lines)
-        self._ends = list(accumulate(len(line.text) + 1 for line in lines))
+        self._ends = np.cumsum([len(line.text) + 1 for line in lines])
 
-    def place(self, offset: int) -> Place:
-        return Place(self.file, self.lines[bisect_right(self._ends, offset)].number)
+    def places(self, offsets: NDArray[np.int64]) -> list[Place]:
+        """The line of each of these offsets into the text."""
+        rows, inverse = np.unique(np.searchsorted(self._ends, offsets, side="right"), return_inverse=True)
+        places = [Place(self.file, self.lines[row].number) for row in rows.tolist()]
+        return [places[index] for index in inverse.tolist()]
 
 
 def chunks(lines: Iterable[Line]) -> Iterator[Chunk]:
     held: list[Line] = []
-    size = 0
+    size = continued = 0
     for line in lines:
-        for piece in (line,) if len(line.text) <= CHUNK_CHARACTERS else _pieces(line):
+        for index, piece in enumerate((line,) if len(line.text) <= CHUNK_CHARACTERS else _pieces(line)):
             if held and (size >= CHUNK_CHARACTERS or piece.file != held[0].file):
-                yield Chunk(held)
-                held, size = [], 0
+                yield Chunk(held, continued)
+                held, size, continued = [], 0, 0
             held.append(piece)
+            continued += index > 0
             size += len(piece.text) + 1
     if held:
-        yield Chunk(held)
+        yield Chunk(held, continued)
 
 
 def _pieces(line: Line) -> Iterator[Line]:
@@ -67,23 +66,28 @@ class UnitTally:
 
     def __init__(self) -> None:
         self.counts: dict[str, int] = {}
-        self.places: dict[str, Place] = {}
         self.left_out = 0  # running units, too long or too rare to keep
+        self.places: list[Place] = []  # in the order of `counts`
 
     def add(self, chunk: Chunk) -> None:
         spellings, counts, offsets = distinct_units(chunk.text)
-        for unit, count, offset in zip(spellings, counts, offsets.tolist(), strict=True):
-            if unit in self.counts:
-                self.counts[unit] += count
+        tally = self.counts
+        for unit, count, place in zip(spellings, counts, chunk.places(offsets), strict=True):
+            if unit in tally:
+                tally[unit] += count
             elif len(unit) > MAX_UNIT_CHARACTERS:
                 self.left_out += count
             else:
-                self.counts[unit] = count
-                self.places[unit] = chunk.place(offset)
-        if len(self.counts) > MAX_DISTINCT_UNITS:
-            self._keep_commonest(MAX_DISTINCT_UNITS // 2)
+                tally[unit] = count
+                self.places.append(place)
+        if len(tally) > MAX_DISTINCT_UNITS:
+            self.keep_commonest(MAX_DISTINCT_UNITS // 2)
 
-    def _keep_commonest(self, keep: int) -> None:
-        kept = dict(Counter(self.counts).most_common(keep))
-        self.left_out += sum(self.counts.values()) - sum(kept.values())
-        self.counts, self.places = kept, {unit: self.places[unit] for unit in kept}
+    def keep_commonest(self, most: int = MAX_DISTINCT_UNITS) -> None:
+        """Put the units in order of count, and drop all but this many."""
+        units, counts = list(self.counts), np.fromiter(self.counts.values(), dtype=np.int64)
+        order = np.argsort(-counts, kind="stable")
+        self.left_out += int(counts[order[most:]].sum())
+        kept = order[:most].tolist()
+        self.counts = dict(zip(map(units.__getitem__, kept), counts[kept].tolist(), strict=True))
+        self.places = [self.places[index] for index in kept]

@@ -13,8 +13,18 @@ from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pixlm.render.audit_pixels import View, colliding, draw_units, identities
+from pixlm.render.audit_pixels import (
+    STANDARD_POINTS_PER_ROW,
+    Identities,
+    View,
+    colliding,
+    draw_units,
+    full_size,
+    identities,
+    reference_view,
+)
 from pixlm.render.audit_tally import UnitTally, chunks
 from pixlm.render.renderer import Renderer
 from pixlm.text.scripts import NEUTRAL_SCRIPTS, SCRIPTS, script_table
@@ -29,14 +39,16 @@ class Loss(NamedTuple):
     clipped_ink: float
 
 
-LIMITS = Loss(collisions=0.0005, near_collisions=0.01, clipped_ink=0.04)
-# A new geometry costs a model some of what it has learnt, so the present one may pass the limits a little.
-TOLERANCE = 1.25
+LEGIBLE = Loss(collisions=0.001, near_collisions=0.02, clipped_ink=0.03)
+# A search aims lower, to leave room for the deeper stacks of text that it has not seen.
+TARGET = Loss(collisions=0.0005, near_collisions=0.01, clipped_ink=0.01)
 MIN_SCRIPT_SHARE = 0.02  # A script with this share of running units has to be legible by itself.
 MAX_UNITS = 30_000
+# Rarer units are mostly slips, such as a doubled vowel sign. One of them may resemble a common unit.
+_SLIP_SHARE = 1e-5
+_FAR_OVER = 10  # times a target
 _SCREENED_UNITS = 1_000
 _PROBED_UNITS = 200
-_STANDARD_POINTS_PER_ROW = 8 / 16
 _SIZES = tuple(pixels / (40 / 3) for pixels in np.arange(13, 7.9, -0.5).tolist())  # shares of the standard
 
 
@@ -58,12 +70,14 @@ class Fit:
         geometry = f"Font size {self.font_size:g} with the baseline at row {self.baseline:g}"
         if not self.needed and self.legible:
             return f"{geometry} keeps this text legible, so no fit is needed."
-        names = ("of units drawn identical to another", "nearly so", "of ink cut off")
+        names = ("of units identical to another", "nearly so", "of the ink")
         after = [f"{share:.2%} {name}" for share, name in zip(self.after, names, strict=True)]
         if self.needed:
             after = [f"{loss} (from {share:.2%})" for loss, share in zip(after, self.before, strict=True)]
         verdict = "fits this text" if self.legible else "is the best found for this text"
-        return f"{geometry} {verdict}: it leaves {after[0]}, {after[1]} and {after[2]}."
+        if self.needed and all(share <= limit for share, limit in zip(self.before, LEGIBLE, strict=True)):
+            verdict += ", keeping marks that were hidden"
+        return f"{geometry} {verdict}: it makes {after[0]} and {after[1]}, and cuts off {after[2]}."
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"before": self.before._asdict(), "after": self.after._asdict()}
@@ -83,11 +97,12 @@ def fit_units(counts: Mapping[str, int], renderer: Renderer) -> Fit:
     judge = _Judge(ranked, renderer, len(ranked))
     present = judge.best(renderer.font_size, [renderer.effective_baseline])
     chosen = present
-    if present.excess > TOLERANCE:
+    if present.excess(LEGIBLE) > 1:
         found = _search(_Judge(ranked, renderer, _SCREENED_UNITS), judge)
-        if found.rank() < present.rank(TOLERANCE) or found.excess <= 1:
+        # A new geometry costs a model some of what it has learnt, so a slight gain is not worth it.
+        if found.excess(LEGIBLE) <= 1 or found.rank() < present.rank(discount=2):
             chosen = found
-    legible = chosen.excess <= TOLERANCE
+    legible = chosen.excess(LEGIBLE) <= 1
     return Fit(chosen is not present, chosen.size, chosen.baseline, legible, present.loss, chosen.loss)
 
 
@@ -97,27 +112,28 @@ class _Trial(NamedTuple):
     loss: Loss  # among the corpus's own units
     worst: Loss  # in the script that fares worst, probes included
 
-    @property
-    def excess(self) -> float:
-        return max(share / limit for share, limit in zip(self.worst, LIMITS, strict=True))
+    def excess(self, limits: Loss = TARGET) -> float:
+        return max(share / limit for share, limit in zip(self.worst, limits, strict=True))
 
-    def rank(self, tolerance: float = 1) -> tuple[bool, float]:
-        """Where not every limit can be met, identical units matter most, and small print counts against."""
-        return self.worst.collisions > LIMITS.collisions * tolerance, self.excess / tolerance / self.size**2
+    def rank(self, discount: float = 1) -> tuple[bool, bool, float]:
+        """Lower is better. Short of the target, identical units matter most, but not at any price."""
+        poor = self.worst.collisions > LEGIBLE.collisions or self.excess() > _FAR_OVER
+        harm = sum(share / limit for share, limit in zip(self.worst, TARGET, strict=True))
+        return self.excess() > 1, poor, harm / self.size**2 / discount
 
 
 def _search(screen: "_Judge", judge: "_Judge") -> _Trial:
     """Go down the sizes. The commonest units alone rule most of them out."""
     rows = judge.renderer.patch_size
     baselines = [float(row) for row in range(ceil(rows * 0.4), rows + 1)]
-    smaller = [round(rows * _STANDARD_POINTS_PER_ROW * share, 2) for share in _SIZES]
-    sizes = sorted({judge.full_size, rows * _STANDARD_POINTS_PER_ROW, *smaller}, reverse=True)
+    smaller = [round(rows * STANDARD_POINTS_PER_ROW * share, 2) for share in _SIZES]
+    sizes = sorted({full_size(judge.renderer), rows * STANDARD_POINTS_PER_ROW, *smaller}, reverse=True)
     screened, judged = [], {}
     for size in sizes:
         screened.append(screen.best(size, baselines))
-        if screened[-1].excess <= 1:
+        if screened[-1].excess() <= 1:
             judged[size] = judge.best(size, baselines)
-            if judged[size].excess <= 1:
+            if judged[size].excess() <= 1:
                 return judged[size]
     for trial in sorted(screened, key=_Trial.rank)[:3]:
         if trial.size not in judged:
@@ -131,14 +147,13 @@ class _Judge:
     def __init__(self, ranked: Mapping[str, int], renderer: Renderer, most: int) -> None:
         own = list(islice(ranked, most))
         self.renderer = renderer
-        self.full_size = max(renderer.font_size, renderer.patch_size * _STANDARD_POINTS_PER_ROW)
         self._units = list(dict.fromkeys([*own, *_probes(own[:_PROBED_UNITS])]))
-        self._identities = identities(self._units)
-        self._own_identities = np.where(np.arange(len(self._units)) < len(own), self._identities, -1)
-        counts = np.zeros(len(self._units))
-        counts[: len(own)] = [ranked[unit] for unit in own]
+        counts = np.array([ranked.get(unit, 0) for unit in self._units], dtype=np.float64)
+        self._all = identities(self._units)
+        self._own = np.where(counts > 0, self._all, -1)
+        self._usual = np.where((counts == 0) | (counts > _SLIP_SHARE * sum(ranked.values())), self._all, -1)
         scripts = script_table()[[ord(unit[0]) for unit in self._units]]
-        running = np.bincount(scripts, counts * (self._identities >= 0))
+        running = np.bincount(scripts, counts * (self._all >= 0))
         major = np.flatnonzero(running > MIN_SCRIPT_SHARE * running.sum())
         # The first row weighs the whole corpus, and each other row one script.
         parts = [counts * (scripts == script) for script in major if SCRIPTS[script] not in NEUTRAL_SCRIPTS]
@@ -149,38 +164,39 @@ class _Judge:
         """The best of these baselines at this size; of equals, the nearest to the renderer's own."""
         drawing = draw_units(self._units, self.renderer.replace(font_size=size), baselines)
         if self._reference is None:
-            full = self.renderer.replace(font_size=self.full_size)
-            self._reference = (
-                drawing if size == self.full_size else draw_units(self._units, full, baselines)
-            ).uncut
-        trials = []
-        for baseline, strip in zip(baselines, drawing.strips, strict=True):
-            worst = self._losses(strip, drawing.uncut, self._reference, self._identities).max(axis=1)
-            own = self._losses(strip, drawing.uncut, self._reference, self._own_identities)[:, 0]
-            trials.append(_Trial(size, baseline, Loss(*own.tolist()), Loss(*worst.tolist())))
-        return min(
-            trials, key=lambda trial: (trial.rank(), abs(trial.baseline - self.renderer.effective_baseline))
-        )
+            self._reference = reference_view(self._units, self.renderer, size, drawing)
+        reference, present = self._reference, self.renderer.effective_baseline
 
-    def _losses(self, strip: View, uncut: View, reference: View, identities: np.ndarray) -> np.ndarray:
-        """A row for each field of Loss, and a column for each row of weights."""
-        exact = colliding(strip.exact, identities, reference.exact)
-        near = colliding(strip.coarse, identities, reference.coarse) | exact
-        lost = np.array([exact, near, uncut.ink - strip.ink], dtype=np.float64)
-        whole = np.array([identities >= 0, identities >= 0, uncut.ink], dtype=np.float64)
-        return lost @ self._weights.T / np.maximum(whole @ self._weights.T, 1)
+        def losses(strip: View, exact_among: Identities, near_among: Identities) -> NDArray[np.float64]:
+            """A row for each field of Loss, and a column for each row of weights."""
+            exact = colliding(strip.exact, exact_among, reference.exact)
+            near = colliding(strip.coarse, near_among, reference.coarse) | exact
+            lost = np.array([exact, near, drawing.uncut.ink - strip.ink], dtype=np.float64)
+            whole = np.array([self._all >= 0, self._all >= 0, drawing.uncut.ink], dtype=np.float64)
+            return lost @ self._weights.T / np.maximum(whole @ self._weights.T, 1)
+
+        strips = dict(zip(baselines, drawing.strips, strict=True))
+        worst = {
+            row: Loss(*losses(strips[row], self._all, self._usual).max(axis=1).tolist()) for row in strips
+        }
+        trials = (_Trial(size, row, loss, loss) for row, loss in worst.items())
+        best = min(trials, key=lambda trial: (trial.rank(), abs(trial.baseline - present)))
+        return best._replace(loss=Loss(*losses(strips[best.baseline], self._own, self._own)[:, 0].tolist()))
 
 
 def _probes(units: Sequence[str]) -> Iterator[str]:
-    """Each unit with one mark dropped, or swapped for its neighbour in Unicode, as a short u is for a long one.
+    """Each unit with one mark dropped, or swapped for its neighbour in Unicode, such as long u for short.
 
-    A few lines seldom hold two units that collide. These stand in for the text that the model will meet later.
+    A few lines seldom hold two units that collide. These stand in for text that the model will meet later.
     """
     spellings = [unicodedata.normalize("NFD", unit) for unit in units]
     marks = {char for char in "".join(spellings) if unicodedata.category(char) in ("Mn", "Mc")}
     for spelling in spellings:
-        for index, char in enumerate(spelling):
-            if index and char in marks:
-                for other in ("", chr(ord(char) - 1), chr(ord(char) + 1)):
-                    if not other or other in marks:
-                        yield spelling[:index] + other + spelling[index + 1 :]
+        composed = len(unicodedata.normalize("NFC", spelling))
+        for index in (index for index, char in enumerate(spelling) if index and char in marks):
+            neighbours = {chr(ord(spelling[index]) + step) for step in (-1, 1)}
+            for other in ["", *sorted(neighbours & marks)]:
+                probe = spelling[:index] + other + spelling[index + 1 :]
+                # Accents that compose to no letter are a pile that no language writes.
+                if len(unicodedata.normalize("NFC", probe)) <= composed:
+                    yield probe

@@ -1,0 +1,198 @@
+"""Can a renderer show a corpus? Missing glyphs, broken clusters, scripts, Zawgyi, lost ink and collisions."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixlm.render.audit_pixels import colliding, draw_units, identities, reference_view
+from pixlm.render.audit_tally import UnitTally, chunks
+from pixlm.render.audit_text import MAX_EXAMPLES, Misnamed, TextTally, by_script
+from pixlm.render.fit import Fit, fit_units
+from pixlm.render.renderer import Renderer
+from pixlm.text.scripts import SCRIPTS, script_name, script_table
+from pixlm.text.sources import Line
+
+_GROUP_MEMBERS = 4
+
+
+@dataclass(frozen=True)
+class Example:
+    """Some text, how often it occurs, and where first."""
+
+    text: str
+    count: int
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Found:
+    """How often a trouble occurs, with the commonest or first cases."""
+
+    count: int
+    examples: list[Example]
+
+
+@dataclass(frozen=True)
+class Missing:
+    char: str
+    count: int
+    code: str
+    name: str
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Script:
+    script: str
+    name: str
+    count: int
+    share: float
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Collision:
+    """Different units with the same pixels. It is `curable` if they differ once drawn whole at full size."""
+
+    count: int
+    curable: bool
+    units: list[Example]  # the commonest few
+
+
+@dataclass(frozen=True)
+class Legibility:
+    """A corpus in one geometry. Rates are shares of running units, punctuation aside."""
+
+    clipped_ink: float
+    collision_rate: float  # drawn like a different unit of the corpus
+    curable_collision_rate: float
+    misread_rate: float  # drawn like a commoner unit, so the best possible reader gets it wrong
+    collisions: list[Collision]  # the most misread of the curable, then of the others
+
+
+@dataclass(frozen=True)
+class Audit(Legibility):
+    """The fields of Legibility are for the renderer as given, and `after_fit` for the fitted one."""
+
+    sample: str  # the opening of one line, for pictures
+    lines: int
+    characters: int
+    units: int  # running units that were drawn, punctuation aside
+    units_left_out: int
+    missing: list[Missing]
+    broken: Found  # dotted circles
+    scripts: list[Script]
+    misnamed: list[Misnamed]
+    zawgyi: Found  # lines
+    fit: Fit
+    after_fit: Legibility | None
+    renderer: Renderer = field(repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        plain = asdict(replace(self, renderer=None))  # type: ignore[arg-type]
+        del plain["renderer"]
+        return plain | {"fit": self.fit.to_json(), "signature": self.renderer.signature}
+
+
+def audit(lines: Iterable[Line], renderer: Renderer) -> Audit:
+    """Read the lines once, then draw each distinct unit."""
+    text, tally = TextTally(), UnitTally()
+    for chunk in chunks(lines):
+        text.add(chunk)
+        tally.add(chunk)
+    units = _Units(tally, renderer)
+    fit = fit_units(tally.counts, renderer)
+    return Audit(
+        **vars(units.legibility(renderer)),
+        sample=text.sample,
+        lines=text.lines,
+        characters=int(text.characters.sum()),
+        units=units.running,
+        units_left_out=tally.left_out,
+        missing=_missing(text, renderer),
+        broken=units.broken(),
+        scripts=_scripts(text),
+        misnamed=text.misnamed_files(),
+        zawgyi=Found(text.zawgyi_lines, [Example(start, 1, *place) for start, place in text.zawgyi_examples]),
+        fit=fit,
+        after_fit=units.legibility(fit.apply(renderer)) if fit.needed else None,
+        renderer=renderer,
+    )
+
+
+def _missing(text: TextTally, renderer: Renderer) -> list[Missing]:
+    codes = np.flatnonzero((text.characters > 0) & ~renderer.drawable)
+    codes = codes[np.argsort(-text.characters[codes], kind="stable")]
+    return [
+        Missing(chr(code), count, f"U+{code:04X}", unicodedata.name(chr(code), ""), *text.first_place([code]))
+        for code, count in zip(codes.tolist(), text.characters[codes].tolist(), strict=True)
+    ]
+
+
+def _scripts(text: TextTally) -> list[Script]:
+    counts, seen = by_script(text.characters), np.flatnonzero(text.characters)
+    found = []
+    for script, count in counts.most_common():
+        place = text.first_place(seen[script_table()[seen] == SCRIPTS.index(script)].tolist())
+        found.append(Script(script, script_name(script), count, count / counts.total(), *place))
+    return found
+
+
+class _Units:
+    """A corpus's distinct units, commonest first."""
+
+    def __init__(self, tally: UnitTally, renderer: Renderer) -> None:
+        self._tally, self._renderer = tally, renderer
+        tally.keep_commonest()
+        self._units, self._counts = list(tally.counts), np.fromiter(tally.counts.values(), dtype=np.int64)
+        self._identities = identities(self._units)
+        self.running = int(self._counts[self._identities >= 0].sum())
+        self._drawing = draw_units(self._units, renderer, [renderer.effective_baseline])
+        self._reference = reference_view(self._units, renderer, renderer.font_size, self._drawing)
+
+    def broken(self) -> Found:
+        examples = [self._example(index) for index in np.flatnonzero(self._drawing.broken)[:MAX_EXAMPLES]]
+        return Found(int(self._drawing.broken @ self._counts), examples)
+
+    def legibility(self, renderer: Renderer) -> Legibility:
+        drawing = self._drawing
+        if renderer is not self._renderer:
+            drawing = draw_units(self._units, renderer, [renderer.effective_baseline])
+        strip, uncut = drawing.strips[0], drawing.uncut
+        collides = colliding(strip.exact, self._identities)
+        curable = colliding(strip.exact, self._identities, self._reference.exact)
+        groups: dict[int, list[int]] = defaultdict(list)
+        for index in np.flatnonzero(collides).tolist():
+            groups[int(strip.exact[index])].append(index)
+        ranked = sorted(groups.values(), key=self._misread, reverse=True)
+        kinds = ([group for group in ranked if curable[group[0]] == kind] for kind in (True, False))
+        ink, running = self._counts.astype(np.float64), max(self.running, 1)
+        return Legibility(
+            clipped_ink=float((uncut.ink - strip.ink) @ ink / max(uncut.ink @ ink, 1)),
+            collision_rate=int(self._counts[collides].sum()) / running,
+            curable_collision_rate=int(self._counts[curable].sum()) / running,
+            misread_rate=sum(map(self._misread, ranked)) / running,
+            collisions=[self._collision(group, curable) for kind in kinds for group in kind[:MAX_EXAMPLES]],
+        )
+
+    def _misread(self, group: list[int]) -> int:
+        totals: Counter[int] = Counter()
+        for index in group:
+            totals[int(self._identities[index])] += int(self._counts[index])
+        return totals.total() - max(totals.values())
+
+    def _collision(self, group: list[int], curable: NDArray[np.bool_]) -> Collision:
+        _, firsts = np.unique(self._identities[group], return_index=True)  # one spelling of each
+        examples = [self._example(group[first]) for first in sorted(firsts)[:_GROUP_MEMBERS]]
+        return Collision(int(self._counts[group].sum()), bool(curable[group[0]]), examples)
+
+    def _example(self, index: int) -> Example:
+        return Example(self._units[index], int(self._counts[index]), *self._tally.places[index])

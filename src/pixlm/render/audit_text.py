@@ -1,0 +1,103 @@
+"""The part of the audit that needs no drawing: characters, scripts, file names and Zawgyi."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixlm.render.audit_tally import Chunk, Place
+from pixlm.text.scripts import CODE_POINTS, NEUTRAL_SCRIPTS, SCRIPTS, code_points, script_table
+from pixlm.text.zawgyi import is_zawgyi
+
+MAX_EXAMPLES = 20
+EXCERPT_CHARACTERS = 90
+_LANGUAGE_AND_SCRIPT = re.compile(r"(?<![A-Za-z])[a-z]{2,3}[_-]([A-Z][a-z]{3})(?![A-Za-z])")
+# Codes for writing systems and styles that Unicode files under other scripts.
+_WRITTEN_IN = {
+    "Hans": {"Hani"},
+    "Hant": {"Hani"},
+    "Jpan": {"Hani", "Hira", "Kana"},
+    "Kore": {"Hani", "Hang"},
+    "Aran": {"Arab"},
+}
+
+
+@dataclass(frozen=True)
+class Misnamed:
+    file: str
+    claimed: str
+    found: str
+
+
+class TextTally:
+    def __init__(self) -> None:
+        self.characters = np.zeros(CODE_POINTS, dtype=np.int64)
+        self.sample = ""
+        self.lines = self.zawgyi_lines = 0
+        self.zawgyi_examples: list[tuple[str, Place]] = []
+        self._files: dict[str, Counter[str]] = {}  # scripts of the files whose names claim one
+        self._file_numbers: dict[str, int] = {}
+        self._first = np.zeros((CODE_POINTS, 2), dtype=np.int64)  # file and line
+
+    def add(self, chunk: Chunk) -> None:
+        codes = code_points(chunk.text)
+        counts = np.bincount(codes, minlength=ord("\n") + 1)
+        counts[ord("\n")] -= len(chunk.lines) - 1
+        self._note_new_characters(chunk, codes, counts)
+        self.characters[: len(counts)] += counts
+        self.lines += len(chunk.lines) - chunk.continued
+        self.sample = self.sample or max((line.text[:EXCERPT_CHARACTERS] for line in chunk.lines), key=len)
+        scripts = by_script(counts)
+        if claimed_script(chunk.file):
+            self._files.setdefault(chunk.file, Counter()).update(scripts)
+        if "Mymr" in scripts:
+            flagged = [line for line in chunk.lines if is_zawgyi(line.text)]
+            self.zawgyi_lines += len({line.number for line in flagged})
+            for line in flagged[: MAX_EXAMPLES - len(self.zawgyi_examples)]:
+                self.zawgyi_examples.append((line.text[:EXCERPT_CHARACTERS], Place(line.file, line.number)))
+
+    def _note_new_characters(self, chunk: Chunk, codes: NDArray[np.uint32], counts: NDArray[np.intp]) -> None:
+        unseen = (counts > 0) & (self.characters[: len(counts)] == 0)
+        if unseen.any():
+            offsets = np.flatnonzero(unseen.take(codes))
+            first = np.full(len(counts), len(codes))
+            np.minimum.at(first, codes[offsets], offsets)
+            file = self._file_numbers.setdefault(chunk.file, len(self._file_numbers))
+            self._first[np.flatnonzero(unseen)] = [
+                (file, place.line) for place in chunk.places(first[unseen])
+            ]
+
+    def first_place(self, codes: list[int]) -> Place:
+        """Where any of these characters first stands."""
+        file, line = min(self._first[codes].tolist())
+        return Place(list(self._file_numbers)[file], line)
+
+    def misnamed_files(self) -> list[Misnamed]:
+        """Files named for one script, as `sat_Beng.txt` is, that mostly hold another."""
+        misnamed = []
+        for file, scripts in self._files.items():
+            claimed = claimed_script(file)
+            own = _WRITTEN_IN.get(claimed, {claimed})
+            for found, count in scripts.most_common(1):
+                if count > sum(scripts[script] for script in own):
+                    misnamed.append(Misnamed(file, claimed, found))
+        return misnamed
+
+
+def by_script(characters: NDArray[np.intp]) -> Counter[str]:
+    """Counts by code point, summed by script. Digits, spaces and the like belong to none."""
+    sums = np.bincount(script_table()[: len(characters)], weights=characters)
+    found = ((SCRIPTS[number], int(sums[number])) for number in np.flatnonzero(sums))
+    return Counter({script: count for script, count in found if script not in NEUTRAL_SCRIPTS})
+
+
+def claimed_script(file: str) -> str:
+    """The script code in a name like `bod_Tibt`, the file's or else its folder's; empty if there is none."""
+    for name in (Path(file).name, Path(file).parent.name):
+        for code in _LANGUAGE_AND_SCRIPT.findall(name):
+            if code in _WRITTEN_IN or (code in SCRIPTS and code not in NEUTRAL_SCRIPTS):
+                return code
+    return ""
