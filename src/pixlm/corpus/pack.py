@@ -1,18 +1,18 @@
 """Cutting a text into blocks by the width that it has when drawn."""
 
+import mmap
 from collections.abc import Iterator
-from mmap import mmap
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.render.renderer import Renderer
-from pixlm.text.scripts import code_points
 
 # Paper 1's limits. The larger one counts the closing black patch.
 MIN_BLOCK_PATCHES = 23
 MAX_BLOCK_PATCHES = 511
-_CHUNK_BYTES = 1 << 23
+_CHUNK_BYTES = 12 << 20
 
 
 def as_block_text(stored: bytes) -> str:
@@ -20,16 +20,25 @@ def as_block_text(stored: bytes) -> str:
     return stored.replace(b"\n", b" ").decode("utf-8", "surrogatepass")
 
 
-def pack(file: mmap, renderer: Renderer) -> NDArray[np.int64]:
+def chunks(file: mmap.mmap) -> Iterator[bytes]:
+    """The file in pieces of whole lines."""
+    file.seek(0)
+    while chunk := file.read(_CHUNK_BYTES) + file.readline():
+        yield chunk
+        # Pages that have been read would otherwise count as this process's memory.
+        if hasattr(mmap, "MADV_DONTNEED"):
+            file.madvise(mmap.MADV_DONTNEED)
+
+
+def pack(file: mmap.mmap, renderer: Renderer) -> NDArray[np.int64]:
     """Rows of (first byte, end byte, text patches) for a UTF-8 file, with every block as full as can be."""
     return np.concatenate([np.empty((0, 3), np.int64), *_pack_chunks(file, renderer)])
 
 
-def _pack_chunks(file: mmap, renderer: Renderer) -> Iterator[NDArray[np.int64]]:
+def _pack_chunks(file: mmap.mmap, renderer: Renderer) -> Iterator[NDArray[np.int64]]:
     limit = min(MAX_BLOCK_PATCHES, renderer.max_patches) - 1
-    file.seek(0)
     pending, offset = b"", 0
-    while chunk := file.read(_CHUNK_BYTES) + file.readline():
+    for chunk in chunks(file):
         pending += chunk
         blocks = _wrap(pending, offset, renderer, limit)
         # The last block may still grow, and the one before may have to lend it text.
@@ -46,10 +55,7 @@ def _pack_chunks(file: mmap, renderer: Renderer) -> Iterator[NDArray[np.int64]]:
 def _wrap(stored: bytes, offset: int, renderer: Renderer, limit: int) -> NDArray[np.int64]:
     text = as_block_text(stored)
     blocks = np.array(renderer.wrap(text, limit), dtype=np.int64).reshape(-1, 3)
-    points = code_points(text)
-    sizes = np.ones(len(points), np.uint8)
-    for first_of_next_size in (0x80, 0x800, 0x10000):
-        sizes += points >= first_of_next_size
-    byte_at = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
-    blocks[:, :2] = offset + byte_at[blocks[:, :2]]
+    edges = pairwise([0, *blocks[:, :2].ravel().tolist()])
+    sizes = [len(text[start:end].encode("utf-8", "surrogatepass")) for start, end in edges]
+    blocks[:, :2] = offset + np.cumsum(sizes, dtype=np.int64).reshape(-1, 2)
     return blocks

@@ -11,10 +11,11 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from pixlm.corpus.pack import MIN_BLOCK_PATCHES, as_block_text, pack
+from pixlm.corpus.pack import MIN_BLOCK_PATCHES, as_block_text, chunks, pack
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, atomic, read_json, write_json
 from pixlm.render.renderer import Renderer
+from pixlm.text.scripts import code_points
 
 FORMAT_VERSION = 1
 TEXT_FILE, BLOCKS_FILE, SUMMARY_FILE = "text.txt", "blocks.npy", "corpus.json"
@@ -47,7 +48,14 @@ class StoredText:
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(self.bytes).hexdigest()
+        digest = hashlib.sha256()
+        for chunk in chunks(self.bytes):
+            digest.update(chunk)
+        return digest.hexdigest()
+
+    def count(self, characters: NDArray[np.bool_]) -> int:
+        """How often the code points marked in `characters` occur."""
+        return sum(int(characters[code_points(as_block_text(chunk))].sum()) for chunk in chunks(self.bytes))
 
     def sample(self, size: int, pieces: int = 256) -> list[str]:
         """Whole text up to `size` bytes; beyond that, evenly spaced pieces of that size in all."""
