@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from pixlm.text.scripts import code_points
 from pixlm.text.sources import Line
 from pixlm.text.units import distinct_units, unit_spans
