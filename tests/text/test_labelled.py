@@ -117,7 +117,7 @@ def test_parquet_with_named_classes(tmp_path):
         ({"train.tsv": bare(EXAMPLES), "test.tsv": bare(SWAPPED[:3])}, "test.tsv has its columns in another"),
         ({"train.csv": TABLES["header.csv"], "test.csv": "id,text\n1,a\n"}, "test.csv lacks .*'label'"),
         ({"train.tsv": bare(EXAMPLES), "test.bio": "a O\n"}, "mixes"),
-        ({"a.csv": "word,tag\nin,O\nLhasa,B-LOC\n"}, "Save it as a .bio"),
+        ({"a.csv": "word,tag\nin,O\nLhasa,B-LOC\n"}, "Save it as .bio"),
         ({"a.bio": "a O\nb O\nc\n"}, "a.bio, line 3"),
         ({"a.conllu": "# text = a\n1\ta\ta\n"}, "a.conllu, line 2"),
     ],

@@ -101,7 +101,7 @@ def _refuse_word_tags(path: PathLike, examples: list[Example]) -> None:
     labels = _labels(examples)
     if holds_spans(labels) and any(label.startswith(("B-", "I-")) for label in labels):
         raise PixlmError(
-            f"{path} has tags for words ({paths.some(sorted(labels), 3)}) in a table. Save it as a .bio file: "
+            f"{path} has tags for words ({paths.some(sorted(labels), 3)}) in a table. Save it as .bio: "
             "a word, a tab and its tag on each line, and a blank line after each sentence."
         )
 

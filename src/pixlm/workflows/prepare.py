@@ -1,5 +1,6 @@
 """Clean, filter and pack text into a corpus folder."""
 
+import logging
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -17,6 +18,8 @@ from pixlm.text.clean import Cleaner
 from pixlm.text.columns import Column
 from pixlm.text.paths import STDIN, label, some
 from pixlm.text.sources import Source, list_files, read_lines
+
+log = logging.getLogger(__name__)
 
 RESULTS_FILE = "results.json"
 _WRITTEN = (TEXT_FILE, BLOCKS_FILE, SUMMARY_FILE, RESULTS_FILE)
@@ -53,6 +56,8 @@ def prepare(
         packed = write_corpus(chain([first], lines), renderer, scratch)
         results = {"command": "prepare", "version": __version__, **cleaner.counts, "corpus": packed.summary}
         write_json(scratch / RESULTS_FILE, results)
+    if not len(packed):
+        log.warning("The text that is left is too short to fill a block, so it cannot be trained on.")
     return results
 
 
@@ -65,8 +70,8 @@ def _listed(names: Collection[str]) -> list[str]:
 def _claim(out: PathLike, overwrite: bool) -> Path:
     """The output folder, provided that replacing it would lose nothing but an earlier prepared corpus."""
     folder = Path(out)
-    if folder.exists() and not folder.is_dir():
-        raise PixlmError(f"{folder} is a file, and a prepared corpus is a folder. Choose another --out.")
+    if file := next((path for path in (folder, *folder.parents) if path.is_file()), None):
+        raise PixlmError(f"{file} is a file, and a prepared corpus is a folder. Choose another --out.")
     names = [item.name for item in folder.iterdir() if not is_partial(item)] if folder.is_dir() else []
     ours = RESULTS_FILE in names and _is_own_results(folder / RESULTS_FILE)
     if strangers := sorted(name for name in names if not (ours and name in _WRITTEN)):
