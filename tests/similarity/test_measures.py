@@ -99,10 +99,9 @@ def test_distance_is_hellingers_without_the_small_sample_bias():
     small = [generator.multinomial(200, q, ink.PARTS) for _ in range(60)]
     uncorrected = np.mean([np.sqrt(1 - np.sqrt(p * x.sum(0) / x.sum()).sum()) for x in small])
     assert uncorrected - truth > 0.03
-    assert ink.ink_distances([large, *small])[0, 1:].mean() == pytest.approx(truth, abs=0.01)
-    low, high = np.percentile(
-        ink.resampled_ink_distances([large, *small], 500, generator), [2.5, 97.5], axis=0
-    )
+    texts = [ink.jackknife(counts) for counts in (large, *small)]
+    assert ink.ink_distances(texts)[0, 1:].mean() == pytest.approx(truth, abs=0.01)
+    low, high = np.percentile(ink.resampled_ink_distances(texts, 500, generator), [2.5, 97.5], axis=0)
     assert ((low < truth) & (truth < high)).mean() > 0.85
 
 
@@ -118,7 +117,7 @@ def test_distance_is_hellingers_without_the_small_sample_bias():
 def test_ink_ignores_spaces_and_packing(profile, rewrite):
     lines = sample_texts("bo_Tibt")
     texts = [lines, rewrite(lines), *map(sample_texts, ["dz_Tibt", "hi_Deva", "en_Latn"])]
-    distances = ink.ink_distances([profile(text).windows for text in texts])
+    distances = ink.ink_distances([ink.jackknife(profile(text).windows) for text in texts])
     assert distances[0, 1] < 0.01
     assert distances[1, 2:] == pytest.approx(distances[0, 2:], abs=0.01)
 

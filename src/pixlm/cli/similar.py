@@ -91,7 +91,7 @@ def _print_clustering(statistics: dict[str, Any]) -> None:
     for score, value in statistics["scores"].items():
         print(
             f"  {score} {value:.3f}"
-            + (f", p = {statistics['p'][score]:.2g}" if score in statistics["p"] else "")
+            + (f", p = {statistics['p'][score]:.4g}" if score in statistics["p"] else "")
         )
     print("\nANOVA, over the groups of two or more")
     for metric, test in statistics["anova"].items():

@@ -38,52 +38,58 @@ def window_counts(columns: NDArray[np.uint16]) -> NDArray[np.uint32]:
     return counts.reshape(PARTS, -1)
 
 
-def _root_shares(counts: NDArray[np.float64]) -> NDArray[np.float64]:
+def _root_shares(counts: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.sqrt(counts / counts.sum(-1, keepdims=True))
 
 
-def _pseudo_values(counts: NDArray[np.uint32]) -> NDArray[np.float64]:
-    """A jackknife estimate of the root shares from each part. They average to those of the whole text."""
-    total = counts.sum(0, dtype=np.float64)
-    without = _root_shares(total - counts)
+def jackknife(counts: NDArray[np.uint32]) -> NDArray[np.float32]:
+    """An estimate of each window's root share from each part. They average to those of the whole text."""
+    parts = counts.astype(np.float32)
+    total = parts.sum(0)
+    without = _root_shares(total - parts)
     return _root_shares(total) + (PARTS - 1) * (without.mean(0) - without)
 
 
-def _lengths(values: NDArray[np.float64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
+def _lengths(estimates: NDArray[np.floating], weights: NDArray[np.floating]) -> NDArray[np.floating]:
     """The length of each weighted mean, from products of different parts only.
 
     A part's product with itself includes its own noise, which would push a small sample away from everything.
     """
-    products = values @ values.T
+    products = estimates @ estimates.T
     np.fill_diagonal(products, 0)
-    squares = ((weights @ products) * weights).sum(1) / (1 - (weights**2).sum(1))
-    return np.sqrt(squares.clip(1e-6))
+    squares = _row_dots(weights @ products, weights) / (1 - _row_dots(weights, weights))
+    return np.sqrt(np.maximum(squares, 1e-6))
 
 
-def _hellinger(affinity: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.sqrt((1 - affinity).clip(0, 1))
+def _row_dots(one: NDArray[np.floating], other: NDArray[np.floating]) -> NDArray[np.floating]:
+    return np.einsum("ij,ij->i", one, other)
 
 
-def ink_distances(counts: Sequence[NDArray[np.uint32]]) -> NDArray[np.float64]:
-    """The distance between all pairs of texts: 0 for the same look, 1 for no window in common."""
+def _hellinger(affinity: NDArray[np.floating]) -> NDArray[np.float64]:
+    return np.sqrt((1 - affinity).clip(0, 1), dtype=np.float64)
+
+
+def ink_distances(texts: Sequence[NDArray[np.float32]]) -> NDArray[np.float64]:
+    """Between all pairs of `jackknife` estimates: 0 for the same look, 1 for no window in common."""
     even = np.full((1, PARTS), 1 / PARTS)
-    points = np.array([values.mean(0) / _lengths(values, even) for values in map(_pseudo_values, counts)])
+    points = np.array([estimates.mean(0) / _lengths(estimates, even) for estimates in texts])
     distances = _hellinger(points @ points.T)
     np.fill_diagonal(distances, 0)
     return distances
 
 
-def uncorrected_distances(counts: Sequence[NDArray[np.uint32]]) -> NDArray[np.float64]:
+def uncorrected_distances(texts: Sequence[NDArray[np.float32]]) -> NDArray[np.float64]:
     """From the first text to each. They order the texts that are all at 0 once noise is taken out."""
-    points = _root_shares(np.array([parts.sum(0, dtype=np.float64) for parts in counts]))
+    points = np.array([estimates.mean(0) for estimates in texts])
     return _hellinger(points @ points[0])
 
 
 def resampled_ink_distances(
-    counts: Sequence[NDArray[np.uint32]], resamples: int, generator: np.random.Generator
+    texts: Sequence[NDArray[np.float32]], resamples: int, generator: np.random.Generator
 ) -> NDArray[np.float64]:
     """Bootstrap distances from the first text to each of the others: [resamples, others]."""
-    target, *others = map(_pseudo_values, counts)
-    ours, theirs = generator.multinomial(PARTS, np.full(PARTS, 1 / PARTS), (2, resamples)) / PARTS
-    affinities = [((ours @ (target @ other.T)) * theirs).sum(1) / _lengths(other, theirs) for other in others]
+    target, *others = texts
+    draws = generator.multinomial(PARTS, np.full(PARTS, 1 / PARTS), (2, resamples))
+    ours, theirs = draws.astype(np.float32) / PARTS
+    affinities = [_row_dots(ours @ (target @ other.T), theirs) / _lengths(other, theirs) for other in others]
     return _hellinger(np.reshape(affinities, (-1, resamples)) / _lengths(target, ours)).T

@@ -29,11 +29,11 @@ class Comparison:
 
 
 def compare_ink(profiles: list[Profile], seed: int) -> Comparison:
-    windows = [profile.windows for profile in profiles]
-    resampled = ink.resampled_ink_distances(windows, RESAMPLES, np.random.default_rng(seed))
+    texts = [ink.jackknife(profile.windows) for profile in profiles]
+    resampled = ink.resampled_ink_distances(texts, RESAMPLES, np.random.default_rng(seed))
     resampled = np.pad(resampled, ((0, 0), (1, 0)))
-    distances = ink.ink_distances(windows)
-    order = 1 + np.lexsort((ink.uncorrected_distances(windows)[1:], distances[0, 1:]))
+    distances = ink.ink_distances(texts)
+    order = 1 + np.lexsort((ink.uncorrected_distances(texts)[1:], distances[0, 1:]))
     return Comparison(profiles, distances, resampled, np.ones(len(profiles), bool), np.r_[0, order], [])
 
 
