@@ -46,7 +46,7 @@ MIN_SCRIPT_SHARE = 0.02  # A script with this share of running units has to be l
 MAX_UNITS = 30_000
 # Rarer units are mostly slips, such as a doubled vowel sign. One of them may resemble a common unit.
 _SLIP_SHARE = 1e-5
-_FAR_OVER = 10  # times a target
+_SLIGHT, _FAR_OVER = 0.1, 10  # times a target
 _SCREENED_UNITS = 1_000
 _PROBED_UNITS = 200
 _SIZES = tuple(pixels / (40 / 3) for pixels in np.arange(13, 7.9, -0.5).tolist())  # shares of the standard
@@ -118,7 +118,7 @@ class _Trial(NamedTuple):
     def rank(self, discount: float = 1) -> tuple[bool, bool, float]:
         """Lower is better. Short of the target, identical units matter most, but not at any price."""
         poor = self.worst.collisions > LEGIBLE.collisions or self.excess() > _FAR_OVER
-        harm = sum(share / limit for share, limit in zip(self.worst, TARGET, strict=True))
+        harm = sum(max(share / limit, _SLIGHT) for share, limit in zip(self.worst, TARGET, strict=True))
         return self.excess() > 1, poor, harm / self.size**2 / discount
 
 
