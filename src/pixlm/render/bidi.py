@@ -6,11 +6,10 @@ It is compiled here because python-bidi returns reordered text, and shaping need
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pixlm.render import characters as c
-from pixlm.render.native import for_kernels, step
-from pixlm.render.state import Codes, State
+from pixlm.render.native import for_kernels, linked, step
+from pixlm.render.state import State
 
 _mirror = for_kernels("hb_unicode_mirroring", "ipi")
 _DEEPEST, _MOST_BRACKETS = 125, 63
@@ -21,12 +20,12 @@ def bidi_type(state: State, code: int) -> int:
     return state.properties[code] >> c.BIDI_SHIFT & 31
 
 
-@step
-def resolve_levels(state: State, codes: Codes, start: int, length: int) -> None:
-    """Set `level` in `state.notes` for each character of the line."""
+@linked
+def resolve_levels(state: State, start: int, length: int) -> int:
+    """Set `level` in `state.notes` for each character of the line, and return the line's own level."""
     notes = state.notes
     for index in range(length):
-        notes[index]["kind"] = bidi_type(state, codes[start + index])
+        notes[index]["kind"] = bidi_type(state, state.codes[start + index])
     base = _first_strong(notes, 0, length, False)
     _embed(notes, state.spare, length, base)
 
@@ -42,24 +41,25 @@ def resolve_levels(state: State, codes: Codes, start: int, length: int) -> None:
                     notes[count]["order"], notes[place]["done"] = place, 1
                     count += 1
                 place = max(place + 1, notes[place]["partner"])
-            unclosed = c.LRI <= bidi_type(state, codes[start + notes[count - 1]["order"]]) <= c.FSI
+            unclosed = c.LRI <= bidi_type(state, state.codes[start + notes[count - 1]["order"]]) <= c.FSI
             after = base if place == length or unclosed else notes[place]["embedding"]
             first, last = max(before, embedding) & 1, max(after, embedding) & 1
             _resolve_weak(notes, count, first)
-            _resolve_brackets(state, codes, start, count, first, embedding & 1)
+            _resolve_brackets(state, start, count, first, embedding & 1)
             _resolve_neutral(notes, count, first, last, embedding)
         before = embedding
 
     for index in range(length):
         if notes[index]["kind"] == c.BN:
             notes[index]["level"] = notes[index - 1]["level"] if index else base
-    while length and bidi_type(state, codes[start + length - 1]) >= c.WS:  # L1
+    while length and bidi_type(state, state.codes[start + length - 1]) >= c.WS:  # L1
         length -= 1
         notes[length]["level"] = base
+    return base
 
 
 @step
-def _first_strong(notes: NDArray[Any], start: int, end: int, isolated: bool) -> int:
+def _first_strong(notes: Any, start: int, end: int, isolated: bool) -> int:
     """P2 and P3: 1 if the first letter outside isolates runs right to left."""
     depth = 0
     for index in range(start, end):
@@ -73,7 +73,7 @@ def _first_strong(notes: NDArray[Any], start: int, end: int, isolated: bool) -> 
 
 
 @step
-def _embed(notes: NDArray[Any], stack: NDArray[Any], length: int, base: int) -> None:
+def _embed(notes: Any, stack: Any, length: int, base: int) -> None:
     """X1 to X9. The stack holds pairs: a level, and the offset of the isolate, or minus the opener's type."""
     top = lost_isolates = lost_embeddings = isolates = 0
     stack[0], stack[1] = base, -c.LRE
@@ -115,13 +115,13 @@ def _embed(notes: NDArray[Any], stack: NDArray[Any], length: int, base: int) -> 
 
 
 @step
-def _at(notes: NDArray[Any], place: int) -> Any:
+def _at(notes: Any, place: int) -> Any:
     """The note of a character, by its place in the sequence being resolved."""
     return notes[notes[place]["order"]]
 
 
 @step
-def _resolve_weak(notes: NDArray[Any], count: int, first: int) -> None:
+def _resolve_weak(notes: Any, count: int, first: int) -> None:
     previous = strong = first
     for place in range(count):  # W1 to W3
         note = _at(notes, place)
@@ -157,11 +157,11 @@ def _resolve_weak(notes: NDArray[Any], count: int, first: int) -> None:
 
 
 @step
-def _resolve_brackets(state: State, codes: Codes, start: int, count: int, first: int, inward: int) -> None:
+def _resolve_brackets(state: State, start: int, count: int, first: int, inward: int) -> None:
     """BD16 and N0."""
     notes, stack, top = state.notes, state.spare, 0
     for place in range(count):
-        note, code = _at(notes, place), codes[start + notes[place]["order"]]
+        note, code = _at(notes, place), state.codes[start + notes[place]["order"]]
         note["partner"] = 0
         if note["kind"] != c.ON or not state.properties[code] & (c.OPENS | c.CLOSES):
             continue
@@ -170,7 +170,7 @@ def _resolve_brackets(state: State, codes: Codes, start: int, count: int, first:
         if state.properties[code] & c.OPENS:
             if top == 2 * _MOST_BRACKETS:
                 return
-            stack[top], stack[top + 1] = _mirror(state.registers[0]["unicode"], code), place
+            stack[top], stack[top + 1] = _mirror(state.unicode, code), place
             top += 2
             continue
         for entry in range(top - 2, -1, -2):
@@ -188,14 +188,17 @@ def _resolve_brackets(state: State, codes: Codes, start: int, count: int, first:
             while found:
                 _at(notes, bracket)["kind"] = inward if found >> inward & 1 else context
                 bracket += 1
-                if bracket == count or bidi_type(state, codes[start + notes[bracket]["order"]]) != c.NSM:
+                if (
+                    bracket == count
+                    or bidi_type(state, state.codes[start + notes[bracket]["order"]]) != c.NSM
+                ):
                     break
         if _at(notes, place)["kind"] <= c.AN:
             context = min(_at(notes, place)["kind"], c.R)
 
 
 @step
-def _resolve_neutral(notes: NDArray[Any], count: int, first: int, last: int, embedding: int) -> None:
+def _resolve_neutral(notes: Any, count: int, first: int, last: int, embedding: int) -> None:
     """N1, N2, I1 and I2."""
     before, pending = first, 0
     for place in range(count + 1):

@@ -25,6 +25,8 @@ UNSPACED_SCRIPTS = frozenset(
     "Tibt Yiii".split()
 )
 
+TIBETAN_TAG = -int.from_bytes(b"Tibt")
+
 BASE, SPACE, DIGIT, FLAG, PREFIX, MARK, IGNORABLE, GLUE = range(8)
 # HarfBuzz draws the fillers and shorthand controls, which Unicode calls ignorable.
 _IGNORABLE = r"[\p{DI}--[\u115f\u1160\u3164\uffa0\U0001bca0-\U0001bca3]]"
@@ -47,7 +49,7 @@ L, R, AL, EN, AN, ES, ET, CS, NSM, ON, WS, LRI, RLI, FSI, PDI, LRE, RLE, LRO, RL
 _FLAGS = {
     WHITE: rf"[\p{{White_Space}}{_SPACE}]",
     BLANK: _IGNORABLE,
-    UNSTABLE: r"[\P{NFC_QC=Y}\P{ccc=0}]",
+    UNSTABLE: r"[\P{NFD_QC=Y}\P{ccc=0}]",
     OPENS: r"[\p{Ps}&&\p{Bidi_Mirrored}]",
     CLOSES: r"[\p{Pe}&&\p{Bidi_Mirrored}]",
     STANDS_ALONE: r"[\p{L}&&[\p{lb=SA}\p{lb=ID}\p{lb=AK}\p{lb=AP}\p{lb=AS}]]",

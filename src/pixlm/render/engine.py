@@ -7,74 +7,100 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pixlm.render import layouts
-from pixlm.render import state as s
+from pixlm.render import cache, planning
 from pixlm.render.characters import script_tags
 from pixlm.render.fonts import Font, free_font, properties_with
-from pixlm.render.native import for_python
+from pixlm.render.layouts import mark_places
+from pixlm.render.native import for_python, link
 from pixlm.render.paste import paste
+from pixlm.render.pieces import ASSUME_THE_WORST
+from pixlm.render.planning import Integers
 from pixlm.render.raster import Atlas
 from pixlm.render.spelling import SPARE_SIZE
+from pixlm.render.state import LAYOUTS, SPRITE_MASK, STORED_GLYPHS, SUBPIXELS, Codes, Memory
+from pixlm.text.units import unit_spans
 
 _make_buffer, _free_buffer = for_python("hb_buffer_create", "p"), for_python("hb_buffer_destroy", "vp")
 _unicode_functions = for_python("hb_unicode_funcs_get_default", "p")
 
 # What is kept from one call to the next: characters of a line, glyphs of output, bytes of bitmaps.
 _KEPT_LINE, _KEPT_GLYPHS, _KEPT_ATLAS = 1 << 18, 1 << 21, 1 << 26
-_LEAST = 1 << 12
+_BLOCKS_A_CALL = 1 << 12
 
 
 class Engine:
     def __init__(
         self, fonts: tuple[Font, ...], layout: str, pixels: float, baseline: float, patch: int
     ) -> None:
-        self._new_atlas = lambda: Atlas(fonts, pixels)
-        self._atlas = self._new_atlas()
-        handles = [font.new_handle(round(pixels * s.SUBPIXELS)) for font in fonts]
-        buffer = _make_buffer()
+        link()
+        self._atlas, self._patch, self._aligned = Atlas(fonts, pixels), patch, layout == "aligned"
+        handles, buffer = [font.new_handle(round(pixels * SUBPIXELS)) for font in fonts], _make_buffer()
         weakref.finalize(self, _free, handles, buffer).atexit = False
-        settings = (buffer, _unicode_functions(), round(baseline * s.SUBPIXELS), patch, layout == "bigram")
         rows = zip(handles, self._atlas.first_sprites, fonts, strict=False)
-        self._state = s.State(
-            registers=np.array([(*settings, 0, 0, 0, 0)], dtype=s.REGISTERS),
+        self._memory = Memory()
+        self._memory.set(
+            buffer=buffer,
+            unicode=_unicode_functions(),
+            baseline=round(baseline * SUBPIXELS),
+            patch=patch,
+            layout=LAYOUTS.index(layout),
             properties=properties_with(fonts),
             scripts=script_tags(),
-            fonts=np.array(
-                [(*row, font.glyph_count, font.dotted_circle) for *row, font in rows], dtype=s.FONT
-            ),
-            slots=np.zeros(1 << s.SLOT_BITS, dtype=s.SLOT),
-            stored=np.empty(s.STORED_GLYPHS, dtype=s.GLYPH),
-            spare=np.empty(SPARE_SIZE, dtype=np.int32),
-            glyphs=np.empty(_LEAST, dtype=s.GLYPH),
-            **_line_arrays(_LEAST),
+            fonts=[(*row, font.glyph_count, font.dotted_circle) for *row, font in rows],
+            index_mask=cache.FIRST_INDEX_MASK,
+            font_count=len(fonts),
+            boxes=self._atlas.boxes,
         )
+        self._memory.reserve(cache.SLOTS, "slots")
+        self._memory.reserve(cache.PLACES, "index")
+        self._memory["slots"][cache.UNCACHED]["flags"] = ASSUME_THE_WORST
+        self._memory.reserve(STORED_GLYPHS, "stored")
+        self._memory.reserve(SPARE_SIZE, "spare")
+        self._line_room = self._glyph_room = 0
+        self._one_text = np.zeros(2, dtype=np.int64), np.zeros((1, planning.PLAN_COLUMNS), dtype=np.int64)
+        self._one_text[1][0, planning.END_PART] = 1
 
-    def plan(
-        self, codes: s.Codes, bounds: NDArray[Any], plan: NDArray[Any], starts: NDArray[Any], most: int
-    ) -> None:
+    def plan(self, codes: Codes, bounds: Integers, plan: Integers, starts: Integers, most: int) -> None:
         """Lay out strips. Their glyphs stay here for `paste`."""
-        line = characters = bounds[plan[-1, layouts.END_PART]] - bounds[plan[0, layouts.FIRST_PART]]
-        if line >= len(self._state.styles):
-            line = np.diff(bounds).max()
-        self._call(layouts.plan_strips, line, characters, codes, bounds, plan, starts, most)
+        start, end = bounds[plan[0, planning.FIRST_PART]], bounds[plan[-1, planning.END_PART]]
+        self._find_units(codes, start, end)
+        line = characters = end - start
+        if line >= self._line_room:
+            line = np.diff(bounds).max(initial=0)
+        if not self._call(planning.plan_strips, line, characters, codes, bounds, plan, starts, most):
+            self._atlas.add(self.glyphs["sprite"] & SPRITE_MASK)
+            self._memory.set(atlas=self._atlas.pixels)
 
-    def paste(self, plan: NDArray[Any], out: NDArray[np.uint8]) -> None:
-        while not paste(plan, self._state.glyphs, self._atlas.boxes, self._atlas.pixels, out):
-            self._atlas.add(self.glyphs["sprite"] & s.SPRITE_MASK)
+    def paste(
+        self, codes: Codes, plan: Integers, out: NDArray[np.uint8], unit_starts: NDArray[np.bool_]
+    ) -> None:
+        paste(self._memory.table, codes, plan, out, unit_starts)
+
+    def draw(self, codes: Codes, most: int) -> tuple[NDArray[np.uint8], int, int, int]:
+        """One text's patches, and its counts of truncated characters, missing glyphs and dotted circles."""
+        bounds, plan = self._one_text
+        bounds[1] = len(codes) + 1
+        self.plan(codes, bounds, plan, bounds, most)
+        count, truncated, missing, broken = plan.tolist()[0][planning.PATCHES : planning.BREAKS + 1]
+        patches = np.empty((count + 1, self._patch, self._patch), np.uint8)
+        self.paste(codes, plan, patches, np.empty(count + 1, np.bool_))
+        return patches, truncated, missing, broken
 
     @property
     def glyphs(self) -> NDArray[Any]:
-        return self._state.glyphs[: self._state.registers[0]["placed"]]
+        return self._memory["glyphs"][: self._memory["placed"]]
 
-    def measure(self, codes: s.Codes, bounds: NDArray[Any], widths: NDArray[Any]) -> None:
+    def measure(self, codes: Codes, bounds: Integers, widths: Integers) -> None:
+        self._find_units(codes, bounds[0], bounds[-1])
         longest = np.diff(bounds).max()
-        self._call(layouts.measure_widths, longest, longest, codes, bounds, widths)
+        self._call(planning.measure_widths, longest, longest, codes, bounds, widths)
 
-    def wrap(self, codes: s.Codes, most: int) -> NDArray[np.int64]:
+    def wrap(self, codes: Codes, most: int) -> Integers:
+        self._find_units(codes, 0, len(codes))
         found, start = [], 0
         while True:
-            blocks = np.empty((_LEAST, 3), dtype=np.int64)
-            count = self._call(layouts.wrap_blocks, len(codes), 0, codes, start, len(codes), most, blocks)
+            blocks = np.empty((_BLOCKS_A_CALL, 3), dtype=np.int64)
+            count = self._call(planning.wrap_blocks, len(codes), 1 << 14, codes, start, most, blocks)
             found.append(blocks[:count])
             if count < len(blocks):
                 return np.concatenate(found)
@@ -82,30 +108,33 @@ class Engine:
 
     def trim(self) -> None:
         """Give back what one large job needed."""
-        if len(self._state.styles) > _KEPT_LINE:
-            self._state = self._state._replace(**_line_arrays(_KEPT_LINE))
-        if len(self._state.glyphs) > _KEPT_GLYPHS:
-            self._state = self._state._replace(glyphs=np.empty(_KEPT_GLYPHS, dtype=s.GLYPH))
+        if self._line_room > _KEPT_LINE or self._glyph_room > _KEPT_GLYPHS:
+            self._line_room = self._glyph_room = 0
+            self._memory.reserve(1, "styles", "units", "notes", "glyphs", "places")
         if len(self._atlas.pixels) > _KEPT_ATLAS:
-            self._atlas = self._new_atlas()
+            self._atlas.clear()
+            self._memory.set(atlas=self._atlas.pixels)
+
+    def _find_units(self, codes: Codes, start: int, end: int) -> None:
+        if self._aligned:
+            self._memory.reserve(end, "places")
+            mark_places(codes[start:end], *unit_spans(codes[start:end]), self._memory["places"][start:])
 
     def _call(self, kernel: Callable[..., Any], line: int, glyphs: int, *arguments: Any) -> Any:
         """Run a kernel with room for a line this long, and with as much room for glyphs as it needs."""
-        if line >= len(self._state.styles):
-            self._state = self._state._replace(**_line_arrays(line + 1))
+        memory = self._memory
+        if line >= self._line_room:
+            self._line_room = line + line // 4 + 2
+            memory.reserve(self._line_room, "styles", "units", "notes")
         while True:
-            if glyphs > len(self._state.glyphs):
-                self._state = self._state._replace(glyphs=np.empty(2 * glyphs, dtype=s.GLYPH))
-            try:
-                return kernel(self._state, *arguments)
-            except s.OutOfRoom:
-                glyphs = len(self._state.glyphs) + 1
-
-
-def _line_arrays(length: int) -> dict[str, Any]:
-    """Only the pages that a line reaches take up memory."""
-    kinds = {"styles": np.dtype(np.int32), "units": s.UNIT_RECORD, "notes": s.NOTE}
-    return {name: np.empty(length, dtype=kind) for name, kind in kinds.items()}
+            if glyphs >= self._glyph_room:
+                self._glyph_room = 2 * glyphs + 64
+                memory.reserve(self._glyph_room, "glyphs")
+                memory.set(glyph_room=self._glyph_room, overflowed=False)
+            result = kernel(memory.table, *arguments)
+            if not memory["overflowed"]:
+                return result
+            glyphs = self._glyph_room
 
 
 def _free(handles: list[int], buffer: int) -> None:

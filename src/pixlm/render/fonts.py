@@ -69,7 +69,7 @@ class Font:
         self.glyph_count = face.glyph_count
         if not self.glyph_count:
             raise PixlmError(f"{path} exists but is not a readable font. Give a .ttf, .otf or .ttc file.")
-        font = uharfbuzz.Font(face)
+        self._font = font = uharfbuzz.Font(face)
         extents = font.get_font_extents("ltr")
         self.ascent, self.descent = extents.ascender / face.upem, -extents.descender / face.upem
         self.dotted_circle = font.get_nominal_glyph(0x25CC) or 0
@@ -85,6 +85,10 @@ class Font:
     @cached_property
     def sha256(self) -> str:
         return hashlib.sha256(self.data).hexdigest()
+
+    def glyphs_of(self, codes: Iterable[int]) -> list[int]:
+        """The distinct glyphs that these characters map to, in order of number."""
+        return sorted({glyph for glyph in map(self._font.get_nominal_glyph, codes) if glyph})
 
     def code_points(self) -> NDArray[np.uint32]:
         face, found = self._new_face(), _make_set()
@@ -154,8 +158,8 @@ def default_fonts() -> tuple[Path, ...]:
         return (Path(hf_hub_download(HUB_REPOSITORY, HUB_FONT)),)
     except Exception as error:  # the hub's client raises the errors of whichever HTTP library it uses
         raise PixlmError(
-            f"No Noto fonts are installed, and {HUB_FONT} could not be had from the hub. Pass --font FILE, or "
-            "install them: `sudo apt install fonts-noto-core fonts-noto-cjk` (Debian, Ubuntu) or "
+            f"No Noto fonts are installed, and {HUB_FONT} could not be had from the hub. Pass --font FILE, "
+            "or install them: `sudo apt install fonts-noto-core fonts-noto-cjk` (Debian, Ubuntu) or "
             "`brew install --cask font-noto-sans font-noto-sans-cjk` (macOS)."
         ) from error
 

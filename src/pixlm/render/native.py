@@ -7,32 +7,57 @@ keeps cache misses inside the kernels and outside the GIL.
 import ctypes
 import zlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import njit, types
+from numba import cfunc, njit, types
 from numba.extending import intrinsic, register_jitable
 from uharfbuzz import _harfbuzz
 
 from pixlm.errors import PixlmError
+from pixlm.render.state import STATE
 
 # numba notices only a change to a function's own file, but a kernel holds code from all of these.
-_KERNEL_FILES = ("native", "characters", "state", "spelling", "bidi", "runs", "shaping", "pieces", "layouts")
-_STAMP = zlib.crc32(b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _KERNEL_FILES))
+_KERNEL_FILES = "native characters state spelling bidi runs shaping cache pieces layouts planning paste"
+_SOURCES = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in _KERNEL_FILES.split())
+_STAMP = f"_{zlib.crc32(b''.join(_SOURCES)):x}"
 # Kernels allocate nothing, so they can do without reference counts on their arrays.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_linked: list[tuple[Callable[..., Any], Any]] = []
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls. It runs without the GIL."""
-    function.__qualname__ += f"_{_STAMP:x}"
-    return njit(cache=True, nogil=True, **_OPTIONS)(function)
+    function.__qualname__ += _STAMP
+    return njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
 def step(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function that only kernels call."""
-    return register_jitable(**_OPTIONS)(function)
+    """Compile a function into each kernel that calls it."""
+    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def linked(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a large step once, where numba would optimise it again within every caller up the chain.
+
+    It takes the state and integers, and returns an integer.
+    """
+    function.__qualname__ += _STAMP
+    signature = types.int64(STATE, *[types.int64] * (function.__code__.co_argcount - 1))
+    _linked.append((function, signature))
+    return types.ExternalFunction(f"pixlm_{function.__name__}", signature)
+
+
+@cache
+def link() -> list[Any]:
+    """Load the linked steps, each after those that it calls. This must come before any kernel runs."""
+    compiled = []
+    for function, signature in _linked:
+        compiled.append(cfunc(signature, cache=True, **_OPTIONS)(function))
+        binding.add_symbol(f"pixlm_{function.__name__}", compiled[-1].address)
+    return compiled
 
 
 # PyDLL holds the GIL, which keeps threads from making and freeing HarfBuzz's objects at the same moment.

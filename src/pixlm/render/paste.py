@@ -9,81 +9,119 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from pixlm.render.layouts import END_GLYPH, PATCHES, SEPARATOR
 from pixlm.render.native import kernel, step
-from pixlm.render.state import SPRITE_MASK
+from pixlm.render.planning import END_GLYPH, PATCHES, SEPARATOR, Integers
+from pixlm.render.state import FRAME, SPRITE_MASK, STARTS_RUN, Codes, State, address, open_state
 
-# In the atlas this much blank lies on every side of a bitmap, so a whole tile can be read at any overlap.
+# The atlas holds a bitmap as bands of 16 columns, each 16 bytes a row, with 16 blank rows above and below.
 TILE = 16
-# Where a bitmap starts in the atlas (0 until it is drawn), and how it lies around the glyph's origin.
-BOX = np.dtype([("at", "i8"), ("left", "i2"), ("top", "i2"), ("width", "i2"), ("height", "i2")])
+_AREA = TILE * TILE
 
 
 @intrinsic
-def _darken_tile(typing_context: Any, target: Any, source: Any, stride: Any) -> Any:
-    """Subtract 16 rows of 16 bytes from a patch, stopping at black: one vector instruction a row."""
+def _darken(typing_context: Any, paper: Any, ink: Any, first: Any, end: Any, over: Any) -> Any:
+    """Put columns `first` to `end` of 256 bytes of ink on a patch, two rows to a vector instruction."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        target, source, stride = arguments
-        vector = ir.VectorType(ir.IntType(8), TILE)
+        paper, ink, first, end, over = arguments
+        row_pair, wide = ir.VectorType(ir.IntType(8), 2 * TILE), ir.VectorType(ir.IntType(16), 2 * TILE)
         subtract = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector, vector]), f"llvm.usub.sat.v{TILE}i8"
+            builder.module, ir.FunctionType(row_pair, [row_pair] * 2), f"llvm.usub.sat.v{2 * TILE}i8"
         )
-        for _ in range(TILE):
-            paper, ink = (builder.inttoptr(address, vector.as_pointer()) for address in (target, source))
-            darker = builder.call(subtract, [builder.load(paper, align=1), builder.load(ink, align=1)])
-            builder.store(darker, paper, align=1)
-            target, source = builder.add(target, target.type(TILE)), builder.add(source, stride)
 
-    return types.void(types.int64, types.int64, types.int64), generate
+        def spread(number: Any) -> Any:
+            one = builder.insert_element(row_pair(None), builder.trunc(number, ir.IntType(8)), number.type(0))
+            return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), 2 * TILE)(None))
 
+        def multiply(old: Any, coverage: Any) -> Any:
+            clear = builder.zext(builder.not_(coverage), wide)
+            product = builder.add(builder.mul(builder.zext(old, wide), clear), wide([127] * 2 * TILE))
+            return builder.trunc(builder.udiv(product, wide([255] * 2 * TILE)), row_pair)
 
-@kernel
-def paste(
-    plan: NDArray[Any], glyphs: NDArray[Any], boxes: NDArray[Any], atlas: NDArray[Any], out: NDArray[Any]
-) -> bool:
-    """Draw the planned strips end to end into `out`. False, with nothing drawn, if the atlas lacks a glyph."""
-    for index in range(plan[-1, END_GLYPH]):
-        if boxes[glyphs[index]["sprite"] & SPRITE_MASK]["at"] == 0:
-            return False
-    size = out.shape[1]
-    first_patch = first_glyph = 0
-    for row in range(len(plan)):
-        patches, end_glyph = plan[row, PATCHES], plan[row, END_GLYPH]
-        _fill(out, first_patch, patches, 255)
-        strip = np.int64(out.ctypes.data) + first_patch * size * size
-        for index in range(first_glyph, end_glyph):
-            glyph = glyphs[index]
-            box = boxes[glyph["sprite"] & SPRITE_MASK]
-            x, y, stride = glyph["x"] + box["left"], glyph["row"] - box["top"], box["width"] + TILE
-            if box["width"] == 0 or y >= size or y + box["height"] <= 0:
-                continue
-            if size == TILE:
-                corner = np.int64(atlas.ctypes.data) + box["at"] - y * stride - x
-                for patch in range(max(x >> 4, 0), min(x + stride - 1 >> 4, patches)):
-                    _darken_tile(strip + patch * TILE * TILE, corner + patch * TILE, stride)
-                continue
-            for column in range(max(x, 0), min(x + box["width"], patches * size)):
-                patch, inside = first_patch + column // size, column % size
-                for line in range(max(y, 0), min(y + box["height"], size)):
-                    ink = atlas[box["at"] + (line - y) * stride + column - x]
-                    out[patch, line, inside] -= min(ink, out[patch, line, inside])
-        if plan[row, SEPARATOR] >= 0:
-            _fill(out, first_patch + plan[row, SEPARATOR], 1, 0)
-        _fill(out, first_patch + patches, 1, 0)
-        first_patch, first_glyph = first_patch + patches + 1, end_glyph
-    return True
+        def blend(operation: Any) -> None:
+            for offset in range(0, _AREA, 2 * TILE):
+                target, source = (
+                    builder.inttoptr(builder.add(start, start.type(offset)), row_pair.as_pointer())
+                    for start in (paper, ink)
+                )
+                coverage = builder.select(wanted, builder.load(source, align=1), row_pair(None))
+                builder.store(operation(builder.load(target, align=1), coverage), target, align=1)
+
+        columns = row_pair(list(range(TILE)) * 2)
+        wanted = builder.and_(
+            builder.icmp_signed(">=", columns, spread(first)), builder.icmp_signed("<", columns, spread(end))
+        )
+        with builder.if_else(over) as (layered, added):
+            with layered:
+                blend(multiply)
+            with added:
+                blend(lambda old, coverage: builder.call(subtract, [old, coverage]))
+
+    return types.void(*[types.int64] * 4, types.boolean), generate
 
 
 @intrinsic
-def _memset(typing_context: Any, address: Any, count: Any, value: Any) -> Any:
+def _fill(typing_context: Any, start: Any, count: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         cgutils.memset(builder, builder.inttoptr(arguments[0], cgutils.voidptr_t), *arguments[1:])
 
     return types.void(types.int64, types.int64, types.uint8), generate
 
 
+@kernel
+def paste(
+    table: Integers, codes: Codes, plan: Integers, out: NDArray[np.uint8], unit_starts: NDArray[np.bool_]
+) -> None:
+    """Draw the planned strips end to end into `out`, and unset `unit_starts` for the later patches of frames.
+
+    Cairo adds up the glyphs of a run, and lays each run over the ones before it.
+    """
+    state = open_state(table, codes)
+    glyphs, boxes, atlas, size = state.glyphs, state.boxes, address(state.atlas), state.patch
+    first_patch = first_glyph = 0
+    for row in range(len(plan)):
+        patches, end_glyph = plan[row, PATCHES], plan[row, END_GLYPH]
+        strip = np.int64(out.ctypes.data) + first_patch * size * size
+        _fill(strip, patches * size * size, 255)
+        left, right = 0, patches
+        for index in range(first_glyph, end_glyph):
+            glyph = glyphs[index]
+            if glyph["sprite"] & FRAME:
+                left = glyph["x"] // size
+                right = min(left + glyph["row"], patches)
+                for patch in range(left + 1, right):
+                    unit_starts[first_patch + patch] = False
+                continue
+            box, over = boxes[glyph["sprite"] & SPRITE_MASK], glyph["sprite"] & STARTS_RUN != 0
+            x, y = glyph["x"] + box["left"], glyph["row"] - box["top"]
+            if y >= size or y + box["height"] <= 0:
+                continue
+            if size != TILE:
+                _paste_anywhere(
+                    state, box, x - left * size, y, over, out[first_patch + left : first_patch + right]
+                )
+                continue
+            ink, shift = atlas + box["at"] - y * TILE, x & TILE - 1
+            for patch in range(x >> 4, (x >> 4) + (box["width"] + TILE - 1 >> 4)):
+                # Drawing on both patches costs less than asking whether the band reaches the second.
+                if left <= patch < right:
+                    _darken(strip + patch * _AREA, ink - shift, shift, TILE, over)
+                if left <= patch + 1 < right:
+                    _darken(strip + (patch + 1) * _AREA, ink - shift + TILE, 0, shift, over)
+                ink += (box["height"] + TILE) * TILE
+        if plan[row, SEPARATOR] >= 0:
+            _fill(strip + plan[row, SEPARATOR] * size * size, size * size, 0)
+        _fill(strip + patches * size * size, size * size, 0)
+        first_patch, first_glyph = first_patch + patches + 1, end_glyph
+
+
 @step
-def _fill(out: NDArray[Any], first: int, count: int, value: int) -> None:
-    area = out.shape[1] * out.shape[2]
-    _memset(np.int64(out.ctypes.data) + first * area, count * area, value)
+def _paste_anywhere(state: State, box: Any, x: int, y: int, over: bool, strip: NDArray[np.uint8]) -> None:
+    """The same for patches of any size, a pixel at a time."""
+    size = state.patch
+    for column in range(max(-x, 0), min(box["width"], len(strip) * size - x)):
+        patch, inside = divmod(x + column, size)
+        top = box["at"] + column // TILE * (box["height"] + TILE) * TILE + column % TILE
+        for row in range(max(y, 0), min(y + box["height"], size)):
+            old, ink = np.int64(strip[patch, row, inside]), state.atlas[top + (row - y) * TILE]
+            strip[patch, row, inside] = (old * (255 - ink) + 127) // 255 if over else max(old - ink, 0)

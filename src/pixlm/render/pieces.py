@@ -1,16 +1,17 @@
 """Setting a line from cached pieces, so that it comes out as if HarfBuzz had shaped each run whole.
 
-A run is cut into units: words in spaced scripts, clusters in the others. HarfBuzz says of each new unit whether
-any rule of the font looks past its ends. Where none does, the cut is safe whatever stands there. Where one
-does, HarfBuzz shapes each window of three units across the cut, and the cut stands only if it is safe to break
-in all of them. Units that kern or join thus merge into one piece. Units, windows and pieces are shaped once.
-
-The cache is one hash table of exact 64-bit keys. A string's entry is reached from its style's entry two code
-points at a time, as in a trie, so two strings never share an entry.
+A run is cut into units: words in spaced scripts, clusters in the others. HarfBuzz says of each new unit
+whether any rule of the font looks past its ends. Where none does, the cut is safe whatever stands there.
+Where one does, HarfBuzz shapes each window of three units across the cut, and the cut stands only if it is
+safe to break in all of them. A Tibetan syllable is a window too, since its rules run its whole length. Units
+that kern or join thus merge into one piece. Units, windows and pieces are each shaped once.
 """
 
+from typing import Any
+
 from pixlm.render import characters as c
-from pixlm.render.native import step
+from pixlm.render.cache import UNCACHED, make_room, string_slot, style_slot, window_slot
+from pixlm.render.native import linked, step
 from pixlm.render.runs import find_runs
 from pixlm.render.shaping import (
     FIRST_CLUSTER,
@@ -22,180 +23,201 @@ from pixlm.render.shaping import (
     shape,
     take_glyphs,
 )
-from pixlm.render.state import EDGE_SHIFT, LONGEST, SLOT_BITS, STYLE_MASK, Codes, OutOfRoom, State
+from pixlm.render.state import EDGE_SHIFT, LONGEST, STARTS_RUN, STORED_GLYPHS, STYLE_MASK, State
 
-_PROBED, _SHAPED, _LOOKS_LEFT, _LOOKS_RIGHT, _FIRST_CUT_UNSAFE, _LAST_CUT_UNSAFE = (1 << n for n in range(6))
-_ASSUME_THE_WORST = _PROBED | _LOOKS_LEFT | _LOOKS_RIGHT | _FIRST_CUT_UNSAFE | _LAST_CUT_UNSAFE
-_STYLE_KEY, _WINDOW_KEY, _STRING_KEY = 1 << 61, 1 << 62, -1 << 63
-_UNCACHED = -1
+_SHAPED, _PROBED, _LOOKS_LEFT, _LOOKS_RIGHT = 1, 2, 4, 8
+# Above these, a window has a flag for each cut inside it that is unsafe, the last cut first.
+_UNSAFE_SHIFT, _MOST_CUTS = 4, 11
+ASSUME_THE_WORST = ~_SHAPED
+_FIRST_LETTER, _LAST_LETTER = 0x0F40, 0x0F6C  # of Tibetan
 _MOST_GLYPHS = 8 * LONGEST
+_ALONE = STYLE_MASK + 1  # stands for a style, and is none
 
 
-@step
-def set_line(state: State, codes: Codes, start: int, end: int, x: int) -> int:
-    """Append the glyphs of `codes[start:end]` to the output from `x` on, and return where the pen stops."""
-    if start == end:
-        return x
-    registers, units, slots = state.registers[0], state.units, state.slots
-    for run in range(find_runs(state, codes, start, end)):
-        first, last = state.notes[run]["run_start"], state.notes[run]["run_end"]
-        style = state.styles[first] & STYLE_MASK
-        clearings = registers["clearings"]
-        count = _cut(state, codes, start, first, last, style)
-        for turn in range(count):
-            piece = count - 1 - turn if is_leftward(style) else turn
-            left, right, slot = units[piece]["start"], units[piece + 1]["start"], units[piece]["slot"]
-            if slot == _UNCACHED or clearings != registers["clearings"] or not slots[slot]["flags"] & _SHAPED:
-                slot = _look_up_piece(state, codes, start, left, right, style)
-            if slot == _UNCACHED:
-                source, at = state.glyphs, registers["placed"]
-                _require_room(state, shape(state, codes, start, left, right, style, False))
-                length = take_glyphs(state, codes, start + left, start + right, style, source, at)
-            else:
-                source, at, length = state.stored, slots[slot]["first"], slots[slot]["count"]
-                _require_room(state, length)
-            placed, origin = registers["placed"], x
-            for index in range(length):
-                old, new = source[at + index], state.glyphs[placed + index]
-                new["sprite"], new["row"], new["advance"] = old["sprite"], old["row"], old["advance"]
-                new["x"], new["char"] = old["x"] + origin, old["char"] + start + left
-                x += old["advance"]
-            registers["placed"] = placed + length
-    return x
+@linked
+def _probe(state: State, line: int, first: int, last: int, style: int, outwards: int) -> int:
+    """Ask HarfBuzz which cuts among units `first` to `last` its rules bind, and maybe whether they look out.
 
-
-@step
-def _require_room(state: State, count: int) -> None:
-    if state.registers[0]["placed"] + count > len(state.glyphs):
-        raise OutOfRoom
-
-
-@step
-def _cut(state: State, codes: Codes, line: int, start: int, end: int, style: int) -> int:
-    """Write the run's pieces and its end to `state.units`, and return how many pieces there are."""
-    units, slots = state.units, state.slots
-    edge = (c.WORD if is_spaced(state, style) else c.UNIT) << EDGE_SHIFT
-    if not runs_its_own_way(state, style):
-        edge = 0
-    before = last = root = _slot(state, _STYLE_KEY | style)
-    count, reaches = 0, False
-    while start < end:
-        after = start + 1
-        while after < end and not state.styles[after] & edge:
-            after += 1
-        if _is_full(state):
-            _empty(state)
-            root, before, last = _slot(state, _STYLE_KEY | style), _UNCACHED, _UNCACHED
-        slot = _string_slot(state, codes, line + start, line + after, root)
-        flags = _ASSUME_THE_WORST if slot == _UNCACHED else slots[slot]["flags"]
-        if not flags & _PROBED:
-            flags = _probe(state, codes, line, start, start, start, after, style)
-            slots[slot]["flags"] |= flags
-            if not flags & (_LOOKS_LEFT | _LOOKS_RIGHT):  # so the probe drew it as it stands alone
-                _store(state, codes, line + start, line + after, style, slot)
-        if count and (reaches or flags & _LOOKS_LEFT):
-            flags = _ASSUME_THE_WORST
-            if min(before, last, slot) != _UNCACHED:
-                window = slots[_slot(state, _WINDOW_KEY | (before << SLOT_BITS | last) << SLOT_BITS | slot)]
-                if not window["flags"]:
-                    left, middle = units[max(count - 2, 0)]["start"], units[count - 1]["start"]
-                    window["flags"] = _probe(state, codes, line, left, middle, start, after, style)
-                flags = window["flags"]
-            units[count - 1]["cut"] &= count == 1 or not flags & _FIRST_CUT_UNSAFE
-        unit = units[count]
-        unit["start"], unit["slot"], unit["cut"] = start, slot, count == 0 or not flags & _LAST_CUT_UNSAFE
-        before, last, start, reaches = last, slot, after, flags & _LOOKS_RIGHT != 0
-        count += 1
-
-    pieces = 0
-    for index in range(count):
-        if units[index]["cut"]:
-            units[pieces]["start"], units[pieces]["slot"] = units[index]["start"], units[index]["slot"]
-            pieces += 1
-        else:
-            units[pieces - 1]["slot"] = _UNCACHED
-    units[pieces]["start"] = end
-    return pieces
-
-
-@step
-def _probe(
-    state: State, codes: Codes, line: int, start: int, first_cut: int, last_cut: int, end: int, style: int
-) -> int:
-    """Ask HarfBuzz whether rules look out of this stretch, and whether they bind it at two cuts inside."""
+    The second question can treble the cost. Unasked, its answer is taken to be yes.
+    """
+    start, end = state.units[first]["start"], state.units[last + 1]["start"]
+    if shape(state, line, start, end, style, outwards) > _MOST_GLYPHS:
+        return ASSUME_THE_WORST
     flags = _PROBED
-    if shape(state, codes, line, start, end, style, True) > _MOST_GLYPHS:
-        return _ASSUME_THE_WORST
     if cluster_flags(state, 0) or cluster_flags(state, FIRST_CLUSTER) & UNSAFE_TO_BREAK:
         flags |= _LOOKS_LEFT
     if cluster_flags(state, FIRST_CLUSTER + end - start):
         flags |= _LOOKS_RIGHT
-    if first_cut > start and cluster_flags(state, FIRST_CLUSTER + first_cut - start) & UNSAFE_TO_BREAK:
-        flags |= _FIRST_CUT_UNSAFE
-    if last_cut > start and cluster_flags(state, FIRST_CLUSTER + last_cut - start) & UNSAFE_TO_BREAK:
-        flags |= _LAST_CUT_UNSAFE
+    for unit in range(first + 1, last + 1):
+        if cluster_flags(state, FIRST_CLUSTER + state.units[unit]["start"] - start) & UNSAFE_TO_BREAK:
+            flags |= 1 << _UNSAFE_SHIFT + last - unit
     return flags
 
 
-@step
-def _look_up_piece(state: State, codes: Codes, line: int, start: int, end: int, style: int) -> int:
-    """The slot of a piece with its glyphs in store, unless it is too long for that."""
-    if _is_full(state):
-        _empty(state)
-    slot = _string_slot(state, codes, line + start, line + end, _slot(state, _STYLE_KEY | style))
-    if slot != _UNCACHED and not state.slots[slot]["flags"] & _SHAPED:
-        if shape(state, codes, line, start, end, style, False) > _MOST_GLYPHS:
-            return _UNCACHED
-        _store(state, codes, line + start, line + end, style, slot)
-    return slot
+@linked
+def set_line(state: State, start: int, end: int, x: int) -> int:
+    """Append the glyphs of `codes[start:end]` to the output from `x` on, and return where the pen stops."""
+    units, slots, glyphs = state.units, state.slots, state.glyphs
+    for run in range(find_runs(state, start, end) if start < end else 0):
+        first, last = state.notes[run]["run_start"], state.notes[run]["run_end"]
+        style, first_glyph = state.styles[first] & STYLE_MASK, state.placed
+        make_room(state)
+        root = style_slot(state, style)
+        count = _find_units(state, start, first, last, style, root)
+        _test_cuts(state, start, count, style, root)
+        if state.scripts[style & 255] == c.TIBETAN_TAG:
+            _test_syllables(state, start, count, style, root)
+        count = _merge_units(state, count)
+        for turn in range(count):
+            piece = count - 1 - turn if is_leftward(style) else turn
+            left, right, slot = units[piece]["start"], units[piece + 1]["start"], units[piece]["slot"]
+            slot = slot or string_slot(state, start + left, start + right, root)
+            length = slots[slot]["count"]
+            if not slots[slot]["flags"] & _SHAPED:
+                length = shape(state, start, left, right, style, False)
+                if slot and length <= _MOST_GLYPHS:
+                    _store(state, start + left, start + right, style, slot)
+            if not has_room(state, length):
+                return x
+            source, at = state.stored, slots[slot]["first"]
+            if not slots[slot]["flags"] & _SHAPED:
+                source, at = glyphs, state.placed
+                length = take_glyphs(state, start + left, start + right, style, False)
+            x += _copy(source, at, glyphs, state.placed, length, x, start + left)
+            state.placed += length
+        if state.placed > first_glyph:
+            glyphs[first_glyph]["sprite"] |= STARTS_RUN
+    return x
+
+
+@linked
+def set_alone(state: State, start: int, end: int, x: int) -> int:
+    """`set_line` for a short text that will come again, which is therefore cached whole."""
+    make_room(state)
+    entry, placed = state.slots[string_slot(state, start, end, style_slot(state, _ALONE))], state.placed
+    if entry["flags"] & _SHAPED:
+        if not has_room(state, entry["count"]):
+            return x
+        state.placed += entry["count"]
+        return x + _copy(state.stored, entry["first"], state.glyphs, placed, entry["count"], x, start)
+    pen = set_line(state, start, end, x)
+    slot, count = string_slot(state, start, end, style_slot(state, _ALONE)), state.placed - placed
+    if slot and not state.overflowed and count <= min(_MOST_GLYPHS, STORED_GLYPHS - state.stored_count):
+        entry = state.slots[slot]
+        entry["first"], entry["count"], entry["flags"] = state.stored_count, count, _SHAPED
+        _copy(state.glyphs, placed, state.stored, state.stored_count, count, -x, -start)
+        state.stored_count += count
+    return pen
 
 
 @step
-def _store(state: State, codes: Codes, start: int, end: int, style: int, slot: int) -> None:
-    registers, entry = state.registers[0], state.slots[slot]
-    entry["first"] = registers["glyphs_stored"]
-    entry["count"] = take_glyphs(state, codes, start, end, style, state.stored, registers["glyphs_stored"])
-    entry["flags"] |= _SHAPED
-    registers["glyphs_stored"] += entry["count"]
+def has_room(state: State, count: int) -> bool:
+    """Whether the output can take more glyphs. If not, the engine runs the kernel again with more room."""
+    if state.placed + count > state.glyph_room:
+        state.overflowed = True
+        return False
+    return True
 
 
 @step
-def _string_slot(state: State, codes: Codes, start: int, end: int, slot: int) -> int:
-    if end - start > LONGEST:
-        return _UNCACHED
-    while start < end:
-        second = codes[start + 1] + 1 if start + 1 < end else 0
-        slot = _slot(state, _STRING_KEY | (slot << 21 | codes[start]) << 21 | second)
-        start += 2
-    return slot
+def _copy(source: Any, first: int, target: Any, at: int, count: int, x: int, char: int) -> int:
+    """Copy glyphs, moved by `x` and `char`, and return their width."""
+    width = 0
+    for index in range(count):
+        old, new = source[first + index], target[at + index]
+        new["sprite"], new["row"], new["advance"] = old["sprite"], old["row"], old["advance"]
+        new["x"], new["char"] = old["x"] + x, old["char"] + char
+        width += old["advance"]
+    return width
+
+
+# These are separate loops so that the processor can wait for many look-ups at once.
 
 
 @step
-def _slot(state: State, key: int) -> int:
-    """The slot of a key, claimed if the key is new."""
-    slots = state.slots
-    slot = (key ^ key >> 32) * -0x61C8864680B583EB >> 64 - SLOT_BITS & (1 << SLOT_BITS) - 1
-    while slots[slot]["key"] != key:
-        if slots[slot]["key"] == 0:
-            slots[slot]["key"] = key
-            state.registers[0]["slots_used"] += 1
-            break
-        slot = slot + 1 & (1 << SLOT_BITS) - 1
-    return slot
+def _find_units(state: State, line: int, start: int, end: int, style: int, root: int) -> int:
+    """Write the run's units and its end to `state.units`, and return how many units there are."""
+    units, slots, styles = state.units, state.slots, state.styles
+    edge = (c.WORD if is_spaced(state, style) else c.UNIT) << EDGE_SHIFT
+    if end - start > 1 and not runs_its_own_way(state, style):
+        edge = 0
+    units[0]["start"], count = start, 1
+    for index in range(start + 1, end):
+        units[count]["start"] = index
+        count += styles[index] & edge != 0
+    units[count]["start"] = end
+    for index in range(count):
+        left, right = line + units[index]["start"], line + units[index + 1]["start"]
+        units[index]["slot"] = slot = string_slot(state, left, right, root)
+        if not slots[slot]["flags"] & _PROBED:
+            slots[slot]["flags"] |= _probe(state, line, index, index, style, True)
+            if not slots[slot]["flags"] & (_LOOKS_LEFT | _LOOKS_RIGHT):  # so it was shaped as it stands alone
+                _store(state, left, right, style, slot)
+    return count
 
 
 @step
-def _is_full(state: State) -> bool:
-    registers = state.registers[0]
-    no_room = registers["glyphs_stored"] + _MOST_GLYPHS > len(state.stored)
-    return no_room or registers["slots_used"] > 1 << SLOT_BITS - 1
+def _test_cuts(state: State, line: int, count: int, style: int, root: int) -> None:
+    """Set `cut` on each unit before which the run may be cut."""
+    units, slots = state.units, state.slots
+    before, last = root, units[0]["slot"]
+    reaches = slots[last]["flags"] & _LOOKS_RIGHT
+    for index in range(1, count):
+        slot = units[index]["slot"]
+        flags = slots[slot]["flags"]
+        if reaches | flags & _LOOKS_LEFT:
+            window = slots[window_slot(state, before, last, slot)]
+            if not window["flags"]:
+                window["flags"] = ASSUME_THE_WORST
+                if before and last and slot:
+                    window["flags"] = _probe(
+                        state, line, max(index - 2, 0), index, style, not flags & _LOOKS_RIGHT
+                    )
+            flags = window["flags"]
+            units[index - 1]["cut"] &= ~flags >> _UNSAFE_SHIFT + 1
+        units[index]["cut"] = ~flags >> _UNSAFE_SHIFT & 1
+        before, last, reaches = last, slot, flags & _LOOKS_RIGHT
+    units[0]["cut"] = 1
 
 
 @step
-def _empty(state: State) -> None:
-    """Start afresh. Frequent pieces are soon back, so this costs less than tracking their use would."""
-    for index in range(len(state.slots)):
-        state.slots[index]["key"] = state.slots[index]["flags"] = 0
-    registers = state.registers[0]
-    registers["slots_used"] = registers["glyphs_stored"] = 0
-    registers["clearings"] += 1
+def _test_syllables(state: State, line: int, count: int, style: int, root: int) -> None:
+    """Withdraw the cuts that are unsafe within each syllable of more than three units, its tsheg included."""
+    units, slots, first = state.units, state.slots, 0
+    for last in range(count):
+        if _FIRST_LETTER <= state.codes[line + units[last]["start"]] <= _LAST_LETTER and last < count - 1:
+            continue
+        if last - first > 2:
+            slot = units[first]["slot"] if last - first <= _MOST_CUTS else UNCACHED
+            for index in range(first + 1, last + 1, 2):
+                # The style's slot, which is no unit's, makes up an odd number.
+                one, two = units[index]["slot"], units[index + 1]["slot"] if index < last else root
+                slot = window_slot(state, slot, one, two) if slot and one and two else UNCACHED
+            if not slots[slot]["flags"]:
+                slots[slot]["flags"] = _probe(state, line, first, last, style, False)
+            for index in range(first + 1, last + 1):
+                units[index]["cut"] &= ~slots[slot]["flags"] >> _UNSAFE_SHIFT + min(last - index, _MOST_CUTS)
+        first = last + 1
+
+
+@step
+def _merge_units(state: State, count: int) -> int:
+    """Turn the units into pieces, and return their number. A piece of several units has no slot yet."""
+    units, pieces = state.units, 0
+    for index in range(count):
+        cut = units[index]["cut"]
+        units[pieces]["start"] = units[index]["start"]
+        units[pieces + cut - 1]["slot"] = units[index]["slot"] * cut
+        pieces += cut
+    units[pieces]["start"] = units[count]["start"]
+    return pieces
+
+
+@step
+def _store(state: State, start: int, end: int, style: int, slot: int) -> None:
+    """Keep the glyphs of the last shaping, if there is room."""
+    if state.stored_count + _MOST_GLYPHS <= STORED_GLYPHS:
+        entry = state.slots[slot]
+        entry["first"], entry["count"] = state.stored_count, take_glyphs(state, start, end, style, True)
+        entry["flags"] |= _SHAPED
+        state.stored_count += entry["count"]

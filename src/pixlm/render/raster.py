@@ -1,4 +1,4 @@
-"""Drawing each glyph once with FreeType, as Debian's Cairo does, into an atlas that the kernel pastes from."""
+"""Drawing each glyph once with FreeType, as Debian's Cairo does, into an atlas to paste from."""
 
 import ctypes
 import io
@@ -14,12 +14,16 @@ from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
 from pixlm.render.fonts import Font
-from pixlm.render.paste import BOX, TILE
+from pixlm.render.paste import TILE
+from pixlm.render.state import FIELDS
 
 _LIGHT = freetype.FT_LOAD_RENDER | freetype.FT_LOAD_TARGET_LIGHT | freetype.FT_LOAD_NO_BITMAP
+# Indic scripts and Khmer, whose sample clusters in the auto-hinter have several characters.
+_MEASURED_IN_CLUSTERS = [*range(0x0900, 0x0E00), *range(0x1780, 0x1800)]
 # FreeType's faces are shared and not thread-safe. A fork waits, or the child could inherit a held lock.
 _lock = threading.Lock()
 os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+_sizes: dict[Font, int] = {}
 
 
 class Atlas:
@@ -28,9 +32,13 @@ class Atlas:
     def __init__(self, fonts: tuple[Font, ...], pixels: float) -> None:
         self._fonts, self._size = fonts, int(pixels * 64 + 0.5)
         self.first_sprites = np.cumsum([0, *(font.glyph_count for font in fonts)])
-        self.boxes = np.zeros(self.first_sprites[-1], dtype=BOX)
+        self.boxes = np.zeros(self.first_sprites[-1], dtype=FIELDS["boxes"])
+        self.clear()
+
+    def clear(self) -> None:
+        self.boxes["at"] = 0
         self.pixels = np.zeros(1 << 16, dtype=np.uint8)
-        self._used = 0
+        self._used = TILE * TILE
 
     def add(self, sprites: NDArray[Any]) -> None:
         """Draw those of these glyphs that are not here yet."""
@@ -40,19 +48,19 @@ class Atlas:
         owners = np.searchsorted(self.first_sprites, new, side="right") - 1
         numbers = new - self.first_sprites[owners]
         for sprite, owner, number in zip(new.tolist(), owners.tolist(), numbers.tolist(), strict=True):
-            left, top, bitmap = _draw(self._fonts[owner], self._size, number)
+            left, top, bitmap = draw_glyph(self._fonts[owner], self._size, number)
             height, width = bitmap.shape
-            stride = width + TILE
-            at = self._used + TILE * stride
-            self._used = at + (height + TILE) * stride
+            at, bands = self._used, -(-width // TILE)
+            self._used += bands * (height + TILE) * TILE
             if self._used > len(self.pixels):
                 self.pixels = np.concatenate([self.pixels, np.zeros(self._used, dtype=np.uint8)])
-            self.pixels[at : at + height * stride].reshape(height, stride)[:, :width] = bitmap
+            for band, rows in enumerate(self.pixels[at : self._used].reshape(bands, height + TILE, TILE)):
+                rows[:height, : width - band * TILE] = bitmap[:, band * TILE : (band + 1) * TILE]
             self.boxes[sprite] = (at, left, top, width, height)
 
 
 @lru_cache(maxsize=1 << 14)
-def _draw(font: Font, size: int, number: int) -> tuple[int, int, NDArray[np.uint8]]:
+def draw_glyph(font: Font, size: int, number: int) -> tuple[int, int, NDArray[np.uint8]]:
     """A glyph's left and top bearings and its coverage, at a size in 64ths of a pixel."""
     with _lock:
         try:
@@ -72,20 +80,42 @@ def _draw(font: Font, size: int, number: int) -> tuple[int, int, NDArray[np.uint
         return slot.bitmap_left, slot.bitmap_top, coverage
 
 
-_sizes: dict[Font, int] = {}
-
-
 @cache
 def _face(font: Font) -> freetype.Face:
-    """The font without its layout tables.
+    """The font as Debian's FreeType sees it.
 
-    The wheel's auto-hinter reads them through HarfBuzz and Debian's does not, so with them most glyphs that no
-    character maps to would differ from the published pixels.
+    The wheel's auto-hinter reads layout tables through HarfBuzz, and Debian's does not. So they are taken
+    away, or most glyphs that no character maps to would differ from the published pixels.
     """
     data = bytearray(font.data)
     directory = struct.unpack_from(">I", data, 12 + 4 * font.index)[0] if data[:4] == b"ttcf" else 0
     for table in range(struct.unpack_from(">H", data, directory + 4)[0]):
         entry = directory + 12 + 16 * table
-        if data[entry : entry + 4] in (b"GSUB", b"GPOS"):
-            data[entry + 3 : entry + 4] = b"_"
+        if data[entry : entry + 4] == b"GPOS":
+            data[entry : entry + 4] = b"GPO_"
+        elif data[entry : entry + 4] == b"GSUB":
+            replacement = _erasing_table(font.glyphs_of(_MEASURED_IN_CLUSTERS))
+            struct.pack_into(">II", data, entry + 8, len(data), len(replacement))
+            data += replacement
     return freetype.Face(io.BytesIO(data), font.index)
+
+
+def _erasing_table(glyphs: list[int]) -> bytes:
+    """A GSUB table that turns these glyphs into glyph 0 wherever two of them meet.
+
+    The auto-hinter finds a script's heights from sample clusters. Without HarfBuzz it skips those of more
+    than one character, and with HarfBuzz it skips glyph 0.
+    """
+
+    def words(*values: int) -> bytes:
+        return struct.pack(f">{len(values)}H", *values)
+
+    covered = words(1, len(glyphs) + 1, 0, *glyphs)
+    scripts = words(1) + b"DFLT" + words(8, 4, 0, 0, 0xFFFF, 1, 0)
+    features = words(1) + b"calt" + words(8, 0, 1, 0)
+    # Two chained rules, for a glyph before another and after another, call a single substitution.
+    rules = words(6, 0, 2, 10, 28), words(3, 0, 1, 36, 1, 36, 1, 0, 1), words(3, 1, 18, 1, 18, 0, 1, 0, 1)
+    chained = b"".join(rules) + covered
+    single = words(1, 0, 1, 8, 2, 8 + 2 * len(glyphs), len(glyphs) + 1) + bytes(2 * len(glyphs) + 2) + covered
+    header = words(1, 0, 10, 10 + len(scripts), 10 + len(scripts) + len(features))
+    return header + scripts + features + words(2, 6, 6 + len(chained)) + chained + single

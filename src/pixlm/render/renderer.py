@@ -17,9 +17,10 @@ from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
-from pixlm.render import layouts, saved
+from pixlm.render import planning, saved
 from pixlm.render.engine import Engine
 from pixlm.render.fonts import Font, drawable_with, open_fonts
+from pixlm.render.state import LAYOUTS
 from pixlm.render.strips import Batch, Input, Strip, blank_patches, flatten, join, patch_offsets
 from pixlm.text.scripts import code_points
 
@@ -30,7 +31,7 @@ _PIXEL_METRICS = (1.069, 0.293)
 # A thread is worth starting for this many characters. A training batch has fewer than two such shares.
 _SHARE = 1 << 19
 # `wrap` hands threads sections of about this many characters.
-_SECTION = 1 << 20
+_SECTION = 1 << 19
 
 
 @dataclass(frozen=True, init=False)
@@ -39,7 +40,7 @@ class Renderer:
 
     Args:
         fonts: Font files in order of preference. By default, the installed Noto fonts.
-        layout: `continuous`, or PIXEL-M4's `bigram`.
+        layout: PIXEL's `continuous`, PIXEL-M4's `bigram`, or `aligned`, which starts each unit on a patch.
         font_size: In points at 120 dpi, so 8 is 13.3 pixels.
         baseline: In pixel rows from the top, for all the fonts. By default, where PIXEL's font would have it.
         patch_size: The height of a strip and the width of a patch.
@@ -66,14 +67,14 @@ class Renderer:
         max_patches: int = 529,
         threads: int | None = None,
     ) -> None:
-        if layout not in layouts.LAYOUTS:
-            raise PixlmError(f"There is no layout {layout!r}. Choose {' or '.join(layouts.LAYOUTS)}.")
+        if layout not in LAYOUTS:
+            raise PixlmError(f"There is no layout {layout!r}. Choose one of {', '.join(LAYOUTS)}.")
         self.__dict__.update(
             layout=layout,
             font_size=_checked("font_size", font_size, float, 1, 300),
             baseline=None if baseline is None else _checked("baseline", baseline, float, -1024, 2048),
             patch_size=_checked("patch_size", patch_size, int, 4, 1024),
-            max_patches=_checked("max_patches", max_patches, int, 2, 1 << 20),
+            max_patches=_checked("max_patches", max_patches, int, 2, 32767),
             threads=None if threads is None else _checked("threads", threads, int, 1, 4096),
             _fonts=open_fonts(fonts),
             _idle=[],
@@ -101,7 +102,7 @@ class Renderer:
 
     @property
     def effective_baseline(self) -> float:
-        """The baseline in use. A script's own font reserves so tall a line that its metrics would cut off ink."""
+        """The baseline in use. A script's own font has so tall a line that centring it would cut off ink."""
         return self._centred(*_PIXEL_METRICS) if self.baseline is None else self.baseline
 
     def _centred(self, ascent: float, descent: float) -> float:
@@ -117,7 +118,8 @@ class Renderer:
         engines = saved.ENGINES.replace(", ", "|").replace(" ", ":")
         return (
             f"{self.layout}|size:{self.font_size:.10g}|baseline:{self.effective_baseline:.10g}"
-            f"|patches:{self.patch_size}x{self.max_patches}|fonts:{fonts[:12]}|{engines}|v{saved.FORMAT_VERSION}"
+            f"|patches:{self.patch_size}x{self.max_patches}|fonts:{fonts[:12]}"
+            f"|{engines}|v{saved.FORMAT_VERSION}"
         )
 
     @cached_property
@@ -144,28 +146,37 @@ class Renderer:
 
     def __call__(self, text: Input) -> Strip:
         """Draw a text, a pair of texts (a tuple) or a list of words."""
-        return self.batch([text])[0]
+        if type(text) is not str or len(text) > _SHARE:
+            return self.batch([text])[0]
+        # For one sentence, the arrays of a batch would cost more than the drawing.
+        engine = self._take_engine()
+        patches, truncated, missing, broken = engine.draw(code_points(text), self.max_patches - 1)
+        self._give_back(engine)
+        return Strip(patches, len(patches) - 1, None, truncated, missing, broken, text, self)
 
     def batch(self, inputs: Iterable[Input]) -> Batch:
         """Draw many inputs of any kinds into one array."""
         inputs = _listed(inputs, "batch")
         codes, bounds, plan = flatten(inputs)
-        if self.max_patches < 4 and layouts.PAIR in plan[:, layouts.KIND]:
+        if self.max_patches < 4 and planning.PAIR in plan[:, planning.KIND]:
             raise PixlmError(f"A pair needs four patches, and max_patches is {self.max_patches}. Raise it.")
         starts, most = np.empty(len(bounds), dtype=np.int64), self.max_patches - 1
         if len(codes) < 2 * _SHARE:
             plans = [plan] if inputs else []
         else:
-            plans = [plan[share] for share in self._shares(bounds[plan[:, layouts.END_PART]])]
+            plans = [plan[share] for share in self._shares(bounds[plan[:, planning.END_PART]])]
         engines = [self._take_engine() for _ in plans]
         _in_threads(lambda n: engines[n].plan(codes, bounds, plans[n], starts, most), len(plans))
         ends = [0]
         for part in plans:
-            ends.append(ends[-1] + int(part[:, layouts.PATCHES].sum()) + len(part))
+            ends.append(ends[-1] + int(part[:, planning.PATCHES].sum()) + len(part))
         patches = blank_patches(ends[-1], self.patch_size)
-        _in_threads(lambda n: engines[n].paste(plans[n], patches[ends[n] : ends[n + 1]]), len(plans))
+        unit_starts, parts = np.ones(len(patches), dtype=bool), [slice(*pair) for pair in pairwise(ends)]
+        _in_threads(
+            lambda n: engines[n].paste(codes, plans[n], patches[parts[n]], unit_starts[parts[n]]), len(plans)
+        )
         self._give_back(*engines)
-        return Batch(patches, plan, starts, inputs, self)
+        return Batch(patches, unit_starts, plan, starts, inputs, self)
 
     def measure(self, texts: Iterable[str]) -> NDArray[np.int64]:
         """The text patches that each text takes before truncation."""
@@ -181,9 +192,9 @@ class Renderer:
     def wrap(self, text: str, max_text_patches: int) -> NDArray[np.int64]:
         """Cut a long text greedily into blocks, as rows of (start, end, text patches).
 
-        Cuts fall between words, syllables or ideographs where they can, and never inside a cluster. Only white
-        space at the ends of blocks is left out. A text is first parted at a space after each million
-        characters, so that threads can share it and the result does not depend on their number.
+        Cuts fall between words, syllables or ideographs where they can, and never inside a cluster. Only
+        white space at the ends of blocks is left out. A text is first parted at a space after each half
+        million characters, so that threads can share it and the result does not depend on their number.
         """
         most = _checked("max_text_patches", max_text_patches, int, 1, 1 << 20)
         edges = [0]
@@ -202,7 +213,7 @@ class Renderer:
 
     @property
     def _margin(self) -> int:
-        return 0 if self.layout == "bigram" else layouts.MARGIN
+        return planning.MARGIN if self.layout == "continuous" else 0
 
     def _patches(self, widths: NDArray[np.int64]) -> NDArray[np.int64]:
         return np.maximum(1, -(-widths // self.patch_size))

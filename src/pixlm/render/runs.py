@@ -2,33 +2,34 @@
 
 from pixlm.render import characters as c
 from pixlm.render.bidi import resolve_levels
-from pixlm.render.native import for_kernels, step
+from pixlm.render.native import for_kernels, linked, step
 from pixlm.render.spelling import compose, decompose, result_address
-from pixlm.render.state import EDGE_SHIFT, LEVEL_SHIFT, LONGEST, STYLE_MASK, Codes, State
+from pixlm.render.state import EDGE_SHIFT, LEVEL_SHIFT, LONGEST, STYLE_MASK, State
 
 _nominal_glyph = for_kernels("hb_font_get_nominal_glyph", "ipip")
 STARTS_CLUSTER = c.CLUSTER << EDGE_SHIFT
 
 
 @step
-def mark_edges(state: State, codes: Codes, start: int, end: int) -> tuple[int, int]:
-    """Write each character's edges to `state.styles`. Return the bits that any, and that all, of them have."""
+def mark_edges(state: State, start: int, end: int) -> tuple[int, int]:
+    """Write each character's edges to `state.styles`. Return the bits that any has, and all letters have."""
+    properties, codes, styles = state.properties, state.codes, state.styles
     entry, some, every = 0, 0, -1
     for index in range(end - start):
-        facts = state.properties[codes[start + index]]
+        facts = properties[codes[start + index]]
         entry = c.TRANSITIONS[entry & 56 | facts >> c.CLASS_SHIFT & 7]
-        state.styles[index] = (entry & 7) << EDGE_SHIFT
+        styles[index] = (entry & 7) << EDGE_SHIFT
         some |= facts
         every &= facts if facts & 255 else -1
-    state.styles[0] = STARTS_CLUSTER
+    styles[0] = STARTS_CLUSTER
     return some, every
 
 
-@step
-def find_runs(state: State, codes: Codes, start: int, end: int) -> int:
+@linked
+def find_runs(state: State, start: int, end: int) -> int:
     """Write the runs of a line that is not empty to `state.notes`, left to right, and return their number."""
     styles, notes, length = state.styles, state.notes, end - start
-    some, every = mark_edges(state, codes, start, end)
+    some, every = mark_edges(state, start, end)
     # Most lines have one script and need only the first font.
     if not some & (c.TURNS | 255 << c.FONT_SHIFT) and (some & 255 == 0 or some & 255 == every & 255):
         styles[0] |= some & 255
@@ -37,23 +38,23 @@ def find_runs(state: State, codes: Codes, start: int, end: int) -> int:
 
     turns = some & c.TURNS != 0
     if turns:
-        resolve_levels(state, codes, start, length)
+        resolve_levels(state, start, length)
     script = font = level = count = deepest = brackets = index = 0
     while script == 0 and index < length:
-        script = state.properties[codes[start + index]] & 255
+        script = state.properties[state.codes[start + index]] & 255
         index += 1
     style, index = -1, 0
     while index < length:
-        facts = state.properties[codes[start + index]]
+        facts = state.properties[state.codes[start + index]]
         own_script, stays = facts & 255, facts >> c.FONT_SHIFT & 255 == font or facts & c.BLANK != 0
         after = index + 1
         while after < length and not styles[after] & STARTS_CLUSTER:
-            more = state.properties[codes[start + after]]
+            more = state.properties[state.codes[start + after]]
             own_script = own_script or more & 255
             stays &= more >> c.FONT_SHIFT & 255 == font or more & c.BLANK != 0
             after += 1
         if not stays:
-            font = _choose_font(state, codes, start + index, start + after, font, own_script == 0)
+            font = _choose_font(state, start + index, start + after, font, own_script == 0)
         if own_script:
             script = own_script
         elif facts & c.OPENS:  # a closing bracket takes the script of its opener, as in Pango
@@ -89,13 +90,13 @@ def _reorder(state: State, count: int, deepest: int) -> None:
 
 
 @step
-def _choose_font(state: State, codes: Codes, start: int, end: int, current: int, neutral: bool) -> int:
+def _choose_font(state: State, start: int, end: int, current: int, neutral: bool) -> int:
     """The first font that has the whole cluster, composed or decomposed; or else the first with its base."""
-    facts = state.properties[codes[start]]
+    facts = state.properties[state.codes[start]]
     if end - start == 1 and facts >> c.FONT_SHIFT & 255 == 0:
         return 0
-    best = len(state.fonts)
-    length = decompose(state, codes, start, min(end, start + LONGEST))
+    best = state.font_count
+    length = decompose(state, start, min(end, start + LONGEST))
     for composed in range(2):
         if composed:
             length = compose(state, length)
@@ -103,19 +104,20 @@ def _choose_font(state: State, codes: Codes, start: int, end: int, current: int,
         for index in range(length):
             facts = state.properties[state.spare[index]]
             font = max(font, 0 if facts & c.BLANK else facts >> c.FONT_SHIFT & 255)
-        while font < best and not _has_all(state, font, length):
+        while font < best and not has_all(state, font, length):
             font += 1
         best = min(best, font)
     # Signs that scripts share, such as the danda, should match the letters beside them.
-    if neutral and best and _has_all(state, current, length):
+    if neutral and best and has_all(state, current, length):
         return current
-    if best == len(state.fonts):
+    if best == state.font_count:
         best = state.properties[state.spare[0]] >> c.FONT_SHIFT & 255
     return current if best == c.NO_FONT else best
 
 
 @step
-def _has_all(state: State, font: int, length: int) -> bool:
+def has_all(state: State, font: int, length: int) -> bool:
+    """Whether a font has the code points in `state.spare`."""
     handle = state.fonts[font]["handle"]
     for index in range(length):
         code = state.spare[index]

@@ -1,14 +1,10 @@
 """Running HarfBuzz on a stretch of one run, and rounding its answer to pixels as Pango and Cairo do."""
 
-from typing import Any
-
-from numpy.typing import NDArray
-
 from pixlm.render import characters as c
-from pixlm.render.native import for_kernels, read_int, step
-from pixlm.render.runs import STARTS_CLUSTER
+from pixlm.render.native import for_kernels, linked, read_int, step
+from pixlm.render.runs import STARTS_CLUSTER, has_all
 from pixlm.render.spelling import compose, decompose
-from pixlm.render.state import BROKEN, LEVEL_SHIFT, LONGEST, MISSING, SUBPIXELS, Codes, State
+from pixlm.render.state import BIGRAM, BROKEN, LEVEL_SHIFT, LONGEST, MISSING, SUBPIXELS, State
 
 _clear = for_kernels("hb_buffer_clear_contents", "vp")
 _add = for_kernels("hb_buffer_add", "vpii")
@@ -50,10 +46,10 @@ def runs_its_own_way(state: State, style: int) -> bool:
     return (_script_direction(abs(state.scripts[style & 255])) == _RIGHT_TO_LEFT) == is_leftward(style)
 
 
-@step
-def shape(state: State, codes: Codes, line: int, start: int, end: int, style: int, probe: bool) -> int:
+@linked
+def shape(state: State, line: int, start: int, end: int, style: int, probe: int) -> int:
     """Shape from `start` to `end` of the line that begins at `line`. Return the number of glyphs."""
-    buffer = state.registers[0]["buffer"]
+    buffer = state.buffer
     _clear(buffer)
     _set_content_type(buffer, _UNICODE)
     _set_direction(buffer, _RIGHT_TO_LEFT if is_leftward(style) else _LEFT_TO_RIGHT)
@@ -65,16 +61,19 @@ def shape(state: State, codes: Codes, line: int, start: int, end: int, style: in
             _add(buffer, 32, 1)
     index = start
     while index < end:
-        after, some = index + 1, state.properties[codes[line + index]]
+        after, some = index + 1, state.properties[state.codes[line + index]]
         while after < end and not state.styles[after] & STARTS_CLUSTER:
-            some |= state.properties[codes[line + after]]
+            some |= state.properties[state.codes[line + after]]
             after += 1
         length = after - index
-        normalise = some & c.UNSTABLE != 0 and length <= LONGEST
+        normalise = some & c.UNSTABLE != 0 and length <= LONGEST and state.layout != BIGRAM
         if normalise:
-            length = compose(state, decompose(state, codes, line + index, line + after))
+            length = decompose(state, line + index, line + after)
+            # HarfBuzz composes what it can, and does so alike in any company only when it is given the parts.
+            if not has_all(state, style >> c.FONT_SHIFT & 255, length):
+                length = compose(state, length)
         for offset in range(length):
-            code = state.spare[offset] if normalise else codes[line + index + offset]
+            code = state.spare[offset] if normalise else state.codes[line + index + offset]
             is_space = state.properties[code] >> c.CLASS_SHIFT & 7 == c.SPACE
             _add(buffer, 32 if is_space else code, FIRST_CLUSTER + index - start)
         index = after
@@ -87,7 +86,7 @@ def shape(state: State, codes: Codes, line: int, start: int, end: int, style: in
 @step
 def cluster_flags(state: State, cluster: int) -> int:
     """HarfBuzz's flags on a cluster of the last shaping; both flags if it merged into its neighbour."""
-    buffer = state.registers[0]["buffer"]
+    buffer = state.buffer
     infos = _infos(buffer, 0)
     for info in range(infos, infos + _RECORD_BYTES * _length(buffer), _RECORD_BYTES):
         if read_int(info + _CLUSTER_AT) == cluster:
@@ -95,17 +94,16 @@ def cluster_flags(state: State, cluster: int) -> int:
     return UNSAFE_TO_BREAK | UNSAFE_TO_CONCAT
 
 
-@step
-def take_glyphs(
-    state: State, codes: Codes, start: int, end: int, style: int, out: NDArray[Any], first: int
-) -> int:
-    """Copy the last shaping of `codes[start:end]`, less any sentinels, to `out[first:]`. Return the count."""
-    registers, font = state.registers[0], state.fonts[style >> c.FONT_SHIFT & 255]
-    infos, positions = _infos(registers["buffer"], 0), _positions(registers["buffer"], 0)
+@linked
+def take_glyphs(state: State, start: int, end: int, style: int, to_store: int) -> int:
+    """Copy the last shaping, less any sentinels, to the end of the store or the output. Return the count."""
+    out, first = (state.stored, state.stored_count) if to_store else (state.glyphs, state.placed)
+    font = state.fonts[style >> c.FONT_SHIFT & 255]
+    infos, positions = _infos(state.buffer, 0), _positions(state.buffer, 0)
     typed_circles = pen = count = 0
     for index in range(start, end):
-        typed_circles += codes[index] == _DOTTED_CIRCLE
-    for at in range(0, _RECORD_BYTES * _length(registers["buffer"]), _RECORD_BYTES):
+        typed_circles += state.codes[index] == _DOTTED_CIRCLE
+    for at in range(0, _RECORD_BYTES * _length(state.buffer), _RECORD_BYTES):
         number, char = read_int(infos + at), read_int(infos + at + _CLUSTER_AT) - FIRST_CLUSTER
         if not 0 <= char < end - start:
             continue
@@ -118,7 +116,7 @@ def take_glyphs(
         glyph = out[first + count]
         glyph["sprite"], glyph["char"] = font["first_sprite"] + number | fault, char
         glyph["x"] = pen + _round(read_int(positions + at + _X_OFFSET_AT))
-        row = _round(registers["baseline"] - read_int(positions + at + _Y_OFFSET_AT))
+        row = _round(state.baseline - read_int(positions + at + _Y_OFFSET_AT))
         glyph["row"] = max(-32768, min(row, 32767))
         glyph["advance"] = _round(read_int(positions + at))
         pen += glyph["advance"]

@@ -1,7 +1,7 @@
 """Canonical normalisation of one cluster, so that equivalent spellings get the same font and glyphs."""
 
 from pixlm.render.native import for_kernels, step
-from pixlm.render.state import LONGEST, Codes, State
+from pixlm.render.state import LONGEST, State, address
 
 _decompose = for_kernels("hb_unicode_decompose", "ipipp")
 _compose = for_kernels("hb_unicode_compose", "ipiip")
@@ -14,16 +14,16 @@ SPARE_SIZE = RESULT + 2
 
 @step
 def result_address(state: State) -> int:
-    return int(state.spare.ctypes.data) + 4 * RESULT
+    return address(state.spare) + 4 * RESULT
 
 
 @step
-def decompose(state: State, codes: Codes, start: int, end: int) -> int:
+def decompose(state: State, start: int, end: int) -> int:
     """Write the NFD of at most `LONGEST` code points to `state.spare`, and return its length."""
-    spare, unicode, result = state.spare, state.registers[0]["unicode"], result_address(state)
+    spare, unicode, result = state.spare, state.unicode, result_address(state)
     length = end - start
     for index in range(length):
-        spare[index] = codes[start + index]
+        spare[index] = state.codes[start + index]
     index = 0
     while index < length:
         if not _decompose(unicode, spare[index], result, result + 4):
@@ -48,7 +48,7 @@ def decompose(state: State, codes: Codes, start: int, end: int) -> int:
 @step
 def compose(state: State, length: int) -> int:
     """Turn the NFD in `state.spare` into NFC, and return its length."""
-    spare, unicode, result = state.spare, state.registers[0]["unicode"], result_address(state)
+    spare, unicode, result = state.spare, state.unicode, result_address(state)
     kept, starter, last_rank = 0, -1, 0
     for index in range(length):
         code = spare[index]

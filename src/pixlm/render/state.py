@@ -1,15 +1,35 @@
-"""The arrays that one thread's kernels work in."""
+"""The memory that one thread's kernels work in.
 
-from typing import Any, NamedTuple
+Kernels see it as `state`, with an attribute for each of `FIELDS`. It is one pointer to a table of numbers and
+addresses. A tuple of arrays would be copied at every call, which doubles the time to compile and to draw.
+"""
+
+import operator
+from typing import Any
 
 import numpy as np
+from numba import from_dtype, types
+from numba.core import cgutils
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import (
+    infer_getattr,
+    intrinsic,
+    lower_builtin,
+    lower_getattr_generic,
+    lower_setattr_generic,
+    models,
+    register_model,
+)
 from numpy.typing import NDArray
 
+State = Any
 Codes = NDArray[np.uint32]
+
+LAYOUTS = ("continuous", "bigram", "aligned")
+CONTINUOUS, BIGRAM, ALIGNED = range(3)
 
 # HarfBuzz works in this many units to the pixel, as Pango has it do.
 SUBPIXELS = 1024
-SLOT_BITS = 20
 STORED_GLYPHS = 1 << 20
 # Longer pieces are shaped afresh each time, and longer clusters are not normalised.
 LONGEST = 64
@@ -18,44 +38,145 @@ LONGEST = 64
 LEVEL_SHIFT, EDGE_SHIFT = 16, 24
 STYLE_MASK = (1 << EDGE_SHIFT) - 1
 
-# A sprite numbers a glyph among those of all the fonts. Two bits above it mark faults.
-MISSING, BROKEN = 1 << 29, 1 << 30
-SPRITE_MASK = MISSING - 1
+# A sprite numbers a glyph among those of all the fonts. The bits above it are flags.
+STARTS_RUN, MISSING, BROKEN = 1 << 28, 1 << 29, 1 << 30
+# This flag marks no glyph but a frame, from `x` for `row` patches, that confines the glyphs after it.
+FRAME = 1 << 27
+SPRITE_MASK = FRAME - 1
 
 # `char` is the offset of the glyph's cluster; `x` and `row` place its origin.
 GLYPH = np.dtype([("sprite", "i4"), ("x", "i4"), ("char", "i4"), ("advance", "i2"), ("row", "i2")])
-SLOT = np.dtype([("key", "i8"), ("first", "i4"), ("count", "i2"), ("flags", "i2")])
-FONT = np.dtype([("handle", "i8"), ("first_sprite", "i8"), ("glyph_count", "i8"), ("dotted_circle", "i8")])
-UNIT_RECORD = np.dtype([("start", "i4"), ("slot", "i4"), ("cut", "i4")])
-# Room for the rarer jobs, an entry for each character of a line.
-NOTE = np.dtype(
-    [(name, "i4") for name in ("run_start", "run_end", "advance", "partner", "order")]
-    + [(name, "i1") for name in ("kind", "embedding", "level", "done")]
-)
-REGISTERS = np.dtype(
-    [
-        (name, "i8")
-        for name in (
-            *("buffer", "unicode", "baseline", "patch", "bigram"),  # set once
-            *("slots_used", "glyphs_stored", "clearings", "placed"),
-        )
-    ]
-)
+_NOTE = [(name, "i4") for name in ("run_start", "run_end", "advance", "partner", "order")]
+_NOTE += [(name, "i1") for name in ("kind", "embedding", "level", "done")]
+
+# An array's type, or None for a number.
+FIELDS: dict[str, Any] = {
+    # Set once.
+    "buffer": None,
+    "unicode": None,
+    "baseline": None,
+    "patch": None,
+    "layout": None,
+    "properties": np.int32,
+    "scripts": np.int64,
+    "fonts": [("handle", "i8"), ("first_sprite", "i8"), ("glyph_count", "i8"), ("dotted_circle", "i8")],
+    "font_count": None,
+    # The cache: slots (the first is unused), a hash table of their numbers, and the glyphs they point to.
+    "slots": [("key", "i8"), ("first", "i4"), ("count", "i2"), ("flags", "i2")],
+    "slots_used": None,
+    "index": np.int32,
+    "index_mask": None,
+    "stored": GLYPH,
+    "stored_count": None,
+    "clearings": None,
+    # Where each sprite's bitmap starts in the atlas (0 until it is drawn), and how it lies around the origin.
+    "boxes": [("at", "i8"), ("left", "i2"), ("top", "i2"), ("width", "i2"), ("height", "i2")],
+    "atlas": np.uint8,
+    # The input, and scratch with an entry for each character of a line. `spare` holds a cluster or a stack.
+    "codes": np.uint32,
+    "places": np.uint8,  # for the aligned layout: where each character of the input stands in its unit
+    "styles": np.int32,
+    "units": [("start", "i4"), ("slot", "i4"), ("cut", "i4")],
+    "notes": _NOTE,
+    "spare": np.int32,
+    # The output.
+    "glyphs": GLYPH,
+    "glyph_room": None,
+    "placed": None,
+    "overflowed": None,
+    "width": None,
+}
+_INDEX = {name: index for index, name in enumerate(FIELDS)}
 
 
-class State(NamedTuple):
-    registers: NDArray[Any]  # one record
-    properties: NDArray[np.int32]
-    scripts: NDArray[np.int64]
-    fonts: NDArray[Any]
-    slots: NDArray[Any]  # the cache: a hash table, and the glyphs that its entries point to
-    stored: NDArray[Any]
-    spare: NDArray[np.int32]  # one cluster being normalised, or a stack
-    styles: NDArray[np.int32]  # for each character of the line: its style, and the edges that start at it
-    units: NDArray[Any]
-    notes: NDArray[Any]
-    glyphs: NDArray[Any]  # the output
+class Memory:
+    """The table from Python's side. It keeps alive the arrays whose addresses it holds."""
+
+    def __init__(self) -> None:
+        self.table = np.zeros(len(FIELDS), dtype=np.int64)
+        self._arrays: dict[str, NDArray[Any]] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        return self.table[_INDEX[name]] if FIELDS[name] is None else self._arrays[name]
+
+    def set(self, **values: Any) -> None:
+        for name, value in values.items():
+            if FIELDS[name] is not None:
+                self._arrays[name] = np.ascontiguousarray(value, dtype=FIELDS[name])
+                value = self._arrays[name].ctypes.data
+            self.table[_INDEX[name]] = value
+
+    def reserve(self, length: int, *names: str) -> None:
+        """New arrays of zeros. Only the pages that are written take up memory."""
+        self.set(**{name: np.zeros(length, dtype=FIELDS[name]) for name in names})
 
 
-class OutOfRoom(Exception):
-    """The output array is full. The engine makes a larger one and starts again."""
+class _StateType(types.Type):
+    pass
+
+
+class _Records(types.CPointer):
+    """A pointer whose items are references, as those of a record array are."""
+
+
+STATE = _StateType("pixlm.State")
+register_model(_StateType)(models.OpaqueModel)
+register_model(_Records)(models.PointerModel)
+
+
+def _field_type(name: str) -> Any:
+    if FIELDS[name] is None:
+        return types.int64
+    dtype = np.dtype(FIELDS[name])
+    return (_Records if dtype.names else types.CPointer)(from_dtype(dtype))
+
+
+def _field(context: Any, builder: Any, state: Any, name: str) -> Any:
+    place = cgutils.pointer_add(builder, state, 8 * _INDEX[name])
+    return builder.bitcast(place, context.get_value_type(_field_type(name)).as_pointer())
+
+
+@infer_getattr
+class _Attributes(AttributeTemplate):
+    key = _StateType
+
+    def generic_resolve(self, state: Any, name: str) -> Any:
+        return _field_type(name) if name in FIELDS else None
+
+
+@lower_getattr_generic(_StateType)
+def _get(context: Any, builder: Any, kind: Any, state: Any, name: str) -> Any:
+    return builder.load(_field(context, builder, state, name))
+
+
+@lower_setattr_generic(_StateType)
+def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
+    value = context.cast(builder, arguments[1], signature.args[1], types.int64)
+    builder.store(value, _field(context, builder, arguments[0], name))
+
+
+@lower_builtin(operator.getitem, _Records, types.Integer)
+def _record(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.gep(arguments[0], [context.cast(builder, arguments[1], signature.args[1], types.int64)])
+
+
+@intrinsic
+def open_state(typing_context: Any, table: Any, codes: Any) -> Any:
+    """The state in a `Memory.table`, set to read these code points."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        arrays = zip(signature.args, arguments, strict=True)
+        table, codes = (context.make_array(kind)(context, builder, value).data for kind, value in arrays)
+        state = builder.bitcast(table, cgutils.voidptr_t)
+        builder.store(codes, _field(context, builder, state, "codes"))
+        return state
+
+    return STATE(table, codes), generate
+
+
+@intrinsic
+def address(typing_context: Any, pointer: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ptrtoint(arguments[0], cgutils.intp_t)
+
+    return types.int64(pointer), generate

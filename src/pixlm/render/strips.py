@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
-from pixlm.render import layouts
+from pixlm.render import planning
 from pixlm.render.state import Codes
 from pixlm.text.scripts import code_points
 
@@ -37,7 +37,7 @@ class Strip:
     input: Input
     _renderer: "Renderer" = field(repr=False)
 
-    @cached_property
+    @property
     def pixels(self) -> NDArray[np.uint8]:
         """The strip as one picture: [patch, patch * (num_text_patches + 1)], white 255."""
         return self.patches.transpose(1, 0, 2).reshape(self.patches.shape[1], -1)
@@ -66,30 +66,42 @@ class Batch(Sequence[Strip]):
     def __init__(
         self,
         patches: NDArray[np.uint8],
+        unit_starts: NDArray[np.bool_],
         plan: NDArray[np.int64],
         word_starts: NDArray[np.int64],
         inputs: list[Input],
         renderer: "Renderer",
     ) -> None:
         self.patches = patches
+        # For each patch, whether it opens a unit. Only the aligned layout has units of several patches.
+        self.unit_starts = unit_starts
         self._plan, self._word_starts, self._inputs, self._renderer = plan, word_starts, inputs, renderer
 
     @cached_property
     def lengths(self) -> NDArray[np.int64]:
         """Patches of each strip, its closing black one included."""
-        return self._plan[:, layouts.PATCHES] + 1
+        return self._plan[:, planning.PATCHES] + 1
 
     @property
     def truncated(self) -> NDArray[np.int64]:
-        return self._plan[:, layouts.TRUNCATED].copy()
+        return self._plan[:, planning.TRUNCATED].copy()
 
     @property
     def missing(self) -> NDArray[np.int64]:
-        return self._plan[:, layouts.MISSED].copy()
+        return self._plan[:, planning.MISSED].copy()
 
     @property
     def broken(self) -> NDArray[np.int64]:
-        return self._plan[:, layouts.BREAKS].copy()
+        return self._plan[:, planning.BREAKS].copy()
+
+    @cached_property
+    def first_patches(self) -> NDArray[np.int64]:
+        """The index in `patches` of every word of every word list. A word left out has its black patch."""
+        owners = np.repeat(
+            np.arange(len(self)), self._plan[:, planning.END_PART] - self._plan[:, planning.FIRST_PART]
+        )
+        words = np.flatnonzero(self._plan[owners, planning.KIND] == planning.WORDS)
+        return self._firsts[owners[words]] + self._word_starts[words]
 
     @cached_property
     def _firsts(self) -> NDArray[np.int64]:
@@ -110,7 +122,7 @@ class Batch(Sequence[Strip]):
             return [self[number] for number in range(len(self))[index]]
         kind, first_part, end_part, count, truncated, missing, broken, *_ = self._plan[index].tolist()
         first = self._firsts[index] if index else 0
-        starts = [*self._word_starts[first_part:end_part].tolist(), count] if kind == layouts.WORDS else None
+        starts = [*self._word_starts[first_part:end_part].tolist(), count] if kind == planning.WORDS else None
         patches = self.patches[first : first + count + 1]
         return Strip(patches, count, starts, truncated, missing, broken, self._inputs[index], self._renderer)
 
@@ -128,8 +140,6 @@ def join(parts: Sequence[str]) -> tuple[Codes, NDArray[np.int64]]:
         raise PixlmError(
             f"{len(text):,} characters are too many for one call. Pass at most {MOST_CHARACTERS:,} at a time."
         )
-    if len(parts) == 1:
-        return code_points(text), np.array([0, len(text)])
     bounds = np.zeros(len(parts) + 1, dtype=np.int64)
     np.cumsum(np.fromiter(map(len, parts), dtype=np.int64, count=len(parts)) + 1, out=bounds[1:])
     return code_points(text), bounds
@@ -137,10 +147,10 @@ def join(parts: Sequence[str]) -> tuple[Codes, NDArray[np.int64]]:
 
 def flatten(inputs: list[Any]) -> tuple[Codes, NDArray[np.int64], NDArray[np.int64]]:
     """All the inputs' texts and words joined, and a blank plan that says which are whose."""
-    plan = np.zeros((len(inputs), layouts.PLAN_COLUMNS), dtype=np.int64)
+    plan = np.zeros((len(inputs), planning.PLAN_COLUMNS), dtype=np.int64)
     if set(map(type, inputs)) <= {str}:
         numbers = np.arange(len(inputs) + 1)
-        plan[:, layouts.FIRST_PART], plan[:, layouts.END_PART] = numbers[:-1], numbers[1:]
+        plan[:, planning.FIRST_PART], plan[:, planning.END_PART] = numbers[:-1], numbers[1:]
         return *join(inputs), plan
     parts: list[str] = []
     rows = []
@@ -150,16 +160,16 @@ def flatten(inputs: list[Any]) -> tuple[Codes, NDArray[np.int64], NDArray[np.int
                 f"A tuple is a pair of texts, but this one has {len(item)}. Give words as a list."
             )
         kind = (
-            layouts.WORDS
+            planning.WORDS
             if isinstance(item, list)
-            else layouts.PAIR
+            else planning.PAIR
             if isinstance(item, tuple)
-            else layouts.TEXT
+            else planning.TEXT
         )
         first = len(parts)
-        parts += [item] if kind == layouts.TEXT else item
+        parts += [item] if kind == planning.TEXT else item
         rows.append((kind, first, len(parts)))
-    plan[:, : layouts.END_PART + 1] = rows
+    plan[:, : planning.END_PART + 1] = rows
     return *join(parts), plan
 
 
@@ -167,15 +177,15 @@ def patch_offsets(
     glyphs: NDArray[Any], bounds: NDArray[Any], row: NDArray[Any], size: int
 ) -> NDArray[np.int64]:
     """`Strip.offsets` for one planned input."""
-    drawn_to = bounds[-1] - 1 - row[layouts.TRUNCATED]
+    drawn_to = bounds[-1] - 1 - row[planning.TRUNCATED]
     ends = [drawn_to]
-    if row[layouts.KIND] == layouts.PAIR:
-        first_text_end = bounds[1] - 1 - row[layouts.FIRST_TRUNCATED]
-        ends = [first_text_end, drawn_to + row[layouts.FIRST_TRUNCATED]]
+    if row[planning.KIND] == planning.PAIR:
+        first_text_end = bounds[1] - 1 - row[planning.FIRST_TRUNCATED]
+        ends = [first_text_end, drawn_to + row[planning.FIRST_TRUNCATED]]
     glyphs = glyphs[glyphs["advance"] > 0]  # marks belong to the patches of their base
     edges = np.unique(np.concatenate([glyphs["char"], ends, [bounds[-1]]]))
     start, end = glyphs["char"].astype(np.int64), edges[np.searchsorted(edges, glyphs["char"], side="right")]
-    offsets = np.zeros((row[layouts.PATCHES], 2), dtype=np.int64)
+    offsets = np.zeros((row[planning.PATCHES], 2), dtype=np.int64)
     spans = zip(glyphs["x"].tolist(), glyphs["advance"].tolist(), start.tolist(), end.tolist(), strict=True)
     for x, advance, first, last in spans:
         origin = bounds[1] if len(ends) == 2 and first >= bounds[1] else 0
@@ -188,7 +198,7 @@ def patch_offsets(
 
 
 # The system zeroes fresh pages, which takes as long as drawing on them. So the memory of a batch that
-# nobody refers to any more is kept for the next. Two are kept, since a loop drops a batch after making the next.
+# nobody refers to is kept for the next. Two are kept, since a loop drops a batch after making another.
 _spare_memory: deque[NDArray[np.uint8]] = deque(maxlen=2)
 _LEAST_REUSED, _MOST_REUSED = 1 << 17, 1 << 26
 

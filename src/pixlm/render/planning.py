@@ -1,0 +1,216 @@
+"""Filling strips and blocks with text in any layout: pairs, word lists, truncation and wrapping."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixlm.render import characters as c
+from pixlm.render.layouts import INSIDE, OWN_WAY, bigram_way, set_text
+from pixlm.render.native import kernel, linked, step
+from pixlm.render.runs import STARTS_CLUSTER, mark_edges
+from pixlm.render.state import (
+    ALIGNED,
+    BIGRAM,
+    BROKEN,
+    CONTINUOUS,
+    MISSING,
+    SPRITE_MASK,
+    Codes,
+    State,
+    open_state,
+)
+
+Integers = NDArray[np.int64]
+
+# Pixels on each side of a continuous text.
+MARGIN = 2
+
+TEXT, PAIR, WORDS = range(3)
+# The columns of a plan, which has a row for each input. The first three are given, and the rest are results.
+KIND, FIRST_PART, END_PART, PATCHES, TRUNCATED, MISSED, BREAKS, END_GLYPH = range(8)
+# For a pair: its middle black patch, and how much of its first text was left out.
+SEPARATOR, FIRST_TRUNCATED, PLAN_COLUMNS = range(8, 11)
+_TSHEG, _ETHIOPIC_WORDSPACE, _SHAD = 0x0F0B, 0x1361, 0x0F0D
+
+
+@kernel
+def plan_strips(
+    table: Integers, codes: Codes, bounds: Integers, plan: Integers, starts: Integers, most: int
+) -> bool:
+    """Place the glyphs of each input within `most` text patches. Return whether the atlas has them all.
+
+    Part `n` of the inputs is `codes[bounds[n] : bounds[n + 1] - 1]`, and a space follows it. A word's first
+    patch goes to `starts[n]`.
+    """
+    state, drawn = open_state(table, codes), True
+    state.placed = 0
+    for index in range(len(plan)):
+        row, first_glyph = plan[index], state.placed
+        first, last = row[FIRST_PART], row[END_PART]
+        row[SEPARATOR], row[TRUNCATED] = -1, 0
+        if row[KIND] == WORDS:
+            row[PATCHES], row[TRUNCATED] = _set_words(state, bounds, first, last, starts, most)
+        else:
+            patch, room = 0, most
+            if row[KIND] == PAIR:  # the longer text gives way first
+                second = _set_strip(state, bounds[last - 1], bounds[last] - 1, 0, most - 2)[0]
+                state.placed, room = first_glyph, max((most - 1) // 2, most - 1 - second)
+            for part in range(first, last):
+                if part > first:
+                    row[SEPARATOR], row[FIRST_TRUNCATED] = patch, row[TRUNCATED]
+                    patch, room = patch + 1, most - patch - 1
+                patches, stop = _set_strip(state, bounds[part], bounds[part + 1] - 1, patch, room)
+                patch += patches
+                row[TRUNCATED] += bounds[part + 1] - 1 - stop
+            row[PATCHES] = patch
+        missed = breaks = 0
+        for glyph in range(first_glyph, state.placed):
+            sprite = state.glyphs[glyph]["sprite"]
+            missed, breaks = missed + (sprite & MISSING != 0), breaks + (sprite & BROKEN != 0)
+            drawn &= state.boxes[sprite & SPRITE_MASK]["at"] != 0
+        row[END_GLYPH], row[MISSED], row[BREAKS] = state.placed, missed, breaks
+    return drawn
+
+
+@kernel
+def measure_widths(table: Integers, codes: Codes, bounds: Integers, widths: Integers) -> None:
+    """The width of each part in pixels, without margins."""
+    state = open_state(table, codes)
+    for part in range(len(widths)):
+        state.placed = 0
+        widths[part] = set_text(state, bounds[part], bounds[part + 1] - 1, 0, OWN_WAY)
+
+
+@kernel
+def wrap_blocks(table: Integers, codes: Codes, start: int, most: int, blocks: Integers) -> int:
+    """Write greedy blocks of at most `most` text patches, until `blocks` is full. Return their number."""
+    state, end = open_state(table, codes), len(codes)
+    patch, margin = state.patch, _margin(state)
+    while end > start and state.properties[state.codes[end - 1]] & c.WHITE:
+        end -= 1
+    count, guess = 0, 2 * most
+    while count < len(blocks):
+        while start < end and _is_gap(state, start, end):
+            start += 1
+        if start == end:
+            break
+        state.placed = 0
+        stop = _fit(state, start, end, 0, most * patch - 2 * margin, OWN_WAY, True, guess)
+        if stop == start:  # a cluster wider than a block gets a block of its own
+            stop = _cluster_end(state, start, end)
+            state.width = set_text(state, start, stop, 0, OWN_WAY)
+        blocks[count, 0], blocks[count, 1], blocks[count, 2] = (
+            start,
+            stop,
+            _patches(state, state.width + 2 * margin),
+        )
+        count, guess, start = count + 1, (stop - start) * 9 // 8 + 8, stop
+    return count
+
+
+@step
+def _margin(state: State) -> int:
+    return MARGIN if state.layout == CONTINUOUS else 0
+
+
+@step
+def _patches(state: State, width: int) -> int:
+    return max(1, -(-width // state.patch))
+
+
+@step
+def _set_strip(state: State, start: int, end: int, patch: int, room: int) -> tuple[int, int]:
+    """Set as much of a text as `room` patches hold. Return the patches used and where the text stopped."""
+    size, margin, by_unit = state.patch, _margin(state), state.layout != CONTINUOUS
+    x, pixels = patch * size + margin, room * size - 2 * margin
+    stop = _fit(state, start, end, x, pixels, OWN_WAY, by_unit, room * size)
+    return _patches(state, state.width + 2 * margin), stop
+
+
+@step
+def _set_words(
+    state: State, bounds: Integers, first: int, last: int, starts: Integers, most: int
+) -> tuple[int, int]:
+    """Start each word on a patch boundary. Return the patches used and the characters left out."""
+    size, margin = state.patch, _margin(state)
+    text_end = max(bounds[first], bounds[last] - 1)
+    way = bigram_way(state, bounds[first], text_end) if state.layout == BIGRAM else OWN_WAY
+    patch, drawn_to, stopped = 0, bounds[first], False
+    for word in range(first, last):
+        starts[word] = patch
+        if stopped or patch == most:
+            continue
+        before, after = margin if word == first else 0, margin if word == last - 1 else 0
+        end, room = min(bounds[word + 1], text_end), (most - patch) * size - before - after
+        drawn_to = _fit(state, bounds[word], end, patch * size + before, room, way, False, room)
+        patch += _patches(state, before + state.width + after)
+        stopped = drawn_to < bounds[word + 1] - 1
+        if not stopped and word < last - 1:  # the space counts as lost if the next word is, even an empty one
+            drawn_to = bounds[word + 1] - 1
+    return max(patch, 1), text_end - drawn_to
+
+
+@linked
+def _fit(state: State, start: int, end: int, x: int, room: int, way: int, by_unit: int, guess: int) -> int:
+    """Set the longest start of a text that is at most `room` wide. Return its end, and set `state.width`.
+
+    `guess` characters are tried first, so that the cost follows the room and not the text.
+    """
+    notes = state.notes
+    first_glyph, stop, shrinking = state.placed, min(end, start + max(guess, 1)), False
+    while True:
+        state.placed = first_glyph
+        width = set_text(state, start, stop, x, way) - x
+        if width <= room or stop == start:
+            if shrinking or stop == end:
+                state.width = width
+                return stop
+            stop = min(end, start + 2 * (stop - start))
+            continue
+        # The glyphs say where to cut. What is left is set again, since its end may now shape otherwise.
+        for index in range(stop - start):
+            notes[index]["advance"] = 0
+        for index in range(first_glyph, state.placed):
+            notes[state.glyphs[index]["char"] - start]["advance"] += state.glyphs[index]["advance"]
+        mark_edges(state, start, stop)
+        cluster_cut = unit_cut = start
+        width = 0
+        for index in range(start + 1, stop):
+            width += notes[index - 1 - start]["advance"]
+            if width > room:
+                break
+            if state.styles[index - start] & STARTS_CLUSTER:
+                cluster_cut = index
+                unit_cut = index if by_unit and _starts_unit(state, index) else unit_cut
+        stop, shrinking = unit_cut if unit_cut > start else cluster_cut, True
+        while by_unit and stop > start and state.properties[state.codes[stop - 1]] & c.WHITE:
+            stop -= 1
+
+
+@step
+def _is_gap(state: State, index: int, end: int) -> bool:
+    """White space, unless it carries a mark."""
+    carries = index + 1 < end and state.properties[state.codes[index + 1]] >> c.CLASS_SHIFT & 7 >= c.MARK
+    return state.properties[state.codes[index]] & c.WHITE != 0 and not carries
+
+
+@step
+def _starts_unit(state: State, index: int) -> bool:
+    if state.layout == ALIGNED:
+        return state.places[index] != INSIDE
+    previous = state.codes[index - 1]
+    if (
+        state.properties[state.codes[index]] & (c.WHITE | c.STANDS_ALONE)
+        or state.properties[previous] & c.WHITE
+    ):
+        return True
+    return (previous == _TSHEG and state.codes[index] != _SHAD) or previous == _ETHIOPIC_WORDSPACE
+
+
+@step
+def _cluster_end(state: State, start: int, end: int) -> int:
+    entry = 0
+    for index in range(start, end):
+        entry = c.TRANSITIONS[entry & 56 | state.properties[state.codes[index]] >> c.CLASS_SHIFT & 7]
+        if index > start and entry & c.CLUSTER:
+            return index
+    return end

@@ -1,0 +1,98 @@
+"""Showing what a model sees."""
+
+import logging
+import sys
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike, atomic
+from pixlm.render.renderer import Renderer
+from pixlm.render.strips import Input
+
+log = logging.getLogger(__name__)
+
+_MOST_NAMED = 20
+
+
+def render(
+    texts: Sequence[str], out: PathLike, words: bool = False, model: PathLike | None = None, **settings: Any
+) -> dict[str, Any]:
+    """Draw one text or a pair to a PNG file, warn of all that was lost, and return the counts.
+
+    Args:
+        texts: One text or two; `-` stands for standard input.
+        words: Draw the texts' words as a word list.
+        model: A folder with a saved renderer, which `settings` then override.
+        settings: Arguments of `Renderer`. Those that are None keep their default.
+    """
+    if Path(out).suffix.lower() != ".png" or Path(out).is_dir():
+        raise PixlmError(f"{out} is not the name of a PNG file. Give --out a name that ends in .png.")
+    if len(texts) > 2 and not words:
+        raise PixlmError(
+            f"{len(texts)} texts were given, and a strip holds two at most. Put the text in quotes."
+        )
+    texts = [_standard_input() if text == "-" else text for text in texts]
+    whole = " ".join(texts)
+    item: Input = whole.split() if words else (texts[0], texts[1]) if len(texts) == 2 else whole
+    given = {name: value for name, value in settings.items() if value is not None}
+    renderer = Renderer(**given) if model is None else Renderer.load(model, **given)
+    strip = renderer(item)
+    with atomic(out) as scratch:
+        scratch.write_bytes(strip.png())
+
+    missing = (
+        [char for char in dict.fromkeys(whole) if not renderer.drawable[ord(char)]] if strip.missing else []
+    )
+    if missing:
+        names = [f"U+{ord(char):04X} {unicodedata.name(char, '')}".strip() for char in missing[:_MOST_NAMED]]
+        more = f" and {len(missing) - len(names)} more" if len(missing) > len(names) else ""
+        log.warning("No font has a glyph for %s%s. Add one that does with --font.", ", ".join(names), more)
+    if strip.broken:
+        log.warning("%d marks lack a base, and are drawn on dotted circles.", strip.broken)
+    if strip.truncated:
+        log.warning(
+            "%d characters did not fit in %d patches. Raise --max-patches.",
+            strip.truncated,
+            renderer.max_patches,
+        )
+    clipped = _clipped_ink(renderer, item)
+    if clipped >= 0.01:
+        log.warning(
+            "%.0f%% of the ink falls outside the strip. `pixlm check` finds a size that fits.", 100 * clipped
+        )
+    return {
+        "out": str(out),
+        "num_text_patches": strip.num_text_patches,
+        "word_starts": strip.word_starts,
+        "truncated": strip.truncated,
+        "missing": [f"U+{ord(char):04X}" for char in missing],
+        "broken": strip.broken,
+        "clipped_ink": clipped,
+        "signature": renderer.signature,
+    }
+
+
+def _standard_input() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig").rstrip("\r\n")
+    except UnicodeDecodeError as error:
+        raise PixlmError(
+            f"Standard input is not UTF-8 ({error}). Convert it, with iconv for example."
+        ) from None
+
+
+def _clipped_ink(renderer: Renderer, item: Input) -> float:
+    """The share of the ink that lies above or below the strip."""
+    size = renderer.patch_size
+    tall = min(3 * size, 1024)
+    above = (tall - size) // 2
+    patches = max(4, renderer.max_patches * size // tall)
+    roomy = renderer.replace(
+        patch_size=tall, baseline=renderer.effective_baseline + above, max_patches=patches
+    )
+    drawn = roomy(item).patches
+    rows = (255 - drawn[drawn.any(axis=(1, 2))]).sum(axis=(0, 2))  # black patches aside
+    return 1 - float(rows[above : above + size].sum() / rows.sum()) if rows.any() else 0.0
