@@ -72,3 +72,9 @@ def require_free(path: PathLike, overwrite: bool = False) -> Path:
     if occupied and not overwrite:
         raise PixlmError(f"{target} already holds something. Choose another --out, or pass --overwrite.")
     return target
+
+
+def flush_to_disk(path: Path) -> None:
+    """Make a file survive the loss of the machine, and not only of the process."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())

@@ -1,0 +1,95 @@
+"""Self-attention over sequences that lie end to end, with no padding between them."""
+
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from pixlm.models.devices import send
+from pixlm.models.dropout import dropout
+
+# Short sequences share a call up to this many rows: masking their cross terms costs less than more calls.
+_GROUP_ROWS = 96
+
+
+class Packing:
+    """Where each sequence lies in a tensor of rows. Lengths stay on the host, so the GPU is never awaited."""
+
+    def __init__(self, lengths: NDArray[np.int64], device: torch.device) -> None:
+        self.lengths, self.device = lengths, device
+        self.offsets = np.concatenate([[0], np.cumsum(lengths)])
+        self.rows = int(self.offsets[-1])
+
+    @cached_property
+    def owners(self) -> NDArray[np.int64]:
+        """For each row, the number of its sequence."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    @cached_property
+    def positions(self) -> NDArray[np.int64]:
+        """For each row, its place in its sequence."""
+        return np.arange(self.rows) - self.offsets[self.owners]
+
+    def mean(self, values: Tensor) -> Tensor:
+        """One row for each sequence."""
+        sums = torch.zeros(len(self.lengths), values.shape[1], device=self.device)
+        sums = sums.index_add(0, send(self.owners, self.device), values.float())
+        return sums / send(self.lengths, self.device)[:, None]
+
+    def attend(self, qkv: Tensor, dropout_probability: float) -> Tensor:
+        """From (rows, 3, heads, head width) to (rows, heads, head width)."""
+        attend = self.attend_jagged if self.device.type == "cuda" else self.attend_in_groups
+        return attend(qkv, dropout_probability)
+
+    def attend_jagged(self, qkv: Tensor, dropout_probability: float) -> Tensor:
+        """One call, which CUDA serves with a fused variable-length kernel."""
+        shortest, longest = int(self.lengths.min()), int(self.lengths.max())
+        query, key, value = (
+            torch.nested.nested_tensor_from_jagged(
+                part.contiguous(), self._device_offsets, min_seqlen=shortest, max_seqlen=longest
+            ).transpose(1, 2)
+            for part in qkv.unbind(1)
+        )
+        mixed = F.scaled_dot_product_attention(query, key, value, dropout_p=dropout_probability)
+        return mixed.transpose(1, 2).values()
+
+    def attend_in_groups(self, qkv: Tensor, dropout_probability: float) -> Tensor:
+        sizes, masks = self._groups
+        outputs = []
+        for group, mask in zip(qkv.split(sizes), masks, strict=True):
+            query, key, value = (part.transpose(0, 1)[None] for part in group.unbind(1))
+            if dropout_probability:
+                # The fused CPU kernel has no dropout, and torch's fallback uses the slow one.
+                scores = (query * query.shape[-1] ** -0.5) @ key.mT
+                weights = (scores if mask is None else scores + mask.to(scores.dtype)).softmax(-1)
+                mixed = dropout(weights, dropout_probability) @ value
+            else:
+                mixed = F.scaled_dot_product_attention(query, key, value, mask)
+            outputs.append(mixed[0].transpose(0, 1))
+        return torch.cat(outputs)
+
+    @cached_property
+    def _device_offsets(self) -> Tensor:
+        return send(self.offsets, self.device)
+
+    @cached_property
+    def _groups(self) -> tuple[list[int], list[Tensor | None]]:
+        """The rows in each group of neighbouring sequences, and the mask that keeps those apart."""
+        cuts = [0]
+        for start, end in pairwise(self.offsets.tolist()):
+            if end - cuts[-1] > _GROUP_ROWS and start > cuts[-1]:
+                cuts.append(start)
+        cuts.append(self.rows)
+        masks: list[Tensor | None] = []
+        for start, end in pairwise(cuts):
+            owners = self.owners[start:end]
+            if owners[0] == owners[-1]:
+                masks.append(None)
+            else:
+                apart = np.where(owners[:, None] == owners, np.float32(0), np.float32("-inf"))
+                masks.append(send(apart, self.device))
+        return np.diff(cuts).tolist(), masks

@@ -1,0 +1,175 @@
+"""Opening a preset, a folder or a hub id as a model, and saving one as a folder."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pixlm import __version__
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike, atomic, read_json, write_json, write_text
+from pixlm.models import pixel_format, unit
+from pixlm.models.base import TextModel
+from pixlm.models.config import PRESETS, UnitConfig
+from pixlm.models.hub import download, is_hub_id
+from pixlm.models.pixel import PixelModel
+from pixlm.models.rendered import RenderedModel
+from pixlm.models.storage import CONFIG_FILE, parse_config, read_labels, read_weights, require_match
+from pixlm.render.renderer import Renderer
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+_VERSION_KEY = "pixlm_format_version"
+_RENDERER_FILE = "text_renderer_config.json"
+# The default model has no position table, so this only bounds memory. It is about 6,000 words.
+_UNIT_MAX_PATCHES = 1 << 14
+_TASK_FILE = "task.json"
+ADAPTED_FOLDER, TASK_FOLDER = "model", "task"
+_FINETUNED_FIRST = (TASK_FOLDER, ADAPTED_FOLDER)
+Fonts = Sequence[PathLike] | None
+
+
+def open_model(name: PathLike, fonts: Fonts = None, layout: str | None = None, seed: int = 0) -> TextModel:
+    """A model to train: a preset with weights drawn by `seed`, or a checkpoint."""
+    if str(name) not in PRESETS:
+        return load_checkpoint(name, fonts, layout, within_run=_FINETUNED_FIRST[::-1])
+    torch.manual_seed(seed)
+    config = PRESETS[str(name)]
+    if isinstance(config, UnitConfig):
+        return unit.UnitModel(
+            config, Renderer(fonts or None, layout or "aligned", max_patches=_UNIT_MAX_PATCHES)
+        )
+    return PixelModel(config, Renderer(fonts or None, layout or "continuous"))
+
+
+def load_checkpoint(
+    name: PathLike,
+    fonts: Fonts = None,
+    layout: str | None = None,
+    within_run: tuple[str, ...] = _FINETUNED_FIRST,
+) -> TextModel:
+    """A checkpoint's folder, a run's folder (the first of `within_run` that it has), or a hub id."""
+    folder = _locate(name, within_run)
+    settings = read_json(folder / CONFIG_FILE)
+    if not isinstance(settings, dict) or "model_type" not in settings:
+        raise PixlmError(f"{folder / CONFIG_FILE} names no model_type, so it is not a model's configuration.")
+    if settings.get(_VERSION_KEY, FORMAT_VERSION) > FORMAT_VERSION:
+        raise PixlmError(f"{name} was saved by a newer pixlm. Upgrade pixlm to open it.")
+    if settings["model_type"] == unit.MODEL_TYPE:
+        return _load_units(folder, settings, Renderer.load(folder, fonts=fonts or None, layout=layout))
+    if settings["model_type"] in pixel_format.MODEL_TYPES:
+        published_name = f"{Path(name).resolve().name} {settings.get('_name_or_path', '')}"
+        if layout is None and _VERSION_KEY not in settings and re.search("(?i)m4|bigram", published_name):
+            log.info(
+                "Going by its name, %s was trained on bigrams, so that layout is used (see --layout).", name
+            )
+            layout = "bigram"
+        return _load_pixel(folder, settings, fonts or None, layout)
+    # transformers takes seconds to import, and pixel models do without it.
+    from pixlm.models.baseline import BaselineEncoder
+
+    if fonts or layout:
+        raise PixlmError(f"{name} reads tokens, not pixels. Leave out --font and --layout.")
+    return BaselineEncoder.open(folder, settings)
+
+
+def _load_units(folder: Path, settings: dict[str, Any], renderer: Renderer) -> unit.UnitModel:
+    config, stored = parse_config(UnitConfig, settings, folder), read_weights(folder)
+    _require_patch_size(folder, config.patch_size, renderer)
+    kinds = {architecture: kind for kind, architecture in unit.ARCHITECTURES.items()}
+    kind = kinds.get((settings.get("architectures") or [""])[0], "pretraining")
+    model = unit.UnitModel(config, renderer, kind, [] if kind == "pretraining" else read_labels(settings))
+    require_match(stored, model.state_dict(), folder)
+    model.load_state_dict(stored)
+    return model
+
+
+def _load_pixel(folder: Path, settings: dict[str, Any], fonts: Fonts, layout: str | None) -> PixelModel:
+    config, kind, labels, stored = pixel_format.read_pixel_files(folder, settings)
+    if settings["model_type"] == "vit_mae" and not (folder / _RENDERER_FILE).exists():
+        renderer = Renderer(fonts, layout or "continuous", patch_size=config.patch_size)
+    else:
+        renderer = Renderer.load(folder, fonts=fonts, layout=layout)
+    _require_patch_size(folder, config.patch_size, renderer)
+    renderer = renderer.replace(max_patches=min(renderer.max_patches, config.max_patches))
+    model = PixelModel(config, renderer, kind, labels)
+    model.load_state_dict(pixel_format.from_stored(stored, model.state_dict(), config, folder))
+    return model
+
+
+def _require_patch_size(folder: Path, size: int, renderer: Renderer) -> None:
+    if renderer.patch_size != size:
+        raise PixlmError(
+            f"The model in {folder} reads patches of {size} px, but its {_RENDERER_FILE} draws "
+            f"{renderer.patch_size}. Use the files of one checkpoint."
+        )
+
+
+def save_checkpoint(model: TextModel, folder: PathLike, task: dict[str, Any] | None = None) -> None:
+    """`task` records what the model was fine-tuned on."""
+    with atomic(folder) as scratch:
+        scratch.mkdir()
+        model.write_files(scratch)
+        write_json(scratch / CONFIG_FILE, {**read_json(scratch / CONFIG_FILE), _VERSION_KEY: FORMAT_VERSION})
+        if task:
+            write_json(scratch / _TASK_FILE, task)
+        write_text(scratch / "README.md", _model_card(model))
+
+
+def task_record(name: PathLike) -> dict[str, Any]:
+    path = _locate(name, _FINETUNED_FIRST) / _TASK_FILE
+    return read_json(path) if path.exists() else {}
+
+
+def model_identity(model: TextModel) -> dict[str, Any]:
+    """Equal for two models only if they give the same outputs."""
+    digest = hashlib.sha256()
+    for tensor in model.state_dict().values():
+        digest.update(tensor.cpu().contiguous().numpy().data)
+    return {**model.describe(), "weights": digest.hexdigest()}
+
+
+def _locate(name: PathLike, within_run: tuple[str, ...]) -> Path:
+    return download(str(name)) if is_hub_id(name) else local_folder(name, within_run)
+
+
+def local_folder(name: PathLike, within_run: tuple[str, ...] = _FINETUNED_FIRST[::-1]) -> Path:
+    path = Path(name)
+    for folder in (path, *(path / part for part in within_run)):
+        if (folder / CONFIG_FILE).is_file():
+            return folder
+    if path.exists():
+        raise PixlmError(f"{name} is not a model's folder: it has no {CONFIG_FILE}.")
+    if str(name) in PRESETS:
+        raise PixlmError(
+            f"The preset {name} has no trained weights. Run `pixlm adapt` or `pixlm finetune` first."
+        )
+    raise PixlmError(
+        f"There is no model at {name}. Name a folder, a hub id such as Team-PIXEL/pixel-base, or a preset "
+        f"({', '.join(PRESETS)})."
+    )
+
+
+def _model_card(model: TextModel) -> str:
+    pipeline, call = {
+        "pretraining": ("feature-extraction", "embed"),
+        "classification": ("text-classification", "predict"),
+        "tagging": ("token-classification", "predict"),
+    }[model.kind]
+    parameters = sum(parameter.numel() for parameter in model.parameters())
+    fonts = ""
+    if isinstance(model, RenderedModel):
+        fonts = (
+            f"\nIt reads text as pixels, drawn with the fonts in this folder (signature "
+            f"`{model.renderer.signature}`). The fonts keep their own licences.\n"
+        )
+    return (
+        f"---\nlibrary_name: pixlm\npipeline_tag: {pipeline}\n---\n\n# A {model.kind} model\n\n"
+        f"{parameters:,} parameters, saved by pixlm {__version__}.\n{fonts}\n"
+        f'```python\nimport pixlm\n\npixlm.load("FOLDER_OR_HUB_ID").{call}(["some text"])\n```\n'
+    )

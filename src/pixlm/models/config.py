@@ -1,0 +1,79 @@
+"""The sizes of each kind of network, as `config.json` holds them, and the presets."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+
+class PixelConfig(BaseModel):
+    """The names are the published ones, and the defaults are PIXEL-base's."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+    hidden_size: PositiveInt = 768
+    num_hidden_layers: PositiveInt = 12
+    num_attention_heads: PositiveInt = 12
+    intermediate_size: PositiveInt = 3072
+    decoder_hidden_size: PositiveInt = 512
+    decoder_num_hidden_layers: PositiveInt = 8
+    decoder_num_attention_heads: PositiveInt = 16
+    decoder_intermediate_size: PositiveInt = 2048
+    patch_size: PositiveInt = 16
+    num_channels: PositiveInt = 3
+    hidden_act: Literal["gelu"] = "gelu"
+    qkv_bias: Literal[True] = True
+    layer_norm_eps: float = 1e-12
+    hidden_dropout_prob: float = 0.1
+    attention_probs_dropout_prob: float = 0.1
+    initializer_range: float = 0.02
+
+    # The rest are pixlm's own.
+    max_patches: PositiveInt = 529
+    pooling: Literal["mean", "cls"] = "mean"
+    preset: str | None = None
+
+
+class UnitConfig(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+    patch_size: Literal[16] = 16
+    table_rows: PositiveInt = 1 << 15
+    table_width: PositiveInt = 64
+    table_scale: float = 8
+    ink_scale: float = 0.25
+    hidden_size: PositiveInt = 192
+    num_hidden_layers: int = 1
+    feature_size: PositiveInt = 384
+    target_codes: PositiveInt = 2048
+    dropout: float = 0.2
+    unit_dropout: float = 0.1
+    attention: bool = False
+    # How many buckets a classifier's linear path has filled.
+    linear_buckets: int = 0
+    preset: str | None = "units"
+
+
+def _laptop_preset(name: str, width: int, layers: int, decoder_layers: int) -> PixelConfig:
+    return PixelConfig(
+        preset=name,
+        hidden_size=width,
+        num_hidden_layers=layers,
+        num_attention_heads=width // 64,
+        intermediate_size=3 * width,
+        decoder_hidden_size=128,
+        decoder_num_hidden_layers=decoder_layers,
+        decoder_num_attention_heads=2,
+        decoder_intermediate_size=384,
+        num_channels=1,
+        layer_norm_eps=1e-6,
+        attention_probs_dropout_prob=0.0,
+    )
+
+
+PRESETS: dict[str, PixelConfig | UnitConfig] = {
+    "units": UnitConfig(),
+    "tiny": _laptop_preset("tiny", width=128, layers=2, decoder_layers=1),
+    "small": _laptop_preset("small", width=256, layers=6, decoder_layers=2),
+    "base": PixelConfig(preset="base"),
+}
+DEFAULT_PRESET = "units"

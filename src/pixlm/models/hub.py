@@ -1,0 +1,37 @@
+"""Fetching a checkpoint from the Hugging Face hub."""
+
+import logging
+import re
+from pathlib import Path
+
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike
+from pixlm.models.storage import WEIGHT_FILES
+
+log = logging.getLogger(__name__)
+
+# Other frameworks' copies of the weights, and training state.
+_NOT_NEEDED = ["*.h5", "*.msgpack", "*.onnx", "*.ot", "*.tflite", "*.pt", "*.pth", "*.py", "onnx/*", "runs/*"]
+
+
+def is_hub_id(name: PathLike) -> bool:
+    """`owner/name`, unless `owner` is a folder here: then it is a mistyped path, which stays off the network."""
+    return bool(re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", str(name), re.ASCII)) and not Path(name).parent.exists()
+
+
+def download(hub_id: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    safe, pickled = WEIGHT_FILES
+    try:
+        folder = Path(snapshot_download(hub_id, ignore_patterns=[*_NOT_NEEDED, "*.bin"]))
+        if not (folder / safe).exists():
+            snapshot_download(hub_id, allow_patterns=[pickled])
+    # The client raises its own errors and those of whichever HTTP library it is built on.
+    except Exception as error:
+        log.debug("The hub said: %s", error)
+        raise PixlmError(
+            f"{hub_id} is not a folder here, and could not be fetched from the Hugging Face hub "
+            f"({type(error).__name__}). Check the name and the connection, or download it and name its folder."
+        ) from None
+    return folder
