@@ -1,0 +1,57 @@
+"""What a score has to beat: models with no network, trained on the same examples."""
+
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from pixlm.tasks.scoring import as_list, score_test_set, text_of
+from pixlm.text.labelled import Example, TaskData
+from pixlm.text.units import units
+
+
+def score_baselines(task: TaskData, ignored_labels: Sequence[str]) -> dict[str, dict[str, Any]]:
+    majority = Counter(label for example in task.train for label in as_list(example.target)).most_common(1)[
+        0
+    ][0]
+    predictions: dict[str, list[Any]]
+    if task.kind == "classification":
+        predictions = {"majority class": [majority] * len(task.test), "tf-idf": _tfidf(task.train, task.test)}
+    else:
+        predictions = {
+            "majority class": [[majority] * len(example.input) for example in task.test],
+            "word's commonest tag": _commonest_tags(task.train, task.test, majority),
+        }
+    return {
+        name: score_test_set(task.test, each, task.train, ignored_labels)
+        for name, each in predictions.items()
+    }
+
+
+def _units_and_pairs(example: Example) -> list[str]:
+    # The empty feature is in every text, so that blank ones still make a vocabulary.
+    found = [unit for unit in units(text_of(example).casefold()) if any(map(str.isalnum, unit))]
+    return ["", *found, *map(" ".join, pairwise(found))]
+
+
+def _tfidf(train: Sequence[Example], test: Sequence[Example]) -> list[str]:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.svm import LinearSVC
+
+    model = make_pipeline(
+        TfidfVectorizer(analyzer=_units_and_pairs, sublinear_tf=True), LinearSVC(random_state=0)
+    )
+    with warnings.catch_warnings(action="ignore"):
+        model.fit(train, [example.target for example in train])
+    return model.predict(test).tolist()
+
+
+def _commonest_tags(train: Sequence[Example], test: Sequence[Example], fallback: str) -> list[list[str]]:
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for example in train:
+        for word, tag in zip(example.input, example.target, strict=True):
+            counts[word][tag] += 1
+    commonest = {word: tags.most_common(1)[0][0] for word, tags in counts.items()}
+    return [[commonest.get(word, fallback) for word in example.input] for example in test]

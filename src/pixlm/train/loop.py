@@ -1,0 +1,236 @@
+"""The training loop of every task.
+
+Data order, masks and dropout follow from the seed and the step, and a step's loss is a sum divided by one
+global count. So neither resuming nor the number of processes or micro-batches changes an update.
+"""
+
+import logging
+import math
+import time
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import DistributedDataParallelKwargs
+from accelerate.tracking import get_available_trackers
+
+from pixlm.errors import PixlmError
+from pixlm.models.devices import autocast, uses_bfloat16
+from pixlm.models.rendered import RenderedModel
+from pixlm.models.transformer import compile_blocks
+from pixlm.tasks.objective import Batch, Objective
+from pixlm.train import processes
+from pixlm.train.progress import ProgressBar
+from pixlm.train.schedule import Schedule
+from pixlm.train.settings import Training
+from pixlm.train.state import State, restore_state, save_state
+
+log = logging.getLogger(__name__)
+
+_CURVE_POINTS = 100
+SAVE_EVERY_SECONDS = 30.0
+_MOST_TIME_SAVING = 0.02
+_STEPS_THAT_REPAY_COMPILING = 2000
+# Positions times width in one forward pass: eight full blocks of `base` on a GPU as in paper 1, two on a CPU.
+_MICRO_BATCH_VALUES = {"cpu": 2 * 529 * 768}
+_ACCELERATOR_MICRO_BATCH_VALUES = 8 * 529 * 768
+
+
+class Trainer:
+    def __init__(
+        self,
+        objective: Objective,
+        settings: Training,
+        seed: int,
+        device: str | None,
+        state_file: Path,
+        log_folder: Path,
+    ) -> None:
+        self.objective, self.settings, self.seed, self.state_file = objective, settings, seed, state_file
+        self.model = model = objective.model
+        self.schedule = Schedule(settings, len(objective), seed)
+        if settings.tracker and settings.tracker not in map(str, get_available_trackers()):
+            raise PixlmError(
+                f"The tracker {settings.tracker} is not installed: pip install {settings.tracker}"
+            )
+        # Token models may have a pooler that their head does not use.
+        unused = not isinstance(model, RenderedModel)
+        parallel = DistributedDataParallelKwargs(find_unused_parameters=unused, broadcast_buffers=False)
+        self.accelerator, self.device = processes.start(
+            device, log_with=settings.tracker, project_dir=log_folder, kwargs_handlers=[parallel]
+        )
+        model.to(self.device)
+        worth_compiling = self.device.type == "cuda" and self.schedule.steps >= _STEPS_THAT_REPAY_COMPILING
+        if worth_compiling if settings.compile is None else settings.compile:
+            compile_blocks(model)
+        self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        groups: list[dict[str, Any]] = [
+            {"params": [parameter for parameter in self.parameters if parameter.ndim > 1]},
+            {
+                "params": [parameter for parameter in self.parameters if parameter.ndim <= 1],
+                "weight_decay": 0,
+            },
+        ]
+        self.optimizer = torch.optim.AdamW(
+            groups,
+            betas=(0.9, settings.adam_beta2),
+            weight_decay=settings.weight_decay,
+            eps=settings.adam_epsilon,
+            fused=True,
+        )
+        self.state = State()
+        if state_file.exists():
+            self.state = restore_state(state_file, model, self.optimizer)
+            log.info("Resuming from step %s.", f"{self.state.step:,}")
+        self.wrapped = self.accelerator.prepare_model(model) if processes.is_distributed() else model
+        values = _MICRO_BATCH_VALUES.get(self.device.type, _ACCELERATOR_MICRO_BATCH_VALUES)
+        self.micro_batch_size = settings.micro_batch_size or max(
+            1, int(values / (objective.typical_length * model.width))
+        )
+        # Kept on the device between readings, so that drawing the next batch overlaps this one's work.
+        self._loss = torch.tensor(self.state.recent_loss, device=self.device)
+
+    def run(self, title: str) -> dict[str, Any]:
+        """Train to the end of the budget, and leave the model with the weights of its best dev score."""
+        state, schedule, accelerator = self.state, self.schedule, self.accelerator
+        accelerator.init_trackers("pixlm", self.settings.model_dump(exclude_none=True))
+        bar = ProgressBar(title, accelerator.is_main_process)
+        began = time.monotonic() - state.seconds
+        next_save = time.monotonic() + SAVE_EVERY_SECONDS
+        with bar.display, processes.deferred_stop() as stop:
+            if not state.step:
+                self._validate(bar)
+            while not self._finished():
+                self.step()
+                # All processes must agree on the time, which sets the rate, and on when to stop.
+                state.seconds, stopping = self._largest(time.monotonic() - began, stop.is_set())
+                progress = schedule.progress(state.step, state.seconds)
+                bar.show_step(state.step, progress, state.seconds)
+                if progress * _CURVE_POINTS >= len(state.train_curve) + 1:
+                    self._record_loss()
+                if (due := schedule.validations_due(state.step, state.seconds)) > state.validations:
+                    state.validations = due
+                    self._validate(bar)
+                if stopping or time.monotonic() > next_save:
+                    next_save = self._save()
+                if stopping:
+                    raise KeyboardInterrupt
+        for tracker in accelerator.trackers:
+            tracker.finish()
+        if state.best_weights is not None:
+            self.model.load_state_dict(state.best_weights)
+        precision = "bfloat16" if uses_bfloat16(self.device, self.settings.precision) else "float32"
+        return {
+            "settings": self.settings.model_dump(),
+            "examples": len(self.objective),
+            "epochs": state.step / schedule.steps_per_epoch,
+            "metric": self.objective.metric,
+            "hardware": {
+                "device": self.device.type,
+                "processes": accelerator.num_processes,
+                "precision": precision,
+            },
+            **state.summary(),
+        }
+
+    def step(self) -> None:
+        state, accelerator = self.state, self.accelerator
+        batches, weight = self._draw_batches()
+        entropy = np.random.SeedSequence([self.seed, state.step, accelerator.process_index])
+        _seed_dropout(self.device, int(entropy.generate_state(1)[0]))
+        self.model.train()
+        for batch in batches:
+            with nullcontext() if batch is batches[-1] else accelerator.no_sync(self.wrapped):
+                with autocast(self.device, self.settings.precision):
+                    outputs = self.wrapped(batch.inputs)
+                loss = self.objective.loss(outputs, batch) * (bool(batch.weight) / weight)
+                # Gradients are averaged over processes, and the sum is wanted.
+                (loss * accelerator.num_processes).backward()
+            self._loss += loss.detach()
+        torch.nn.utils.clip_grad_norm_(self.parameters, self.settings.max_gradient_norm, foreach=True)
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.schedule.learning_rate(state.step, state.seconds)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        state.step += 1
+        state.recent_steps += 1
+
+    def _draw_batches(self) -> tuple[list[Batch], float]:
+        """This process's micro-batches, and the weight of the whole step."""
+        accelerator = self.accelerator
+        indices = self.schedule.indices(self.state.step)
+        seed = self.seed, self.state.step
+        mine = indices[accelerator.process_index :: accelerator.num_processes]
+        if len(mine):
+            parts = np.array_split(mine, math.ceil(len(mine) / self.micro_batch_size))
+            batches = [self.objective.batch(part, seed) for part in parts]
+        else:
+            # A process with no share must still join the exchange of gradients.
+            batches = [self.objective.batch(indices[:1], seed)]
+            batches[0].weight = 0
+        return batches, self._sum(sum(batch.weight for batch in batches))
+
+    def _finished(self) -> bool:
+        state = self.state
+        out_of_patience = state.since_best >= (self.settings.patience or math.inf)
+        return out_of_patience or self.schedule.progress(state.step, state.seconds) >= 1
+
+    def _record_loss(self) -> None:
+        state = self.state
+        loss = self._sum(self._loss.item()) / state.recent_steps
+        if not math.isfinite(loss):
+            raise PixlmError(f"The loss is {loss} at step {state.step:,}. Lower --learning-rate.")
+        state.train_curve.append({"step": state.step, "loss": loss})
+        self.accelerator.log({"train/loss": loss}, state.step)
+        self._loss.zero_()
+        state.recent_steps = 0
+
+    def _validate(self, bar: ProgressBar) -> None:
+        state, objective = self.state, self.objective
+        self.model.eval()
+        with torch.inference_mode(), autocast(self.device, self.settings.precision):
+            scores = processes.from_main_process(objective.validate())
+        if not scores:
+            return
+        point = {"step": state.step, **scores}
+        state.dev_curve.append(point)
+        self.accelerator.log({f"dev/{name}": value for name, value in scores.items()}, state.step)
+        bar.show_dev_score(objective.metric, scores[objective.metric])
+        # The starting weights are scored for the curve, but a run that trained never returns them.
+        if not state.step:
+            return
+        sign = 1 if objective.maximise else -1
+        state.since_best += 1
+        if state.best is None or sign * scores[objective.metric] >= sign * state.best[objective.metric]:
+            state.best, state.since_best = point, 0
+            state.best_weights = {name: t.to("cpu", copy=True) for name, t in self.model.state_dict().items()}
+
+    def _save(self) -> float:
+        """Returns when to save next: large models save less often."""
+        began = time.monotonic()
+        if self.accelerator.is_main_process:
+            # The main process's share stands for all: the curve is an estimate, and no update reads it.
+            self.state.recent_loss = self._loss.item()
+            save_state(self.state_file, self.state, self.model, self.optimizer)
+        return began + max(SAVE_EVERY_SECONDS, (time.monotonic() - began) / _MOST_TIME_SAVING)
+
+    def _sum(self, value: float) -> float:
+        if not processes.is_distributed():
+            return value
+        return self.accelerator.reduce(torch.tensor(value, device=self.device), "sum").item()
+
+    def _largest(self, *values: float) -> list[float]:
+        if not processes.is_distributed():
+            return list(values)
+        return self.accelerator.gather(torch.tensor([values], device=self.device)).amax(0).tolist()
+
+
+def _seed_dropout(device: torch.device, seed: int) -> None:
+    """Seeds one device, where `torch.manual_seed` would visit every backend at each step."""
+    if device.type == "cpu":
+        torch.default_generator.manual_seed(seed)
+    else:
+        with torch.accelerator.device_index(device.index):
+            torch.get_device_module(device).manual_seed(seed)
