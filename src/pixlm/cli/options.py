@@ -15,11 +15,18 @@ Fonts = Annotated[
     list[Path] | None,
     Option("--font", help="A font file; repeat it for fallbacks.", show_default="installed Noto fonts"),
 ]
-Layout = Annotated[str | None, Option(help="continuous or bigram.")]
+Layout = Annotated[str | None, Option(help="aligned, continuous or bigram.")]
 Seed = Annotated[int, Option(min=0, help="Seed of every random choice.")]
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1 or mps.", show_default="the best there is")]
 Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the earlier result at --out.")]
+ModelName = Annotated[str, Argument(metavar="MODEL", help="A model's folder, a run's folder or a hub id.")]
+TASK_HELP = "A folder with train, dev and test files, or labelled files to split by seed."
+TextColumn = Annotated[str | None, Option(help="The task's column of texts.")]
+LabelColumn = Annotated[str | None, Option(help="The task's column of labels or tags.")]
+IgnoreLabels = Annotated[
+    list[str] | None, Option("--ignore-label", help="Leave a label out of macro-F1; repeat it for more.")
+]
 
 
 def print_json(value: Any) -> None:

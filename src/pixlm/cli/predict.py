@@ -1,0 +1,140 @@
+"""`pixlm evaluate`, `predict` and `embed`."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from pixlm.cli.options import (
+    TASK_HELP,
+    Column,
+    Device,
+    Fonts,
+    IgnoreLabels,
+    Json,
+    LabelColumn,
+    Layout,
+    ModelName,
+    Overwrite,
+    TextColumn,
+    print_json,
+)
+from pixlm.errors import PixlmError
+
+_FILE_HELP = "Texts, one to a line or row, or - for standard input."
+_TEXTS_AT_ONCE = 50_000
+
+
+def evaluate(
+    model: ModelName,
+    task: Annotated[Path, Option(help=TASK_HELP)],
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    ignore_labels: IgnoreLabels = None,
+    fonts: Fonts = None,
+    layout: Layout = None,
+    seed: Annotated[
+        int | None, Option(min=0, help="Seed of the split.", show_default="fine-tuning's")
+    ] = None,
+    device: Device = None,
+    as_json: Json = False,
+) -> None:
+    """Score a fine-tuned model on a task's test set, with intervals."""
+    from pixlm.cli.scores import print_scores, print_table
+    from pixlm.workflows.evaluate import evaluate
+
+    scores = evaluate(
+        model,
+        task,
+        ignore_labels=ignore_labels,
+        text_column=text_column,
+        label_column=label_column,
+        fonts=fonts,
+        layout=layout,
+        seed=seed,
+        device=device,
+    )
+    if as_json:
+        print_json(scores)
+        return
+    rows = [
+        [label, *(f"{row[name]:.1f}" for name in ("precision", "recall", "f1")), str(row["support"])]
+        for label, row in scores["by_label"].items()
+    ]
+    print_table(["Label", "Precision", "Recall", "F1", "Support"], rows)
+    print()
+    print_scores({f"{scores['items']:,} items": scores})
+
+
+def predict(
+    model: ModelName,
+    texts: Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="Texts to label.")] = None,
+    file: Annotated[Path | None, Option(help=_FILE_HELP)] = None,
+    column: Column = None,
+    pair: Annotated[bool, Option("--pair", help="Each text is two, with a tab between them.")] = False,
+    fonts: Fonts = None,
+    layout: Layout = None,
+    device: Device = None,
+    as_json: Json = False,
+) -> None:
+    """Label texts or tag their words. Prints a line for each text."""
+    if not texts and file is None:
+        raise PixlmError("There is nothing to label. Give a text, or --file.")
+    from pixlm.workflows.model import load
+
+    loaded = load(model, fonts=fonts, layout=layout, device=device)
+    inputs: Iterator[Any] = _read(texts, file, column)
+    if pair:
+        inputs = (_split_pair(text, number) for number, text in enumerate(inputs, 1))
+    while chunk := list(islice(inputs, _TEXTS_AT_ONCE)):
+        for prediction in loaded.predict(chunk):
+            if as_json:
+                print_json(prediction)
+            elif "tags" in prediction:
+                print(" ".join(map("{}/{}".format, prediction["words"], prediction["tags"])))
+            else:
+                print(f"{prediction['label']}\t{prediction['scores'][prediction['label']]:.3f}")
+
+
+def embed(
+    model: ModelName,
+    file: Annotated[Path, Option(help=_FILE_HELP)],
+    out: Annotated[Path, Option(help="The .npy file to write, with a row for each text.")],
+    column: Column = None,
+    fonts: Fonts = None,
+    layout: Layout = None,
+    device: Device = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Turn each line into a vector."""
+    import numpy as np
+
+    from pixlm.files import atomic, require_free
+    from pixlm.workflows.model import load
+
+    require_free(out, overwrite)
+    vectors = load(model, fonts=fonts, layout=layout, device=device).embed(_read(None, file, column))
+    with atomic(out) as scratch, scratch.open("wb") as stream:
+        np.save(stream, vectors)
+    if as_json:
+        print_json({"out": str(out), "rows": vectors.shape[0], "width": vectors.shape[1]})
+    else:
+        print(f"Wrote {vectors.shape[0]:,} vectors of {vectors.shape[1]} numbers to {out}.")
+
+
+def _read(texts: list[str] | None, file: Path | None, column: str | None) -> Iterator[str]:
+    from pixlm.text.sources import read_lines
+
+    yield from texts or ()
+    if file is not None:
+        yield from (line.text for line in read_lines(file, column, keep_blank=True))
+
+
+def _split_pair(text: str, number: int) -> tuple[str, str]:
+    first, tab, second = text.partition("\t")
+    if not tab:
+        raise PixlmError(f"Text {number} has no tab. With --pair, put one between the two texts.")
+    return first, second

@@ -1,0 +1,195 @@
+"""`pixlm demo`, `adapt` and `finetune`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from pixlm.cli.options import (
+    TASK_HELP,
+    Column,
+    Corpora,
+    Device,
+    Fonts,
+    IgnoreLabels,
+    Json,
+    LabelColumn,
+    Layout,
+    Overwrite,
+    Seed,
+    TextColumn,
+    print_json,
+)
+from pixlm.errors import PixlmError
+
+Out = Annotated[Path, Option(help="The run's folder. The same command resumes an unfinished run.")]
+Steps = Annotated[int | None, Option(help="A budget in steps.")]
+Epochs = Annotated[float | None, Option(help="A budget in passes over the data.")]
+Minutes = Annotated[float | None, Option(help="A budget in minutes. The first budget reached ends training.")]
+BatchSize = Annotated[int | None, Option(help="Examples in a step, over all processes.")]
+LearningRate = Annotated[float | None, Option(help="The peak learning rate.")]
+Tracker = Annotated[str | None, Option(help="Also log to tensorboard or wandb.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="Any other training setting, such as precision=float32."),
+]
+Fit = Annotated[bool, Option(help="Fit size and baseline to the text where the standard ones lose ink.")]
+
+
+def demo(
+    out: Out = Path("runs/demo"),
+    fonts: Fonts = None,
+    layout: Layout = None,
+    seed: Seed = 0,
+    device: Device = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Run the main job at toy size, offline, on text that installed packages ship."""
+    from pixlm.workflows.demo import demo
+
+    results = demo(out, fonts=fonts, layout=layout, seed=seed, device=device, overwrite=overwrite)
+    _print_run(results, out, as_json)
+    if not as_json:
+        for example in results["examples"]:
+            print(f"{example['text']}: predicted {example['label']}, truly {example['gold']}")
+        print(results["note"])
+
+
+def adapt(
+    corpora: Corpora,
+    out: Out,
+    start: Annotated[
+        str | None,
+        Option("--from", help="A preset (tiny, small, base), a folder or a hub id.", show_default="tiny"),
+    ] = None,
+    task: Annotated[Path | None, Option(help=f"Fine-tune before and after, and compare. {TASK_HELP}")] = None,
+    steps: Steps = None,
+    epochs: Epochs = None,
+    minutes: Minutes = None,
+    blocks: Annotated[
+        list[int] | None, Option(help="A corpus's budget in blocks; give one for each.")
+    ] = None,
+    batch_size: BatchSize = None,
+    learning_rate: LearningRate = None,
+    tracker: Tracker = None,
+    settings: Settings = None,
+    task_settings: Annotated[
+        list[str] | None,
+        Option("--task-set", metavar="NAME=VALUE", help="A setting of the two fine-tunings."),
+    ] = None,
+    column: Column = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    ignore_labels: IgnoreLabels = None,
+    fonts: Fonts = None,
+    layout: Layout = None,
+    fit: Fit = True,
+    seed: Seed = 0,
+    device: Device = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Pre-train a model on your text, or go on pre-training one. Budgets bound the pre-training alone."""
+    from pixlm.models.config import DEFAULT_PRESET
+    from pixlm.workflows.adapt import adapt
+
+    named = {"steps": steps, "epochs": epochs, "minutes": minutes, "tracker": tracker}
+    results = adapt(
+        corpora,
+        out,
+        start=start or DEFAULT_PRESET,
+        blocks=blocks,
+        column=column,
+        task=task,
+        finetuning=_training(task_settings, tracker=tracker),
+        ignore_labels=ignore_labels,
+        text_column=text_column,
+        label_column=label_column,
+        fonts=fonts,
+        layout=layout,
+        fit=fit,
+        seed=seed,
+        device=device,
+        overwrite=overwrite,
+        **_training(settings, batch_size=batch_size, learning_rate=learning_rate, **named),
+    )
+    _print_run(results, out, as_json)
+
+
+def finetune(
+    model: Annotated[
+        str, Argument(metavar="MODEL", help="A preset, a folder or a hub id, of pixels or tokens.")
+    ],
+    task: Annotated[Path, Option(help=TASK_HELP)],
+    out: Out,
+    steps: Steps = None,
+    epochs: Epochs = None,
+    minutes: Minutes = None,
+    batch_size: BatchSize = None,
+    learning_rate: LearningRate = None,
+    tracker: Tracker = None,
+    settings: Settings = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    ignore_labels: IgnoreLabels = None,
+    fonts: Fonts = None,
+    layout: Layout = None,
+    fit: Fit = True,
+    seed: Seed = 0,
+    device: Device = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Train a model to classify texts or tag words, and score it."""
+    from pixlm.workflows.finetune import finetune
+
+    named = {"steps": steps, "epochs": epochs, "minutes": minutes, "tracker": tracker}
+    results = finetune(
+        model,
+        task,
+        out,
+        ignore_labels=ignore_labels,
+        text_column=text_column,
+        label_column=label_column,
+        fonts=fonts,
+        layout=layout,
+        fit=fit,
+        seed=seed,
+        device=device,
+        overwrite=overwrite,
+        **_training(settings, batch_size=batch_size, learning_rate=learning_rate, **named),
+    )
+    _print_run(results, out, as_json)
+
+
+def _training(pairs: list[str] | None, **named: Any) -> dict[str, Any]:
+    from pixlm.train.settings import check_settings
+
+    settings = {name: value for name, value in named.items() if value is not None}
+    for pair in pairs or ():
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise PixlmError(f"{pair!r} is not a setting. Write NAME=VALUE, such as weight_decay=0.1.")
+        settings[name.replace("-", "_")] = value
+    return check_settings(settings).model_dump(exclude_unset=True)
+
+
+def _print_run(results: dict[str, Any], out: Path, as_json: bool) -> None:
+    from pixlm.cli.scores import print_scores
+    from pixlm.report.run import score_rows
+    from pixlm.train.processes import is_main_process
+    from pixlm.workflows.run import REPORT_FILE
+
+    if not is_main_process():
+        return
+    if as_json:
+        print_json(results)
+        return
+    if best := results.get("pretraining", {}).get("best"):
+        print(
+            f"Held-out loss: {results['pretraining']['dev_curve'][0]['loss']:.3f} before, {best['loss']:.3f} after."
+        )
+    if rows := score_rows(results):
+        print_scores(rows)
+    print(f"The run is in {out}. Open {out / REPORT_FILE}.")

@@ -1,0 +1,63 @@
+"""The main job at toy size, offline, on text that installed packages ship: `pixlm demo`."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from babel import Locale
+
+from pixlm.files import PathLike, atomic, write_text
+from pixlm.text.samples import sample_texts
+from pixlm.workflows.adapt import adapt
+from pixlm.workflows.evaluate import evaluate
+from pixlm.workflows.model import load
+
+NOTE = (
+    "This is a toy-sized run: a few pages of Dzongkha and Tibetan, and a few hundred names to sort into "
+    "languages, places and currencies. It shows that each step works, not how well pixlm can do."
+)
+_STEPS = 300
+_SPLIT_ENDS = {"train": 0.7, "dev": 0.8, "test": 1.0}
+_EXAMPLES = 3
+
+
+def demo(out: PathLike, *, seed: int = 0, overwrite: bool = False, **options: Any) -> dict[str, Any]:
+    """Adapt, fine-tune, evaluate, predict and embed. `options` go to `adapt`; the inputs end in `out/data`."""
+    splits = _names_task(seed)
+    # Dev and test names stay out of the corpus.
+    lines = [*sample_texts("dz_Tibt"), *sample_texts("bo_Tibt"), *(name for _, name in splits["train"])]
+    with tempfile.TemporaryDirectory() as folder:
+        data = Path(folder)
+        write_text(data / "corpus.txt", "".join(f"{line}\n" for line in lines))
+        for split, rows in splits.items():
+            table = "".join(f"{label}\t{name}\n" for label, name in [("label", "text"), *rows])
+            write_text(data / "names" / f"{split}.tsv", table)
+        options = {"steps": _STEPS, "seed": seed, "overwrite": overwrite, "note": NOTE, **options}
+        results = adapt(data / "corpus.txt", out, task=data / "names", **options)
+        with atomic(Path(out) / "data") as scratch:
+            shutil.copytree(data, scratch)
+    model = load(out, device=options.get("device"))
+    labels, names = zip(*splits["test"][:_EXAMPLES], strict=True)
+    return results | {
+        "evaluation": evaluate(out, Path(out) / "data" / "names", device=options.get("device")),
+        "examples": [
+            {"text": name, "gold": label, **prediction}
+            for name, label, prediction in zip(names, labels, model.predict(names), strict=True)
+        ],
+        "embedding_width": model.embed(names).shape[1],
+    }
+
+
+def _names_task(seed: int) -> dict[str, list[tuple[str, str]]]:
+    """The Unicode CLDR's Dzongkha names, labelled by the list that each is from."""
+    locale = Locale("dz")
+    lists = {"language": locale.languages, "place": locale.territories, "currency": locale.currencies}
+    rows = sorted({(label, name) for label, names in lists.items() for name in names.values()})
+    rows = [rows[index] for index in np.random.default_rng(seed).permutation(len(rows))]
+    splits, start = {}, 0
+    for split, share in _SPLIT_ENDS.items():
+        end = round(share * len(rows))
+        splits[split], start = rows[start:end], end
+    return splits

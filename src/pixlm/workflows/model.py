@@ -1,0 +1,86 @@
+"""A trained model, ready to use: `pixlm.load`."""
+
+import logging
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike
+from pixlm.models.base import Input, TextModel
+from pixlm.models.checkpoint import Fonts, load_checkpoint
+from pixlm.models.devices import Precision, autocast, pick_device
+from pixlm.tasks.inference import embeddings, logits
+from pixlm.tasks.supervised import best_labels
+from pixlm.workflows.legibility import count_unseen
+
+log = logging.getLogger(__name__)
+
+
+class Model:
+    def __init__(self, network: TextModel, precision: Precision = "float32") -> None:
+        self.network, self.precision = network, precision
+        self.kind, self.labels = network.kind, network.labels
+
+    def __repr__(self) -> str:
+        return f"<pixlm {self.kind} model with {len(self.labels)} labels on {self.network.device}>"
+
+    def predict(self, texts: str | Iterable[Input]) -> list[dict[str, Any]]:
+        """For each text, `label` and `scores`, or `words` and `tags`; and `truncated` if some was cut off.
+
+        A classifier takes strings or pairs of strings. A tagger takes lists of words, or splits strings at
+        white space.
+        """
+        if self.kind == "pretraining":
+            raise PixlmError("This model has no task head. Run `pixlm finetune` on it, or use `pixlm embed`.")
+        inputs: list[Any] = _as_inputs(texts)
+        if self.kind == "tagging":
+            inputs = [item.split() if isinstance(item, str) else list(item) for item in inputs]
+        elif any(isinstance(item, list) for item in inputs):
+            raise PixlmError("A classifier takes strings, or tuples of two strings, and not lists of words.")
+        with autocast(self.network.device, self.precision):
+            outputs = logits(self.network, inputs)
+        count_unseen(self.network, "texts", outputs.truncated, outputs.missing)
+        best = best_labels(self.network, inputs, outputs)
+        predictions: list[dict[str, Any]]
+        if self.kind == "tagging":
+            predictions = [{"words": words, "tags": tags} for words, tags in zip(inputs, best, strict=True)]
+        else:
+            odds = np.exp(outputs.values - outputs.values.max(1, keepdims=True), dtype=np.float64)
+            predictions = [
+                {"label": label, "scores": dict(zip(self.labels, row, strict=True))}
+                for label, row in zip(best, (odds / odds.sum(1, keepdims=True)).tolist(), strict=True)
+            ]
+        for number in np.flatnonzero(outputs.truncated):
+            predictions[number]["truncated"] = int(outputs.truncated[number])
+        return predictions
+
+    def embed(self, texts: str | Iterable[Input]) -> NDArray[np.float32]:
+        """A row for each text: the mean of the encoder's last states."""
+        with autocast(self.network.device, self.precision):
+            outputs = embeddings(self.network, _as_inputs(texts))
+        count_unseen(self.network, "texts", outputs.truncated, outputs.missing)
+        return outputs.values
+
+
+def _as_inputs(texts: str | Iterable[Input]) -> list[Input]:
+    inputs: list[Input] = [texts] if isinstance(texts, str) else list(texts)
+    for number, item in enumerate(inputs, 1):
+        if not isinstance(item, str | tuple | list):
+            raise PixlmError(f"Text {number} is {item!r}, which is not a string. Remove or replace it.")
+    return inputs
+
+
+def load(
+    model: PathLike,
+    *,
+    fonts: Fonts = None,
+    layout: str | None = None,
+    device: str | None = None,
+    precision: Precision = "float32",
+) -> Model:
+    """Open a checkpoint's folder, a run's folder or a hub id. Fonts and layout default to the model's own."""
+    target = pick_device(device)
+    return Model(load_checkpoint(model, fonts, layout).to(target), precision)
