@@ -1,0 +1,51 @@
+"""`pixlm study`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from pixlm.cli.options import Device, Json, print_json
+from pixlm.errors import PixlmError
+
+
+def study(
+    recipe: Annotated[Path, Argument(metavar="RECIPE.toml", help="Conditions, tasks, seeds and figures.")],
+    out: Annotated[Path, Option(help="The study's folder. Finished work in it is not repeated.")],
+    data: Annotated[
+        Path | None,
+        Option(help="The folder that the recipe's paths start from.", show_default="the recipe's"),
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Check the recipe and list its jobs.")] = False,
+    executor: Annotated[str | None, Option(help="Submit jobs with submitit: slurm or local.")] = None,
+    jobs: Annotated[int | None, Option(min=1, help="How many jobs run at once.")] = None,
+    device: Device = None,
+    as_json: Json = False,
+) -> None:
+    """Run conditions × tasks × seeds, and write tables and figures."""
+    from pixlm.cli.scores import print_table
+    from pixlm.report.study import score_table
+    from pixlm.train.processes import is_main_process
+    from pixlm.workflows.study import study
+
+    results = study(recipe, out, data=data, dry_run=dry_run, executor=executor, jobs=jobs, device=device)
+    if not is_main_process():
+        return
+    if as_json:
+        print_json(results)
+    elif dry_run:
+        rows = [
+            [job["command"], job["title"], "finished" if job["finished"] else "to do"]
+            for job in results["jobs"]
+        ]
+        print_table(["Command", "Job", "State"], rows)
+    else:
+        header, *rows = score_table(results)
+        print_table(header, rows)
+        print(f"The tables, figures and report are in {out}.")
+    if failures := results.get("failures"):
+        first = failures[0]
+        raise PixlmError(
+            f"{len(failures)} of the jobs failed, and the same command tries them again. The first was "
+            f"{first['job']}: {first['reason']}"
+        )

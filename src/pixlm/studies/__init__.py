@@ -1,0 +1,1 @@
+"""Conditions × tasks × seeds: the recipe, its plan and its tables."""

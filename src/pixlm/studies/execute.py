@@ -1,0 +1,130 @@
+"""Running a study's jobs here, in a pool of processes, or through submitit. A failed job stops no other."""
+
+import logging
+import multiprocessing
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+
+from pixlm.errors import PixlmError
+from pixlm.studies.plan import Job
+
+log = logging.getLogger(__name__)
+
+EXECUTORS = ("slurm", "local")
+_POLL_SECONDS = 0.2
+# submitit's own default is five minutes.
+_CLUSTER_DEFAULTS = {"timeout_min": 24 * 60, "name": "pixlm"}
+
+
+@dataclass
+class Call:
+    """A job in a form that another process or machine can run."""
+
+    work: Callable[[Job], None]
+    job: Job
+    threads: int | None = None
+
+    def __call__(self) -> None:
+        if self.threads:
+            torch.set_num_threads(self.threads)
+        self.work(self.job)
+
+    def checkpoint(self) -> Any:
+        """submitit calls this at a time limit or pre-emption. The requeued job resumes from its folder."""
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self)
+
+
+class Pending(Protocol):
+    def done(self) -> bool: ...
+
+    def result(self) -> Any: ...
+
+
+class Workers:
+    def __init__(self, executor: str | None, jobs: int | None, cluster: dict[str, Any], logs: Path) -> None:
+        if executor not in (None, *EXECUTORS):
+            raise PixlmError(f"There is no executor {executor!r}. Choose {' or '.join(EXECUTORS)}.")
+        on_slurm = executor == "slurm"
+        self.width = jobs or (1000 if on_slurm else 1)
+        self._threads = None if on_slurm or self.width == 1 else max(1, (os.cpu_count() or 1) // self.width)
+        self._submitit = _submitit_executor(executor, cluster, logs) if executor else None
+        self._pool: ProcessPoolExecutor | None = None
+
+    def submit(self, work: Callable[[Job], None], job: Job) -> Pending:
+        call = Call(work, job, self._threads)
+        if self._submitit:
+            return self._submitit.submit(call)
+        if self.width == 1:
+            future: Future[None] = Future()
+            try:
+                call()
+                future.set_result(None)
+            except Exception as error:
+                future.set_exception(error)
+            return future
+        if self._pool:
+            try:
+                return self._pool.submit(call)
+            except BrokenExecutor:
+                log.warning("A worker died, so new ones are started.")
+        self._pool = ProcessPoolExecutor(self.width, multiprocessing.get_context("spawn"))
+        return self._pool.submit(call)
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown()
+
+
+def _submitit_executor(name: str, cluster: dict[str, Any], logs: Path) -> Any:
+    try:
+        import submitit
+    except ImportError:
+        raise PixlmError("--executor needs submitit: pip install submitit") from None
+    try:
+        executor = submitit.AutoExecutor(folder=logs, cluster=name)
+        executor.update_parameters(**_CLUSTER_DEFAULTS | cluster)
+    except (RuntimeError, NameError, ValueError, AssertionError) as error:
+        raise PixlmError(f"submitit refused the {name} executor or the recipe's [cluster]: {error}") from None
+    return executor
+
+
+def run_jobs(jobs: list[Job], work: Callable[[Job], None], workers: Workers) -> dict[Path, str]:
+    """Run each job after the one that it needs. Gives the reason for each failure, by the job's folder."""
+    waiting = {job.folder: job for job in jobs}
+    running: dict[Path, tuple[Job, Pending]] = {}
+    failures: dict[Path, str] = {}
+    try:
+        while waiting or running:
+            ready = (
+                job
+                for job in waiting.values()
+                if not job.needs or (job.needs.folder not in waiting and job.needs.folder not in running)
+            )
+            if len(running) < workers.width and (job := next(ready, None)):
+                del waiting[job.folder]
+                if job.needs and job.needs.folder in failures:
+                    failures[job.folder] = f"its pre-training failed: {failures[job.needs.folder]}"
+                else:
+                    log.info("[%d/%d] %s %s", len(jobs) - len(waiting), len(jobs), job.command, job.title)
+                    running[job.folder] = job, workers.submit(work, job)
+            elif not any(pending.done() for _, pending in running.values()):
+                time.sleep(_POLL_SECONDS)
+            for folder in [folder for folder, (_, pending) in running.items() if pending.done()]:
+                finished, pending = running.pop(folder)
+                try:
+                    pending.result()
+                except Exception as error:
+                    failures[folder] = str(error) if isinstance(error, PixlmError) else repr(error)
+                    log.warning("%s %s failed: %s", finished.command, finished.title, failures[folder])
+    finally:
+        workers.close()
+    return failures
