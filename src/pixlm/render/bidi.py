@@ -209,6 +209,6 @@ def _resolve_neutral(notes: Any, count: int, first: int, last: int, embedding: i
         for neutral in range(pending, place):
             _at(notes, neutral)["level"] = embedding + (before == direction and direction != embedding & 1)
         if place < count:
-            raised = 2 if kind > c.R and not embedding & 1 else direction ^ (embedding & 1)
+            raised = 2 - (embedding & 1) if kind > c.R else direction ^ (embedding & 1)
             _at(notes, place)["level"] = embedding + raised
         before, pending = direction, place + 1

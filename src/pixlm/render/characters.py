@@ -7,7 +7,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from pixlm.text.scripts import CODE_POINTS, NEUTRAL_SCRIPTS, SCRIPTS, script_table
+from pixlm.text.scripts import NEUTRAL_SCRIPTS, SCRIPTS, script_table
 
 # Bits 0 to 7 number the script (0 is neutral), and bits 8 to 15 the first font that has the character.
 FONT_SHIFT, CLASS_SHIFT, BIDI_SHIFT = 8, 16, 19
@@ -20,10 +20,8 @@ OPENS, CLOSES = 1 << 28, 1 << 29
 STANDS_ALONE = 1 << 30  # a letter of a script in which any cluster may start a block
 
 # Scripts that are cached by cluster, because spaces are rare in them.
-UNSPACED_SCRIPTS = frozenset(
-    "Bali Batk Bopo Bugi Ethi Hang Hani Hira Java Kana Khmr Lana Laoo Mymr Nshu Tale Talu Tang Tavt Thai "  # noqa: SIM905
-    "Tibt Yiii".split()
-)
+_UNSPACED = "Bali Batk Bopo Bugi Ethi Hang Hani Hira Java Kana Khmr Lana Laoo Mymr Nshu Tale Talu Tang Tavt"
+UNSPACED_SCRIPTS = frozenset([*_UNSPACED.split(), "Thai", "Tibt", "Yiii"])
 
 TIBETAN_TAG = -int.from_bytes(b"Tibt")
 
@@ -45,6 +43,8 @@ _CLASSES = {
 # Bidirectional types. A strip is one line, so paragraph and segment separators count as spaces.
 _BIDI_NAMES = "L R AL EN AN ES ET CS NSM ON WS LRI RLI FSI PDI LRE RLE LRO RLO PDF BN"
 L, R, AL, EN, AN, ES, ET, CS, NSM, ON, WS, LRI, RLI, FSI, PDI, LRE, RLE, LRO, RLO, PDF, BN = range(21)
+# `regex` calls surrogates and most unassigned code points right-to-left.
+_BIDI_PATTERNS = {R: r"[\p{bc=R}--[\p{Cn}\p{Cs}]]", WS: r"[\p{bc=WS}\p{bc=B}\p{bc=S}]"}
 
 _FLAGS = {
     WHITE: rf"[\p{{White_Space}}{_SPACE}]",
@@ -107,14 +107,13 @@ def properties() -> NDArray[np.int32]:
     """The table without its font bits. It rests on `regex` and fontTools, never on Python's own version."""
     numbers = [0 if name in NEUTRAL_SCRIPTS else number + 1 for number, name in enumerate(SCRIPTS)]
     table = np.array(numbers, dtype=np.int32)[script_table()]
-    assert len(table) == CODE_POINTS
     table[table == SCRIPTS.index("Hani") + 1] |= STANDS_ALONE
     for kind, pattern in _CLASSES.items():
         for span in ranges(pattern):
             table[span] = table[span] & ~(7 << CLASS_SHIFT) | kind << CLASS_SHIFT
     for kind, name in enumerate(_BIDI_NAMES.split()[1:], start=1):
         turns = TURNS if kind in (R, AL, AN, RLI, FSI, RLE, RLO) else 0
-        for span in ranges(r"[\p{bc=WS}\p{bc=B}\p{bc=S}]" if kind == WS else rf"\p{{bc={name}}}"):
+        for span in ranges(_BIDI_PATTERNS.get(kind, rf"\p{{bc={name}}}")):
             table[span] |= kind << BIDI_SHIFT | turns
     for flag, pattern in _FLAGS.items():
         for span in ranges(pattern):

@@ -5,6 +5,7 @@ import hashlib
 import logging
 import os
 import unicodedata
+import weakref
 from collections.abc import Iterable
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -49,14 +50,16 @@ _free_blob, _free_face, _free_set, free_font = (
     for_python(f"hb_{kind}_destroy", "vp") for kind in ("blob", "face", "set", "font")
 )
 _READ_ONLY = 1
+_open: weakref.WeakValueDictionary[tuple[Any, ...], "Font"] = weakref.WeakValueDictionary()
 
 
 class Font:
-    """One file, mapped into memory for the life of the process. It pickles as its path and hash."""
+    """One file, mapped into memory. It pickles as its path and hash."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         blob = _map_file(os.fsencode(path))
+        weakref.finalize(self, _free_blob, blob).atexit = False
         self._address, self._length = _blob_data(blob, None), _blob_length(blob)
         faces = uharfbuzz.Blob.from_file_path(path) if self._length else b""
         count = uharfbuzz.Face(faces).count
@@ -121,18 +124,14 @@ def open_font(file: PathLike, sha256: str | None = None) -> Font:
         problem = "is a folder" if path.is_dir() else "does not exist"
         raise PixlmError(f"The font {path} {problem}. Give the path of a .ttf, .otf or .ttc file.")
     status = path.stat()
-    font = _open_version(path, (status.st_ino, status.st_size, status.st_mtime_ns))
+    version = (path, status.st_ino, status.st_size, status.st_mtime_ns)
+    font = _open.get(version) or _open.setdefault(version, Font(path))
     if sha256 is not None and font.sha256 != sha256:
         raise PixlmError(
             f"The font {path} has SHA-256 {font.sha256}, but the renderer was saved with {sha256}. "
             "Another font draws other pixels. Restore the original, or name this one with --font."
         )
     return font
-
-
-@cache
-def _open_version(path: Path, version: tuple[int, ...]) -> Font:
-    return Font(path)
 
 
 def open_fonts(files: Iterable[PathLike | Font] | PathLike | None) -> tuple[Font, ...]:

@@ -13,25 +13,25 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import cfunc, njit, types
-from numba.extending import intrinsic, register_jitable
+from numba.extending import register_jitable
 from uharfbuzz import _harfbuzz
 
 from pixlm.errors import PixlmError
-from pixlm.render.state import STATE
+from pixlm.render.state import STATE, intrinsic
 
 # numba notices only a change to a function's own file, but a kernel holds code from all of these.
 _KERNEL_FILES = "native characters state spelling bidi runs shaping cache pieces layouts planning paste"
 _SOURCES = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in _KERNEL_FILES.split())
 _STAMP = f"_{zlib.crc32(b''.join(_SOURCES)):x}"
 # Kernels allocate nothing, so they can do without reference counts on their arrays.
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _linked: list[tuple[Callable[..., Any], Any]] = []
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls. It runs without the GIL."""
     function.__qualname__ += _STAMP
-    return njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return njit(cache=True, nogil=True, **_OPTIONS | {"no_cfunc_wrapper": True})(function)
 
 
 def step(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -65,7 +65,7 @@ _LIBRARY = ctypes.PyDLL(_harfbuzz.__file__)
 if not hasattr(_LIBRARY, "hb_shape"):
     raise PixlmError("This build of uharfbuzz hides HarfBuzz's C functions. On Windows, run pixlm under WSL.")
 _C_TYPES = {"p": ctypes.c_void_p, "i": ctypes.c_int32, "s": ctypes.c_char_p, "v": None}
-_NUMBA_TYPES = {"p": types.int64, "i": types.int32, "v": types.void}
+_NUMBA_TYPES: dict[str, Any] = {"p": types.int64, "i": types.int32, "v": types.void}
 
 
 def for_python(name: str, signature: str) -> Any:

@@ -6,12 +6,11 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from pixlm.render.native import kernel, step
 from pixlm.render.planning import END_GLYPH, PATCHES, SEPARATOR, Integers
-from pixlm.render.state import FRAME, SPRITE_MASK, STARTS_RUN, Codes, State, address, open_state
+from pixlm.render.state import FRAME, SPRITE_MASK, STARTS_RUN, Codes, State, address, intrinsic, open_state
 
 # The atlas holds a bitmap as bands of 16 columns, each 16 bytes a row, with 16 blank rows above and below.
 TILE = 16

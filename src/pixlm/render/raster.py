@@ -5,7 +5,7 @@ import io
 import os
 import struct
 import threading
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import freetype
@@ -23,7 +23,6 @@ _MEASURED_IN_CLUSTERS = [*range(0x0900, 0x0E00), *range(0x1780, 0x1800)]
 # FreeType's faces are shared and not thread-safe. A fork waits, or the child could inherit a held lock.
 _lock = threading.Lock()
 os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
-_sizes: dict[Font, int] = {}
 
 
 class Atlas:
@@ -65,9 +64,9 @@ def draw_glyph(font: Font, size: int, number: int) -> tuple[int, int, NDArray[np
     with _lock:
         try:
             face = _face(font)
-            if _sizes.get(font) != size:
+            if getattr(face, "last_size", None) != size:  # setting it makes the hinter scale its zones again
                 face.set_char_size(size, size, 72, 72)
-                _sizes[font] = size
+                face.last_size = size
             face.load_glyph(number, _LIGHT)
         except freetype.FT_Exception as error:
             raise PixlmError(
@@ -80,7 +79,7 @@ def draw_glyph(font: Font, size: int, number: int) -> tuple[int, int, NDArray[np
         return slot.bitmap_left, slot.bitmap_top, coverage
 
 
-@cache
+@lru_cache(maxsize=32)
 def _face(font: Font) -> freetype.Face:
     """The font as Debian's FreeType sees it.
 

@@ -21,7 +21,16 @@ from pixlm.render import planning, saved
 from pixlm.render.engine import Engine
 from pixlm.render.fonts import Font, drawable_with, open_fonts
 from pixlm.render.state import LAYOUTS
-from pixlm.render.strips import Batch, Input, Strip, blank_patches, flatten, join, patch_offsets
+from pixlm.render.strips import (
+    Batch,
+    Input,
+    Strip,
+    blank_patches,
+    flatten,
+    join,
+    patch_offsets,
+    require_few_enough,
+)
 from pixlm.text.scripts import code_points
 
 Result = TypeVar("Result")
@@ -82,6 +91,9 @@ class Renderer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Renderer, tuple(self._arguments().values())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Renderer":
+        return self
 
     def _arguments(self) -> dict[str, Any]:
         names = ("layout", "font_size", "baseline", "patch_size", "max_patches", "threads")
@@ -201,6 +213,7 @@ class Renderer:
         while (edge := text.find(" ", edges[-1] + _SECTION, len(text) - _SECTION // 2)) > 0:
             edges.append(edge)
         sections = list(pairwise([*edges, len(text)]))
+        require_few_enough(max(end - start for start, end in sections))
 
         def wrap_sections(engine: Engine, share: slice) -> list[NDArray[np.int64]]:
             found = [engine.wrap(code_points(text[start:end]), most) for start, end in sections[share]]
@@ -281,7 +294,8 @@ def _listed(items: Iterable[Any], method: str) -> list[Any]:
 
 
 def _checked(name: str, value: Any, kind: type, least: int, most: int) -> Any:
-    if not isinstance(value, numbers.Integral if kind is int else numbers.Real) or not least <= value <= most:
+    is_number = isinstance(value, numbers.Integral if kind is int else numbers.Real)
+    if not (is_number and least <= value <= most):
         noun = "a whole number" if kind is int else "a number"
         raise PixlmError(f"{name} is {value!r}. Give {noun} from {least} to {most}.")
     return kind(value)

@@ -48,13 +48,18 @@ def find_runs(state: State, start: int, end: int) -> int:
         facts = state.properties[state.codes[start + index]]
         own_script, stays = facts & 255, facts >> c.FONT_SHIFT & 255 == font or facts & c.BLANK != 0
         after = index + 1
-        while after < length and not styles[after] & STARTS_CLUSTER:
+        while after < min(length, index + LONGEST) and not styles[after] & STARTS_CLUSTER:
             more = state.properties[state.codes[start + after]]
+            if own_script and more & 255 != own_script and more >> c.CLASS_SHIFT & 7 < c.MARK:
+                break  # a virama holds on to nothing outside its script
             own_script = own_script or more & 255
             stays &= more >> c.FONT_SHIFT & 255 == font or more & c.BLANK != 0
             after += 1
         if not stays:
-            font = _choose_font(state, start + index, start + after, font, own_script == 0)
+            chosen = _choose_font(state, start + index, start + after, font, own_script == 0)
+            if chosen == c.NO_FONT:  # parts from several fonts show more than boxes would
+                chosen, after = facts >> c.FONT_SHIFT & 255, index + 1
+            font = font if chosen == c.NO_FONT else chosen
         if own_script:
             script = own_script
         elif facts & c.OPENS:  # a closing bracket takes the script of its opener, as in Pango
@@ -91,12 +96,12 @@ def _reorder(state: State, count: int, deepest: int) -> None:
 
 @step
 def _choose_font(state: State, start: int, end: int, current: int, neutral: bool) -> int:
-    """The first font that has the whole cluster, composed or decomposed; or else the first with its base."""
+    """The first font that has the whole cluster, composed or decomposed."""
     facts = state.properties[state.codes[start]]
     if end - start == 1 and facts >> c.FONT_SHIFT & 255 == 0:
         return 0
     best = state.font_count
-    length = decompose(state, start, min(end, start + LONGEST))
+    length = decompose(state, start, end)
     for composed in range(2):
         if composed:
             length = compose(state, length)
@@ -110,9 +115,7 @@ def _choose_font(state: State, start: int, end: int, current: int, neutral: bool
     # Signs that scripts share, such as the danda, should match the letters beside them.
     if neutral and best and has_all(state, current, length):
         return current
-    if best == state.font_count:
-        best = state.properties[state.spare[0]] >> c.FONT_SHIFT & 255
-    return current if best == c.NO_FONT else best
+    return c.NO_FONT if best == state.font_count else best
 
 
 @step

@@ -76,8 +76,10 @@ def read(folder: PathLike, with_fonts: bool) -> dict[str, Any]:
             arguments["font_size"] = config["font_size"] * config["dpi"] / DPI
         if with_fonts:
             entries = config["fonts"] if "format_version" in config else [{"file": config["font_file"]}]
+            if not entries:
+                raise LookupError("no fonts")
             arguments["fonts"] = [_open_beside(path, entry["file"], entry.get("sha256")) for entry in entries]
-    except (KeyError, TypeError, AttributeError) as error:
+    except (LookupError, TypeError, AttributeError) as error:
         raise PixlmError(f"{path} is not a renderer's settings ({error!r}). Mend or restore it.") from None
     if config.get("engines", ENGINES) != ENGINES:
         log.warning(

@@ -8,12 +8,11 @@ import operator
 from typing import Any
 
 import numpy as np
-from numba import from_dtype, types
+from numba import extending, from_dtype, types
 from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     infer_getattr,
-    intrinsic,
     lower_builtin,
     lower_getattr_generic,
     lower_setattr_generic,
@@ -21,6 +20,9 @@ from numba.extending import (
     register_model,
 )
 from numpy.typing import NDArray
+
+# Untyped, because callers leave out the first argument of an intrinsic.
+intrinsic: Any = extending.intrinsic
 
 State = Any
 Codes = NDArray[np.uint32]
@@ -140,7 +142,7 @@ def _field(context: Any, builder: Any, state: Any, name: str) -> Any:
 class _Attributes(AttributeTemplate):
     key = _StateType
 
-    def generic_resolve(self, state: Any, name: str) -> Any:
+    def generic_resolve(self, state: Any, name: str) -> Any:  # type: ignore[override]
         return _field_type(name) if name in FIELDS else None
 
 

@@ -127,6 +127,11 @@ class Batch(Sequence[Strip]):
         return Strip(patches, count, starts, truncated, missing, broken, self._inputs[index], self._renderer)
 
 
+def require_few_enough(characters: int) -> None:
+    if characters > MOST_CHARACTERS:
+        raise PixlmError(f"{characters:,} characters are too many at once. Pass at most {MOST_CHARACTERS:,}.")
+
+
 def join(parts: Sequence[str]) -> tuple[Codes, NDArray[np.int64]]:
     """The texts as one array with a space after each, and where each starts, with the end."""
     try:
@@ -136,10 +141,7 @@ def join(parts: Sequence[str]) -> tuple[Codes, NDArray[np.int64]]:
         raise PixlmError(
             f"Text must be a str, not {type(stray).__name__}. Decode or convert it first."
         ) from None
-    if len(text) > MOST_CHARACTERS:
-        raise PixlmError(
-            f"{len(text):,} characters are too many for one call. Pass at most {MOST_CHARACTERS:,} at a time."
-        )
+    require_few_enough(len(text))
     bounds = np.zeros(len(parts) + 1, dtype=np.int64)
     np.cumsum(np.fromiter(map(len, parts), dtype=np.int64, count=len(parts)) + 1, out=bounds[1:])
     return code_points(text), bounds
