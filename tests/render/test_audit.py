@@ -8,8 +8,8 @@ import pytest
 from pixlm.render import audit_tally
 from pixlm.render.audit import audit
 from pixlm.render.audit_text import claimed_script
-from pixlm.render.layouts import LAYOUTS
 from pixlm.render.renderer import Renderer
+from pixlm.render.state import LAYOUTS
 from pixlm.text.samples import sample_texts
 from pixlm.text.sources import read_lines
 from pixlm.text.units import identity, is_punctuation, units

@@ -4,8 +4,8 @@ import pytest
 
 from pixlm.render.audit import audit
 from pixlm.render.fit import fit
-from pixlm.render.layouts import LAYOUTS
 from pixlm.render.renderer import Renderer
+from pixlm.render.state import LAYOUTS
 from pixlm.text.samples import sample_texts
 from pixlm.text.sources import read_lines
 
