@@ -5,6 +5,7 @@ keeps cache misses inside the kernels and outside the GIL.
 """
 
 import ctypes
+import logging
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -19,24 +20,27 @@ from uharfbuzz import _harfbuzz
 from pixlm.errors import PixlmError
 from pixlm.render.state import STATE, intrinsic
 
+log = logging.getLogger(__name__)
+
 # numba notices only a change to a function's own file, but a kernel holds code from all of these.
 _KERNEL_FILES = "native characters state spelling bidi runs shaping cache pieces layouts planning paste"
 _SOURCES = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in _KERNEL_FILES.split())
 _STAMP = f"_{zlib.crc32(b''.join(_SOURCES)):x}"
 # Kernels allocate nothing, so they can do without reference counts on their arrays.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_NO_C_ENTRY: dict[str, Any] = _OPTIONS | {"no_cfunc_wrapper": True}
 _linked: list[tuple[Callable[..., Any], Any]] = []
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls. It runs without the GIL."""
     function.__qualname__ += _STAMP
-    return njit(cache=True, nogil=True, **_OPTIONS | {"no_cfunc_wrapper": True})(function)
+    return njit(cache=True, nogil=True, **_NO_C_ENTRY)(function)
 
 
 def step(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function into each kernel that calls it."""
-    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return register_jitable(**_NO_C_ENTRY)(function)
 
 
 def linked(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -56,6 +60,8 @@ def link() -> list[Any]:
     compiled = []
     for function, signature in _linked:
         compiled.append(cfunc(signature, cache=True, **_OPTIONS)(function))
+        if len(compiled) == 1 and not compiled[0].cache_hits:
+            log.info("Compiling the renderer for this machine. That takes some seconds, once.")
         binding.add_symbol(f"pixlm_{function.__name__}", compiled[-1].address)
     return compiled
 

@@ -102,10 +102,9 @@ def paste(
                 continue
             ink, shift = atlas + box["at"] - y * TILE, x & TILE - 1
             for patch in range(x >> 4, (x >> 4) + (box["width"] + TILE - 1 >> 4)):
-                # Drawing on both patches costs less than asking whether the band reaches the second.
                 if left <= patch < right:
                     _darken(strip + patch * _AREA, ink - shift, shift, TILE, over)
-                if left <= patch + 1 < right:
+                if left <= patch + 1 < right and shift + box["width"] > TILE:
                     _darken(strip + (patch + 1) * _AREA, ink - shift + TILE, 0, shift, over)
                 ink += (box["height"] + TILE) * TILE
         if plan[row, SEPARATOR] >= 0:

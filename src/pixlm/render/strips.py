@@ -216,6 +216,7 @@ def blank_patches(count: int, size: int) -> NDArray[np.uint8]:
         memory = np.empty(0, dtype=np.uint8)
     if not needed <= len(memory) <= 4 * needed:
         memory = np.empty(needed + needed // 8, dtype=np.uint8)
+        memory = memory[-memory.ctypes.data % 64 :]  # so that no vector of the kernel straddles cache lines
     # Behind a memoryview, this array and not `memory` is what every later view keeps alive.
     owner = np.frombuffer(memory.data, dtype=np.uint8, count=needed)
     weakref.finalize(owner, _spare_memory.append, memory).atexit = False
