@@ -23,7 +23,16 @@ from pixlm.render.shaping import (
     shape,
     take_glyphs,
 )
-from pixlm.render.state import EDGE_SHIFT, LONGEST, STARTS_RUN, STORED_GLYPHS, STYLE_MASK, State
+from pixlm.render.state import (
+    EDGE_SHIFT,
+    GROUP,
+    LONGEST,
+    STARTS_RUN,
+    STORED_GLYPHS,
+    STYLE_MASK,
+    State,
+    copy_group,
+)
 
 _SHAPED, _PROBED, _LOOKS_LEFT, _LOOKS_RIGHT = 1, 2, 4, 8
 # Above these, a window has a flag for each cut inside it that is unsafe, the last cut first.
@@ -79,12 +88,12 @@ def set_line(state: State, start: int, end: int, x: int) -> int:
                     _store(state, start + left, start + right, style, slot)
             if not has_room(state, length):
                 return x
-            source, at = state.stored, slots[slot]["first"]
-            if not slots[slot]["flags"] & _SHAPED:
-                source, at = glyphs, state.placed
+            if slots[slot]["flags"] & _SHAPED:
+                x += _place(state, slots[slot], x, start + left)
+            else:
                 length = take_glyphs(state, start + left, start + right, style, False)
-            x += _copy(source, at, glyphs, state.placed, length, x, start + left)
-            state.placed += length
+                x += _copy(glyphs, state.placed, glyphs, state.placed, length, x, start + left)
+                state.placed += length
         if state.placed > first_glyph:
             glyphs[first_glyph]["sprite"] |= STARTS_RUN
     return x
@@ -98,22 +107,19 @@ def set_alone(state: State, start: int, end: int, x: int) -> int:
     if entry["flags"] & _SHAPED:
         if not has_room(state, entry["count"]):
             return x
-        state.placed += entry["count"]
-        return x + _copy(state.stored, entry["first"], state.glyphs, placed, entry["count"], x, start)
+        return x + _place(state, entry, x, start)
     pen = set_line(state, start, end, x)
     slot, count = string_slot(state, start, end, style_slot(state, _ALONE)), state.placed - placed
-    if slot and not state.overflowed and count <= min(_MOST_GLYPHS, STORED_GLYPHS - state.stored_count):
-        entry = state.slots[slot]
-        entry["first"], entry["count"], entry["flags"] = state.stored_count, count, _SHAPED
+    if slot and not state.overflowed and count <= _MOST_GLYPHS and _can_store(state):
         _copy(state.glyphs, placed, state.stored, state.stored_count, count, -x, -start)
-        state.stored_count += count
+        _keep(state, slot, count)
     return pen
 
 
 @step
 def has_room(state: State, count: int) -> bool:
     """Whether the output can take more glyphs. If not, the engine runs the kernel again with more room."""
-    if state.placed + count > state.glyph_room:
+    if state.placed + count + GROUP > state.glyph_room:
         state.overflowed = True
         return False
     return True
@@ -129,6 +135,19 @@ def _copy(source: Any, first: int, target: Any, at: int, count: int, x: int, cha
         new["x"], new["char"] = old["x"] + x, old["char"] + char
         width += old["advance"]
     return width
+
+
+@step
+def _place(state: State, entry: Any, x: int, char: int) -> int:
+    """`_copy` from the store to the output. Whole groups are copied, since guessing a count costs more."""
+    source, target, done = state.stored[entry["first"]], state.glyphs[state.placed], 0
+    while True:
+        copy_group(source, target, done, x, char)
+        done += GROUP
+        if done >= entry["count"]:
+            break
+    state.placed += entry["count"]
+    return state.stored[entry["first"] + entry["count"]]["x"]
 
 
 # These are separate loops so that the processor can wait for many look-ups at once.
@@ -216,8 +235,21 @@ def _merge_units(state: State, count: int) -> int:
 @step
 def _store(state: State, start: int, end: int, style: int, slot: int) -> None:
     """Keep the glyphs of the last shaping, if there is room."""
-    if state.stored_count + _MOST_GLYPHS <= STORED_GLYPHS:
-        entry = state.slots[slot]
-        entry["first"], entry["count"] = state.stored_count, take_glyphs(state, start, end, style, True)
-        entry["flags"] |= _SHAPED
-        state.stored_count += entry["count"]
+    if _can_store(state):
+        _keep(state, slot, take_glyphs(state, start, end, style, True))
+
+
+@step
+def _can_store(state: State) -> bool:
+    return state.stored_count + _MOST_GLYPHS + GROUP <= STORED_GLYPHS
+
+
+@step
+def _keep(state: State, slot: int, count: int) -> None:
+    """Give a slot the glyphs just written to the store. One more record follows, whose `x` is their width."""
+    entry, first, width = state.slots[slot], state.stored_count, 0
+    for index in range(first, first + count):
+        width += state.stored[index]["advance"]
+    entry["first"], entry["count"], state.stored[first + count]["x"] = first, count, width
+    entry["flags"] |= _SHAPED
+    state.stored_count += count + 1

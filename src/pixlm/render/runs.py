@@ -73,9 +73,26 @@ def find_runs(state: State, start: int, end: int) -> int:
             styles[index] |= style
             notes[count]["run_start"], deepest = index, max(deepest, level)
             count += 1
-        notes[count - 1]["run_end"] = index = after
+        notes[count - 1]["run_end"] = index = (
+            after if turns else _skip_alike(state, start, after, length, style)
+        )
     _reorder(state, count, deepest)
     return count
+
+
+@step
+def _skip_alike(state: State, line: int, start: int, length: int, style: int) -> int:
+    """Where the first cluster from `start` on begins that may not simply go on in this style."""
+    properties, codes, index = state.properties, state.codes, start
+    while index < length:
+        facts = properties[codes[line + index]]
+        if (facts ^ style) & (0xFFFF if facts & 255 else 0xFF00) | facts & (c.OPENS | c.CLOSES):
+            break
+        index += 1
+    earliest = max(start, index - LONGEST)
+    while earliest < index < length and not state.styles[index] & STARTS_CLUSTER:
+        index -= 1
+    return index
 
 
 @step

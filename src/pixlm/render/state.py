@@ -8,6 +8,7 @@ import operator
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import extending, from_dtype, types
 from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
@@ -48,6 +49,7 @@ SPRITE_MASK = FRAME - 1
 
 # `char` is the offset of the glyph's cluster; `x` and `row` place its origin.
 GLYPH = np.dtype([("sprite", "i4"), ("x", "i4"), ("char", "i4"), ("advance", "i2"), ("row", "i2")])
+GROUP = 4  # glyphs to a cache line
 _NOTE = [(name, "i4") for name in ("run_start", "run_end", "advance", "partner", "order")]
 _NOTE += [(name, "i1") for name in ("kind", "embedding", "level", "done")]
 
@@ -182,3 +184,22 @@ def address(typing_context: Any, pointer: Any) -> Any:
         return builder.ptrtoint(arguments[0], cgutils.intp_t)
 
     return types.int64(pointer), generate
+
+
+@intrinsic
+def copy_group(typing_context: Any, source: Any, target: Any, skip: Any, x: Any, char: Any) -> Any:
+    """Copy `GROUP` glyphs as one vector, from `skip` records on, adding to their `x` and `char`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        source, target, skip, x, char = arguments
+        group = ir.VectorType(cgutils.int32_t, 4 * GROUP)
+        shift = group(None)
+        for lane in range(0, 4 * GROUP, 4):
+            for offset, value in ((1, x), (2, char)):
+                shift = builder.insert_element(
+                    shift, builder.trunc(value, group.element), x.type(lane + offset)
+                )
+        old, new = (builder.bitcast(builder.gep(at, [skip]), group.as_pointer()) for at in (source, target))
+        builder.store(builder.add(builder.load(old, align=4), shift), new, align=4)
+
+    return types.void(source, target, *[types.int64] * 3), generate
