@@ -134,6 +134,15 @@ def test_only_pretraining_changes_the_geometry(toy, tmp_path, cli):
     assert "size:8|" in results["before"]["test"]["signature"]
 
 
+def test_a_unit_model_notices_that_its_text_draws_otherwise(run, tmp_path):
+    moved = shutil.copytree(run / "task", tmp_path / "moved")
+    config = json.loads((moved / "config.json").read_text())
+    config["probe_hashes"] = [value + 1 for value in config["probe_hashes"]]
+    (moved / "config.json").write_text(json.dumps(config))
+    with pytest.raises(pixlm.PixlmError, match="another version of uharfbuzz"):
+        pixlm.load(moved)
+
+
 def test_mistakes_get_one_message_and_leave_nothing(toy, run, tmp_path, cli, monkeypatch):
     import huggingface_hub
 

@@ -5,15 +5,15 @@ from typing import Annotated
 
 from typer import Option
 
-from pixlm.cli.options import Column, Corpora, Fonts, Json, Layout, Overwrite, print_json
+from pixlm.cli.options import Baseline, Column, Corpora, Fonts, FontSize, Json, Layout, Overwrite, print_json
 
 
 def check(
     corpus: Corpora,
     fonts: Fonts = None,
     layout: Layout = None,
-    font_size: Annotated[float | None, Option(help="In points at 120 dpi.", show_default="8")] = None,
-    baseline: Annotated[float | None, Option(help="In rows from the top.", show_default="PIXEL's")] = None,
+    font_size: FontSize = None,
+    baseline: Baseline = None,
     model: Annotated[Path | None, Option(help="Check the renderer saved in this folder.")] = None,
     column: Column = None,
     out: Annotated[Path | None, Option(help="Write a report with pictures to this HTML file.")] = None,

@@ -16,6 +16,8 @@ Fonts = Annotated[
     Option("--font", help="A font file; repeat it for fallbacks.", show_default="installed Noto fonts"),
 ]
 Layout = Annotated[str | None, Option(help="aligned, continuous or bigram.")]
+FontSize = Annotated[float | None, Option(help="In points at 120 dpi.", show_default="8")]
+Baseline = Annotated[float | None, Option(help="In rows from the top.", show_default="PIXEL's")]
 Seed = Annotated[int, Option(min=0, help="Seed of every random choice.")]
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1 or mps.", show_default="the best there is")]
 Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]

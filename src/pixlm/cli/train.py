@@ -7,10 +7,12 @@ from typer import Argument, Option
 
 from pixlm.cli.options import (
     TASK_HELP,
+    Baseline,
     Column,
     Corpora,
     Device,
     Fonts,
+    FontSize,
     IgnoreLabels,
     Json,
     LabelColumn,
@@ -61,7 +63,9 @@ def adapt(
     out: Out,
     start: Annotated[
         str | None,
-        Option("--from", help="A preset (tiny, small, base), a folder or a hub id.", show_default="tiny"),
+        Option(
+            "--from", help="A preset (units, tiny, small, base), a folder or a hub id.", show_default="units"
+        ),
     ] = None,
     task: Annotated[Path | None, Option(help=f"Fine-tune before and after, and compare. {TASK_HELP}")] = None,
     steps: Steps = None,
@@ -85,6 +89,8 @@ def adapt(
     fonts: Fonts = None,
     layout: Layout = None,
     fit: Fit = True,
+    font_size: FontSize = None,
+    baseline: Baseline = None,
     seed: Seed = 0,
     device: Device = None,
     overwrite: Overwrite = False,
@@ -109,6 +115,8 @@ def adapt(
         fonts=fonts,
         layout=layout,
         fit=fit,
+        font_size=font_size,
+        baseline=baseline,
         seed=seed,
         device=device,
         overwrite=overwrite,
@@ -118,11 +126,16 @@ def adapt(
 
 
 def finetune(
-    model: Annotated[
-        str, Argument(metavar="MODEL", help="A preset, a folder or a hub id, of pixels or tokens.")
-    ],
     task: Annotated[Path, Option(help=TASK_HELP)],
     out: Out,
+    model: Annotated[
+        str | None,
+        Argument(
+            metavar="[MODEL]",
+            help="A preset, a folder or a hub id, of pixels or tokens.",
+            show_default="units",
+        ),
+    ] = None,
     steps: Steps = None,
     epochs: Epochs = None,
     minutes: Minutes = None,
@@ -136,17 +149,20 @@ def finetune(
     fonts: Fonts = None,
     layout: Layout = None,
     fit: Fit = True,
+    font_size: FontSize = None,
+    baseline: Baseline = None,
     seed: Seed = 0,
     device: Device = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Train a model to classify texts or tag words, and score it."""
+    from pixlm.models.config import DEFAULT_PRESET
     from pixlm.workflows.finetune import finetune
 
     named = {"steps": steps, "epochs": epochs, "minutes": minutes, "tracker": tracker}
     results = finetune(
-        model,
+        model or DEFAULT_PRESET,
         task,
         out,
         ignore_labels=ignore_labels,
@@ -155,6 +171,8 @@ def finetune(
         fonts=fonts,
         layout=layout,
         fit=fit,
+        font_size=font_size,
+        baseline=baseline,
         seed=seed,
         device=device,
         overwrite=overwrite,
@@ -187,9 +205,8 @@ def _print_run(results: dict[str, Any], out: Path, as_json: bool) -> None:
         print_json(results)
         return
     if best := results.get("pretraining", {}).get("best"):
-        print(
-            f"Held-out loss: {results['pretraining']['dev_curve'][0]['loss']:.3f} before, {best['loss']:.3f} after."
-        )
+        first = results["pretraining"]["dev_curve"][0]
+        print(f"Held-out loss: {first['loss']:.3f} before, {best['loss']:.3f} after.")
     if rows := score_rows(results):
         print_scores(rows)
     print(f"The run is in {out}. Open {out / REPORT_FILE}.")

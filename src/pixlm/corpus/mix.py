@@ -31,7 +31,7 @@ def take_share(name: str, corpus: Corpus, budget: int | None, held_out: int, see
     available = len(corpus) - reserved
     if budget is not None and not 0 < budget <= available:
         raise PixlmError(
-            f"{name} has {available:,} blocks to train on ({reserved:,} more are held out), but its budget is "
+            f"{name} has {available:,} blocks to train on ({reserved:,} more are held out). Its budget is "
             f"{budget:,}. Give a budget from 1 to {available:,}, or more text."
         )
     return Share(name, corpus, order[: budget or available], order[available:])

@@ -117,6 +117,6 @@ def open_corpus(folder: PathLike) -> Corpus:
         text = StoredText(file, summary["lines"], summary["characters"])
     if text.digest != summary["sha256"]:
         raise PixlmError(
-            f"{folder / TEXT_FILE} has changed since it was packed. Name that file itself, or prepare it again."
+            f"{folder / TEXT_FILE} has changed since it was packed. Name the file itself, or prepare it."
         )
     return Corpus(text, np.load(folder / BLOCKS_FILE), summary["signature"])

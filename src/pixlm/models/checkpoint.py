@@ -14,7 +14,7 @@ from pixlm.errors import PixlmError
 from pixlm.files import PathLike, atomic, read_json, write_json, write_text
 from pixlm.models import pixel_format, unit
 from pixlm.models.base import TextModel
-from pixlm.models.config import PRESETS, UnitConfig
+from pixlm.models.config import PRESETS, UnitConfig, is_preset
 from pixlm.models.hub import download, is_hub_id
 from pixlm.models.pixel import PixelModel
 from pixlm.models.rendered import RenderedModel
@@ -28,6 +28,7 @@ _VERSION_KEY = "pixlm_format_version"
 _RENDERER_FILE = "text_renderer_config.json"
 # The default model has no position table, so this only bounds memory. It is about 6,000 words.
 _UNIT_MAX_PATCHES = 1 << 14
+_MOST_CHANGED_PROBES = 0.05
 _TASK_FILE = "task.json"
 ADAPTED_FOLDER, TASK_FOLDER = "model", "task"
 _FINETUNED_FIRST = (TASK_FOLDER, ADAPTED_FOLDER)
@@ -36,7 +37,7 @@ Fonts = Sequence[PathLike] | None
 
 def open_model(name: PathLike, fonts: Fonts = None, layout: str | None = None, seed: int = 0) -> TextModel:
     """A model to train: a preset with weights drawn by `seed`, or a checkpoint."""
-    if str(name) not in PRESETS:
+    if not is_preset(name):
         return load_checkpoint(name, fonts, layout, within_run=_FINETUNED_FIRST[::-1])
     torch.manual_seed(seed)
     config = PRESETS[str(name)]
@@ -61,7 +62,7 @@ def load_checkpoint(
     if settings.get(_VERSION_KEY, FORMAT_VERSION) > FORMAT_VERSION:
         raise PixlmError(f"{name} was saved by a newer pixlm. Upgrade pixlm to open it.")
     if settings["model_type"] == unit.MODEL_TYPE:
-        return _load_units(folder, settings, Renderer.load(folder, fonts=fonts or None, layout=layout))
+        return _load_units(folder, settings, fonts or None, layout)
     if settings["model_type"] in pixel_format.MODEL_TYPES:
         published_name = f"{Path(name).resolve().name} {settings.get('_name_or_path', '')}"
         if layout is None and _VERSION_KEY not in settings and re.search("(?i)m4|bigram", published_name):
@@ -78,7 +79,8 @@ def load_checkpoint(
     return BaselineEncoder.open(folder, settings)
 
 
-def _load_units(folder: Path, settings: dict[str, Any], renderer: Renderer) -> unit.UnitModel:
+def _load_units(folder: Path, settings: dict[str, Any], fonts: Fonts, layout: str | None) -> unit.UnitModel:
+    renderer = Renderer.load(folder, fonts=fonts, layout=layout)
     config, stored = parse_config(UnitConfig, settings, folder), read_weights(folder)
     _require_patch_size(folder, config.patch_size, renderer)
     kinds = {architecture: kind for kind, architecture in unit.ARCHITECTURES.items()}
@@ -86,6 +88,15 @@ def _load_units(folder: Path, settings: dict[str, Any], renderer: Renderer) -> u
     model = unit.UnitModel(config, renderer, kind, [] if kind == "pretraining" else read_labels(settings))
     require_match(stored, model.state_dict(), folder)
     model.load_state_dict(stored)
+    if changed := model.changed_probes(settings):
+        cause = "--font or --layout" if fonts or layout else "another version of uharfbuzz or freetype-py"
+        message = (
+            f"{changed:.0%} of the text of {folder} draws otherwise than in training, because of {cause}. "
+            f"This model knows text by its exact pixels. Its {_RENDERER_FILE} names what drew them."
+        )
+        if changed > _MOST_CHANGED_PROBES and not (fonts or layout):
+            raise PixlmError(message)
+        log.warning(message)
     return model
 
 
@@ -145,7 +156,7 @@ def local_folder(name: PathLike, within_run: tuple[str, ...] = _FINETUNED_FIRST[
             return folder
     if path.exists():
         raise PixlmError(f"{name} is not a model's folder: it has no {CONFIG_FILE}.")
-    if str(name) in PRESETS:
+    if is_preset(name):
         raise PixlmError(
             f"The preset {name} has no trained weights. Run `pixlm adapt` or `pixlm finetune` first."
         )

@@ -39,17 +39,16 @@ class UnitConfig(BaseModel):
     patch_size: Literal[16] = 16
     table_rows: PositiveInt = 1 << 15
     table_width: PositiveInt = 64
-    table_scale: float = 8
-    ink_scale: float = 0.25
     hidden_size: PositiveInt = 192
     num_hidden_layers: int = 1
     feature_size: PositiveInt = 384
     target_codes: PositiveInt = 2048
     dropout: float = 0.2
     unit_dropout: float = 0.1
-    attention: bool = False
     # How many buckets a classifier's linear path has filled.
     linear_buckets: int = 0
+    # Common clusters of the training text. Their hashes are saved, to show later that they still draw alike.
+    probes: tuple[str, ...] = ()
     preset: str | None = "units"
 
 
@@ -77,3 +76,8 @@ PRESETS: dict[str, PixelConfig | UnitConfig] = {
     "base": PixelConfig(preset="base"),
 }
 DEFAULT_PRESET = "units"
+
+
+def is_preset(name: object) -> bool:
+    """A `Path` is always a folder, even one called `base`."""
+    return isinstance(name, str) and name in PRESETS

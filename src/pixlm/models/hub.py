@@ -15,7 +15,7 @@ _NOT_NEEDED = ["*.h5", "*.msgpack", "*.onnx", "*.ot", "*.tflite", "*.pt", "*.pth
 
 
 def is_hub_id(name: PathLike) -> bool:
-    """`owner/name`, unless `owner` is a folder here: then it is a mistyped path, which stays off the network."""
+    """`owner/name`, unless `owner` is a folder here: a mistyped path stays off the network."""
     return bool(re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", str(name), re.ASCII)) and not Path(name).parent.exists()
 
 
@@ -32,6 +32,6 @@ def download(hub_id: str) -> Path:
         log.debug("The hub said: %s", error)
         raise PixlmError(
             f"{hub_id} is not a folder here, and could not be fetched from the Hugging Face hub "
-            f"({type(error).__name__}). Check the name and the connection, or download it and name its folder."
+            f"({type(error).__name__}). Check the name and the connection, or name a downloaded folder."
         ) from None
     return folder

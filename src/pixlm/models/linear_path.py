@@ -1,4 +1,4 @@
-"""A classifier's linear path: tf-idf over the pixel hashes of units, runs of units and windows.
+"""A classifier's linear path: tf-idf over the pixel hashes of units, pairs of units and windows.
 
 With thousands of examples a network alone forgets rare units that a linear model keeps. The two err
 differently, so their sum beats either. The problem is convex, so a solver fits it, not the training loop.
@@ -17,36 +17,28 @@ from pixlm.models.devices import send
 from pixlm.models.fingerprints import Units, combine
 
 _BUCKETS = 1 << 24
-_LONGEST_RUN = 2
 # Long words have many windows and syllables few, so one weight suits both kinds of script.
 _WINDOW_WEIGHT = 0.5
 _MOST_WEIGHTS = 1 << 25
 
 
 def count_features(units: Units) -> csr_array:
-    """A row for each input. Runs of units fall in the lower buckets, and windows in the upper ones."""
-    inputs, owners = len(units.counts), np.repeat(np.arange(len(units.counts)), units.counts)
-    hashes = keys = units.hashes[units.which]
-    rows, columns = [], []
-    for extra in range(_LONGEST_RUN):
-        if extra:
-            keys = combine(keys[:-1] + np.uint64(extra), hashes[extra:])
-        # A run stays within its input, and short of the black patch that closes it.
-        inside = owners[: max(0, len(keys) - 1)] == owners[extra + 1 :]
-        rows.append(owners[: len(inside)][inside])
-        columns.append(_bucket(keys[: len(inside)][inside]))
-    places = np.concatenate(rows), np.concatenate(columns)
-    # Sparse products take memory by the column, so they run over the windows that are present.
-    present, windows = np.unique(_bucket(units.windows) + _BUCKETS, return_inverse=True)
-    of_unit = csr_array(
-        (np.ones(len(windows)), windows, units.window_bounds), (len(units.hashes), len(present))
-    )
-    drawn = np.ones(len(owners))
-    drawn[np.cumsum(units.counts) - 1] = 0
-    found = (csr_array((drawn, (owners, units.which)), (inputs, len(units.hashes))) @ of_unit).tocoo()
-    values = np.concatenate([np.ones(len(places[0])), found.data]).astype(np.float32)
-    places = np.concatenate([places[0], found.row]), np.concatenate([places[1], present[found.col]])
-    return csr_array((values, places), (inputs, 2 * _BUCKETS))
+    """A row for each input. Windows fall in the upper buckets, and units, pairs and length below."""
+    inputs = np.arange(len(units.counts))
+    owners = np.repeat(inputs, units.counts)
+    hashes = units.hashes[units.which]
+    # The black patch stands before each input as well as after it, so pairs also show how it starts and ends.
+    pairs = combine(combine(np.roll(hashes, 1), np.uint64(1)), hashes)
+    lengths = (2 * np.log2(units.counts)).astype(np.uint64)
+    # A sparse product takes memory by the column, so it runs over the windows that are present.
+    present, columns = np.unique(_bucket(units.windows) + _BUCKETS, return_inverse=True)
+    shape = len(units.hashes), len(present)
+    of_unit = csr_array((np.ones(len(columns)), columns, units.window_bounds), shape)
+    windows = (csr_array((np.ones(len(owners)), (owners, units.which))) @ of_unit).tocoo()
+    rows = np.concatenate([owners, owners, inputs, windows.row])
+    buckets = np.concatenate([_bucket(hashes), _bucket(pairs), _bucket(lengths), present[windows.col]])
+    values = np.concatenate([np.ones(len(rows) - windows.nnz), windows.data]).astype(np.float32)
+    return csr_array((values, (rows, buckets)), (len(inputs), 2 * _BUCKETS))
 
 
 def _bucket(hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
@@ -75,8 +67,6 @@ class LinearPath(nn.Module):
         buckets, documents = np.unique(counts.indices, return_counts=True)
         kept = np.sort(np.argsort(-documents, kind="stable")[: _MOST_WEIGHTS // labels])
         path = cls(len(kept), labels)
-        if not len(kept):
-            return path
         path.buckets[:] = torch.from_numpy(buckets[kept])
         path.idf[:] = torch.from_numpy(1 + np.log((1 + len(targets)) / (1 + documents[kept])))
         places, values = path._weigh(counts)
@@ -98,7 +88,7 @@ class LinearPath(nn.Module):
         return F.embedding_bag(places, self.weight, starts, mode="sum", per_sample_weights=values) + self.bias
 
     def _weigh(self, counts: csr_array) -> tuple[Tensor, Tensor]:
-        """For each count, its row of `weight` and its normalised tf-idf, which is 0 for an unfilled bucket."""
+        """For each count, its row of `weight` and its normalised tf-idf, or 0 for an unfilled bucket."""
         device = self.bias.device
         buckets = send(counts.indices.astype(np.int64), device)
         places = torch.searchsorted(self.buckets, buckets).clamp_(max=len(self.buckets) - 1)

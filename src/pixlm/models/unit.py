@@ -1,7 +1,10 @@
 """The default model: a vector from the pixels of each distinct unit, and convolutions over their sequence."""
 
+import zlib
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,16 +14,19 @@ from torch import Tensor, nn
 
 from pixlm.models.attention import Packing
 from pixlm.models.base import Input, Kind
-from pixlm.models.config import PixelConfig, UnitConfig
+from pixlm.models.config import UnitConfig
 from pixlm.models.devices import send
 from pixlm.models.dropout import dropout
 from pixlm.models.fingerprints import Units, read_units
 from pixlm.models.linear_path import LinearPath, count_features
 from pixlm.models.rendered import RenderedModel
 from pixlm.models.storage import write_config_and_weights
-from pixlm.models.transformer import Block, position_table
 from pixlm.render.renderer import Renderer
+from pixlm.text.units import clusters
 
+# Adam moves all weights alike, so these set how fast each input is learned: a table row is seen seldom.
+_TABLE_GAIN, _INK_GAIN = 8.0, 0.25
+_PROBES, _PROBE_CHARACTERS = 100, 200
 MODEL_TYPE = "pixlm-units"
 ARCHITECTURES: dict[Kind, str] = {
     "pretraining": "UnitsForPreTraining",
@@ -34,7 +40,6 @@ class UnitEncoder(nn.Module):
 
     def __init__(self, config: UnitConfig) -> None:
         super().__init__()
-        self.config = config
         self.table = nn.Parameter(torch.randn(config.table_rows, config.table_width) * 0.02)
         self.from_hashes = nn.Linear(3 * config.table_width, config.hidden_size)
         self.from_ink = nn.Linear(2 * config.patch_size**2, config.hidden_size, bias=False)
@@ -49,9 +54,9 @@ class UnitEncoder(nn.Module):
         bags = F.embedding_bag(rows, self.table, starts, mode="sum")
         first, second, windows = bags.chunk(3)
         windows = windows / send(np.diff(units.window_bounds), device).clamp(min=1).sqrt()[:, None]
-        hashed = self.from_hashes(torch.cat([first, second, windows], 1) * self.config.table_scale)
+        hashed = self.from_hashes(torch.cat([first, second, windows], 1) * _TABLE_GAIN)
         ink = send(units.ends, device).flatten(1) / 255
-        return self.norm(hashed + self.from_ink(ink) * self.config.ink_scale)
+        return self.norm(hashed + self.from_ink(ink) * _INK_GAIN)
 
 
 class Context(nn.Module):
@@ -60,22 +65,11 @@ class Context(nn.Module):
     def __init__(self, config: UnitConfig) -> None:
         super().__init__()
         width = config.hidden_size
-        self.config = config
         self.layers = nn.ModuleList(nn.Linear(3 * width, width) for _ in range(config.num_hidden_layers))
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in self.layers)
         self.top = nn.Linear(3 * width, config.feature_size)
-        if config.attention:
-            small = PixelConfig(hidden_dropout_prob=0.1, attention_probs_dropout_prob=0, layer_norm_eps=1e-6)
-            self.layers = nn.ModuleList(Block(small, width, 3, 2 * width) for _ in range(2))
-            self.top = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, config.feature_size))
-            self.positions = position_table(4096, width)[0, 1:]
 
     def forward(self, states: Tensor, packing: Packing, wanted: Tensor | None, probability: float) -> Tensor:
-        if self.config.attention:
-            states = states + self.positions[packing.positions]
-            for block in self.layers:
-                states = block(states, packing)
-            return F.relu(self.top(states if wanted is None else states[wanted]))
         for depth, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
             change = F.relu(layer(_gather(states, _neighbours(packing, 2**depth))))
             states = norm(states + dropout(change, probability))
@@ -180,7 +174,29 @@ class UnitModel(RenderedModel):
         )
         return model
 
+    def add_probes(self, texts: list[str]) -> None:
+        seen = Counter(
+            clusters(" ".join(text[:_PROBE_CHARACTERS] for text in texts[:: 1 + len(texts) // 256]))
+        )
+        common = [
+            cluster for cluster, _ in seen.most_common(_PROBES) if cluster.isprintable() and cluster.strip()
+        ]
+        self.config = self.config.model_copy(update={"probes": tuple(sorted({*self.config.probes, *common}))})
+
+    def changed_probes(self, settings: dict[str, Any]) -> float:
+        """The share of the probes whose pixels are not those that `settings` were saved with."""
+        pairs = zip(self._probe_hashes(), settings.get("probe_hashes", ()), strict=False)
+        return sum(now != then for now, then in pairs) / max(1, len(self.config.probes))
+
+    def _probe_hashes(self) -> list[int]:
+        return [zlib.crc32(strip.patches.tobytes()) for strip in self.renderer.batch(self.config.probes)]
+
     def write_files(self, folder: Path) -> None:
-        settings = {"architectures": [ARCHITECTURES[self.kind]], "model_type": MODEL_TYPE}
-        write_config_and_weights(folder, settings | self.config.model_dump(), self.labels, self.state_dict())
+        settings = {
+            "architectures": [ARCHITECTURES[self.kind]],
+            "model_type": MODEL_TYPE,
+            **self.config.model_dump(),
+            "probe_hashes": self._probe_hashes(),
+        }
+        write_config_and_weights(folder, settings, self.labels, self.state_dict())
         self.renderer.save(folder)

@@ -14,7 +14,7 @@ from typing import Any, Literal
 from pixlm import __version__
 from pixlm.errors import PixlmError
 from pixlm.models.checkpoint import ADAPTED_FOLDER, local_folder
-from pixlm.models.config import DEFAULT_PRESET, PRESETS
+from pixlm.models.config import DEFAULT_PRESET, is_preset
 from pixlm.models.hub import is_hub_id
 from pixlm.render.renderer import Renderer
 from pixlm.studies.recipe import Condition, Recipe
@@ -86,10 +86,17 @@ class _Planner:
         recipe = self.recipe
         start, start_key = self._start(recipe.setting(condition, "start") or DEFAULT_PRESET)
         fonts = [self.data / font for font in recipe.setting(condition, "fonts") or ()]
-        drawing = {"layout": recipe.setting(condition, "layout"), "fit": recipe.setting(condition, "fit")}
-        # Building the renderer also checks the fonts and the layout's name.
-        signature = Renderer(fonts or None, drawing["layout"] or "continuous").signature
-        model_key: Any = [start_key, drawing, signature if fonts or start in PRESETS else None]
+        drawing = {
+            name: recipe.setting(condition, name) for name in ("layout", "fit", "font_size", "baseline")
+        }
+        drawing["layout"] = drawing["layout"] or None
+        # Building a renderer also checks the fonts and these settings.
+        given = {name: value for name, value in drawing.items() if name != "fit" and value is not None}
+        signature = Renderer(fonts or None, **given).signature
+        if not is_preset(start) and not condition.corpora:
+            # Only pre-training changes a checkpoint's geometry.
+            drawing |= {"font_size": None, "baseline": None}
+        model_key: Any = [start_key, drawing, signature if fonts or is_preset(start) else None]
         model: dict[str, Any] = {"model": start, "fonts": fonts, **drawing}
         pretraining = None
         if condition.corpora:
@@ -107,7 +114,7 @@ class _Planner:
                 **settings,
             }
             pretraining = self._job("adapt", name, model_key, arguments | {"seed": recipe.data_seed})
-            model = {"model": pretraining.folder / ADAPTED_FOLDER}
+            model = {"model": pretraining.folder / ADAPTED_FOLDER, "fit": drawing["fit"]}
 
         cells = []
         for task_name, task in recipe.tasks.items():
@@ -147,7 +154,7 @@ class _Planner:
 
     def _start(self, name: str) -> tuple[str, Any]:
         """A folder is known by its content, and a preset or a hub id by its name."""
-        if name in PRESETS or (not (self.data / name).exists() and is_hub_id(name)):
+        if is_preset(name) or (not (self.data / name).exists() and is_hub_id(name)):
             return name, name
         folder = local_folder(self.data / name)
         return str(folder), self._digests(sorted(path for path in folder.iterdir() if path.is_file()))

@@ -31,6 +31,8 @@ class Model(Section):
     fonts: list[str] | None = None
     layout: str | None = None
     fit: bool = True
+    font_size: float | None = None
+    baseline: float | None = None
     pretraining: Training = Training()
     finetuning: Training = Training()
 

@@ -1,4 +1,4 @@
-"""Finishing a classifier of the default kind: fit its linear path, and weigh it against the network on dev."""
+"""Finishing a unit classifier: fit its linear path, and weigh it against the network on dev."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ def add_linear_path(model: UnitModel, task: Supervised) -> dict[str, Any]:
     order, counts = np.concatenate([indices for indices, _ in batches]), vstack([rows for _, rows in batches])
     model.set_linear_path(LinearPath.fit(counts, task.targets(task.examples)[order], len(model.labels)))
     dev = [example for example in task.dev if example.target in model.labels]
-    if not len(model.linear.buckets) or not dev:
+    if not dev:
         model.blend[:] = torch.from_numpy(_USUAL_BLEND)
         return {"blend": model.blend.tolist()}
 

@@ -84,7 +84,7 @@ def run_batches(
 
 
 def encode_all(model: TextModel, inputs: Sequence[Input]) -> Iterator[tuple[NDArray[np.int64], Any]]:
-    """Batches with the indices of their inputs. Like lengths go together, which spares token models padding."""
+    """Batches with the indices of their inputs. Like lengths go together, to spare token models padding."""
     if not inputs:
         return
     characters = _BATCH_CHARACTERS.get(model.device.type, _ACCELERATOR_BATCH_CHARACTERS)

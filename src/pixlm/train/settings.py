@@ -58,10 +58,10 @@ _PUBLISHED: dict[Stage, dict[str, Any]] = {
     "tagging": {**_PAPER_FINETUNING, "batch_size": 64, "max_length": 256, "patience": 5},
 }
 _FROM_SCRATCH = {"warmup_share": 0.05, "adam_beta2": 0.98}
-_PRESET_FINETUNING = {**_FROM_SCRATCH, "epochs": 8, "class_balance": 0.5}
+_PRESET_FINETUNING = {**_FROM_SCRATCH, "epochs": 8}
 _PRESET: dict[Stage, dict[str, Any]] = {
     "pretraining": {**_FROM_SCRATCH, "minutes": 10, "epochs": 30, "batch_size": 8},
-    "classification": {**_PRESET_FINETUNING, "batch_size": 64},
+    "classification": {**_PRESET_FINETUNING, "batch_size": 64, "class_balance": 0.5},
     "entities": {**_PRESET_FINETUNING, "batch_size": 16},
     "tagging": {**_PRESET_FINETUNING, "batch_size": 16},
 }

@@ -11,7 +11,7 @@ from pixlm.corpus.store import SUMMARY_FILE, Corpus, StoredText, open_corpus
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.models.checkpoint import ADAPTED_FOLDER, Fonts, load_checkpoint, model_identity, open_model
-from pixlm.models.config import DEFAULT_PRESET, PRESETS
+from pixlm.models.config import DEFAULT_PRESET, is_preset
 from pixlm.models.devices import pick_device
 from pixlm.models.rendered import RenderedModel
 from pixlm.models.unit import UnitModel
@@ -25,12 +25,12 @@ from pixlm.text.sources import Source, read_lines
 from pixlm.train.settings import training_for
 from pixlm.workflows.evaluate import TaskReading
 from pixlm.workflows.finetune import Finetuning
-from pixlm.workflows.legibility import fit_geometry, require_glyphs
+from pixlm.workflows.legibility import choose_geometry, require_glyphs
 from pixlm.workflows.run import REPORT_FILE, Run, open_run, refuse_occupied, results_header
 
 log = logging.getLogger(__name__)
 
-_FIT_SAMPLE_BYTES = 3_000_000
+_FIT_SAMPLE_BYTES = 9_000_000
 _MOST_SEPARATE_PATHS = 8
 # Paper 1's number on a GPU. On a CPU that many would take longer to score than a run takes to train.
 _HELD_OUT_BLOCKS = {"cpu": 32}
@@ -53,6 +53,8 @@ def adapt(
     fonts: Fonts = None,
     layout: str | None = None,
     fit: bool = True,
+    font_size: float | None = None,
+    baseline: float | None = None,
     seed: int = 0,
     device: str | None = None,
     overwrite: bool = False,
@@ -62,8 +64,8 @@ def adapt(
     """Pre-train `start` on a corpus. With a `task`, also fine-tune before and after, and compare.
 
     A list of `Path`s, or a mapping from names to sources, is a mix of corpora, and `blocks` gives each a
-    budget. `training` and `finetuning` take the fields of `pixlm.train.settings.Training`. `note` heads
-    the report. Returns the content of `results.json`.
+    budget. `training` and `finetuning` take the fields of `pixlm.train.settings.Training`. A `font_size` or
+    `baseline` takes the place of the fit. `note` heads the report. Returns the content of `results.json`.
     """
     sources = _name_sources(corpus, blocks)
     refuse_occupied(out, overwrite, [start, task, *sources.values(), *(fonts or ())])
@@ -81,10 +83,9 @@ def adapt(
     texts = {name: item.text if isinstance(item, Corpus) else item for name, item in stored.items()}
     missing = {name: _count_missing(name, text, model.renderer) for name, text in texts.items()}
     results = results_header("adapt", start, seed) | {"note": note}
-    starting_renderer = model.renderer
-    if fit:
-        sample = [piece for text in texts.values() for piece in text.sample(_FIT_SAMPLE_BYTES // len(texts))]
-        results["fit"] = fit_geometry(model, sample)
+    sample = [piece for text in texts.values() for piece in text.sample(_FIT_SAMPLE_BYTES // len(texts))]
+    sample += plan.sample if plan else []
+    results["fit"] = choose_geometry(model, sample, is_preset(start), fit, font_size, baseline)
     shares = [
         take_share(name, _pack(name, item, model.renderer), budget, held_out, seed)
         for (name, item), budget in zip(stored.items(), blocks or [None] * len(stored), strict=True)
@@ -115,7 +116,8 @@ def adapt(
         if plan:
             unadapted = _open_for_pretraining(start, fonts, layout, seed)
             # A preset has no geometry of its own, so the comparison isolates what pre-training adds.
-            unadapted.renderer = model.renderer if str(start) in PRESETS else starting_renderer
+            if is_preset(start):
+                unadapted.renderer = model.renderer
             results |= _compare(run, plan, unadapted, adapted)
         if run.writes:
             samples = _samples(shares, adapted.renderer)

@@ -24,7 +24,7 @@ _EXAMPLES = 3
 
 
 def demo(out: PathLike, *, seed: int = 0, overwrite: bool = False, **options: Any) -> dict[str, Any]:
-    """Adapt, fine-tune, evaluate, predict and embed. `options` go to `adapt`; the inputs end in `out/data`."""
+    """Adapt, fine-tune, evaluate, predict and embed. `options` go to `adapt`. Inputs go to `out/data`."""
     splits = _names_task(seed)
     # Dev and test names stay out of the corpus.
     lines = [*sample_texts("dz_Tibt"), *sample_texts("bo_Tibt"), *(name for _, name in splits["train"])]

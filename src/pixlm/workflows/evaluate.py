@@ -80,8 +80,8 @@ def evaluate(
             data = reading.read(task)
         if data.carved and reading.split_seed != record["split_seed"]:
             raise PixlmError(
-                f"{model} was trained on the split of seed {record['split_seed']}, so another seed would test it "
-                "on its training examples. Leave out --seed."
+                f"{model} was trained on the split of seed {record['split_seed']}, so another seed would "
+                "test it on its training examples. Leave out --seed."
             )
     if network.kind != data.kind:
         raise PixlmError(

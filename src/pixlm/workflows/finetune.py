@@ -13,7 +13,7 @@ from pixlm.errors import PixlmError
 from pixlm.files import PathLike, write_json
 from pixlm.models.base import TextModel
 from pixlm.models.checkpoint import TASK_FOLDER, Fonts, model_identity, open_model
-from pixlm.models.config import PRESETS
+from pixlm.models.config import is_preset
 from pixlm.models.rendered import RenderedModel
 from pixlm.models.unit import UnitModel
 from pixlm.report.run import write_run_report
@@ -24,12 +24,12 @@ from pixlm.tasks.supervised import Supervised, label_set, require_labels
 from pixlm.text.scripts import code_points
 from pixlm.train.settings import Stage, training_for
 from pixlm.workflows.evaluate import TaskReading, score_model
-from pixlm.workflows.legibility import count_unseen, fit_geometry, require_glyphs
+from pixlm.workflows.legibility import choose_geometry, count_unseen, require_glyphs, warn_if_illegible
 from pixlm.workflows.run import PREDICTIONS_FILE, REPORT_FILE, Run, open_run, refuse_occupied, results_header
 
 log = logging.getLogger(__name__)
 
-_FIT_SAMPLE_TEXTS = 10_000
+_FIT_SAMPLE_CHARACTERS = 1_000_000
 
 
 class Finetuning:
@@ -50,8 +50,8 @@ class Finetuning:
         require_labels(data, self.ignore_labels)
         stage: Stage = "entities" if data.kind == "tagging" and marks_entities(self.labels) else data.kind
         self.settings = training_for(stage, model.preset, overrides)
-        step = 1 + len(data.train) // _FIT_SAMPLE_TEXTS
-        self.sample = [text_of(example) for example in data.train[::step]]
+        texts = [text_of(example) for example in data.train]
+        self.sample = texts[:: 1 + sum(map(len, texts)) // _FIT_SAMPLE_CHARACTERS]
         if isinstance(model, RenderedModel):
             points = code_points("".join(self.sample))
             require_glyphs(self.name, int((~model.renderer.drawable[points]).sum()), len(points))
@@ -113,6 +113,8 @@ def finetune(
     fonts: Fonts = None,
     layout: str | None = None,
     fit: bool = True,
+    font_size: float | None = None,
+    baseline: float | None = None,
     keep_model: bool = True,
     seed: int = 0,
     split_seed: int | None = None,
@@ -122,9 +124,9 @@ def finetune(
 ) -> dict[str, Any]:
     """Fine-tune a preset, a checkpoint or a Hugging Face encoder, and score it on the task's test set.
 
-    `training` takes the fields of `pixlm.train.settings.Training`. A checkpoint keeps its geometry; `fit`
-    concerns a preset, which has none yet. Splits that the task lacks are drawn by `split_seed`, or else by
-    `seed`. Returns the content of `results.json`.
+    `training` takes the fields of `pixlm.train.settings.Training`. A checkpoint keeps its geometry: `fit`,
+    `font_size` and `baseline` concern a preset. Splits that the task lacks are drawn by `split_seed`, or else
+    by `seed`. Returns the content of `results.json`.
     """
     refuse_occupied(out, overwrite, [model, task, *(fonts or ())])
     reading = TaskReading(
@@ -133,8 +135,13 @@ def finetune(
     start = open_model(model, fonts, layout, seed)
     plan = Finetuning(task, reading, start, training)
     results = results_header("finetune", model, seed)
-    if fit and str(model) in PRESETS and isinstance(start, RenderedModel):
-        results["fit"] = fit_geometry(start, plan.sample)
+    if is_preset(model):
+        assert isinstance(start, RenderedModel)
+        results["fit"] = choose_geometry(start, plan.sample, True, fit, font_size, baseline)
+    elif font_size is not None or baseline is not None:
+        raise PixlmError(f"Fine-tuning keeps the size and baseline of {model}. Set them with `pixlm adapt`.")
+    elif fit and isinstance(start, RenderedModel):
+        warn_if_illegible(start, plan.sample)
     with open_run(out, {"model": model_identity(start), **plan.identity()}, seed, device, overwrite) as run:
         outcome = plan.run(run, "finetuning", start, "Fine-tuning", keep_model)
         predictions = outcome.pop("predictions")

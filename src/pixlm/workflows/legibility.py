@@ -1,7 +1,6 @@
 """Making sure, before training and after reading, that the model saw the text."""
 
 import logging
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,16 +9,39 @@ from numpy.typing import NDArray
 from pixlm.errors import PixlmError
 from pixlm.models.base import TextModel
 from pixlm.models.rendered import RenderedModel
+from pixlm.models.unit import UnitModel
 from pixlm.render.fit import fit
 
 log = logging.getLogger(__name__)
 
 _MOST_MISSING_SHARE = 0.25
+_COLLISIONS_THAT_MATTER = 0.01
 
 
-def fit_geometry(model: RenderedModel, texts: Iterable[str]) -> dict[str, Any]:
-    """Give the model a size and baseline at which the texts are legible, if its own are not."""
+def choose_geometry(
+    model: RenderedModel,
+    texts: list[str],
+    fresh: bool,
+    refit: bool,
+    font_size: float | None,
+    baseline: float | None,
+) -> dict[str, Any] | None:
+    """Give the model the user's size and baseline, or else legible ones. Returns the fit, if any."""
+    if isinstance(model, UnitModel):
+        model.add_probes(texts)
+    given = {
+        name: value for name, value in (("font_size", font_size), ("baseline", baseline)) if value is not None
+    }
+    if given:
+        model.renderer = model.renderer.replace(**given)
+    if given or not refit:
+        return None
     found = fit(texts, model.renderer)
+    if found.needed and isinstance(model, UnitModel) and not fresh:
+        # This model knows units by their exact pixels, so a new size costs it all that it has learned.
+        if found.before.collisions < _COLLISIONS_THAT_MATTER:
+            return None
+        log.warning("This text needs another size, so the model has to learn its units anew.")
     if found.needed:
         log.info("%s The model is saved with these; --no-fit keeps the starting ones.", found.describe())
         model.renderer = found.apply(model.renderer)
@@ -28,19 +50,28 @@ def fit_geometry(model: RenderedModel, texts: Iterable[str]) -> dict[str, Any]:
     return found.to_json()
 
 
+def warn_if_illegible(model: RenderedModel, texts: list[str]) -> None:
+    """Fine-tuning keeps a checkpoint's geometry, whatever it does to the text."""
+    if (collisions := fit(texts, model.renderer).before.collisions) >= _COLLISIONS_THAT_MATTER:
+        log.warning(
+            "At this model's size, %.1f%% of the task's units look like another. `pixlm adapt` would fit it.",
+            100 * collisions,
+        )
+
+
 def require_glyphs(name: str, missing: int, characters: int) -> None:
     """Training on rows of identical boxes would give a model that looks finished and knows nothing."""
     if missing > _MOST_MISSING_SHARE * characters:
         raise PixlmError(
-            f"The fonts have no glyph for {missing / characters:.0%} of the characters of {name}. Add one that "
-            "covers it with --font; `pixlm check` lists the characters."
+            f"The fonts have no glyph for {missing / characters:.0%} of the characters of {name}. Add a font "
+            "that covers it with --font; `pixlm check` lists the characters."
         )
 
 
 def count_unseen(
     model: TextModel, name: str, truncated: NDArray[np.int64], missing: NDArray[np.int64]
 ) -> dict[str, int]:
-    """Count, and warn of, the inputs that were cut short or hold something that the model has no input for."""
+    """Count, and warn of, inputs that were cut short or hold something that the model cannot see."""
     counts = {"truncated": int(np.count_nonzero(truncated)), "with_unknowns": int(np.count_nonzero(missing))}
     pixels = isinstance(model, RenderedModel)
     of_all = f"of {len(truncated):,} {name}"

@@ -130,16 +130,15 @@ def _claim(folder: Path, identity: dict[str, Any], overwrite: bool) -> None:
         if is_partial(path):
             remove(path)
     progress = [path for path in work.iterdir() if path.name != "lock"]
-    if overwrite:
+    earlier = read_json(identity_file) if progress else {}
+    changed = [name for name, value in json.loads(json.dumps(identity)).items() if earlier.get(name) != value]
+    # An overwriting run that was stopped resumes too.
+    if overwrite and (changed or (folder / RESULTS_FILE).exists()):
         for path in [*(folder / name for name in _OUTPUTS), *progress]:
             remove(path)
-    elif progress:
-        earlier = read_json(identity_file)
-        if changed := [
-            name for name, value in json.loads(json.dumps(identity)).items() if earlier.get(name) != value
-        ]:
-            raise PixlmError(
-                f"{folder} holds an unfinished run that differs from this one in: {', '.join(changed)}. Repeat "
-                "its command to resume it, choose another --out, or pass --overwrite."
-            )
+    elif progress and changed:
+        raise PixlmError(
+            f"{folder} holds an unfinished run that differs from this one in: {', '.join(changed)}. Repeat "
+            "its command to resume it, choose another --out, or pass --overwrite."
+        )
     write_json(identity_file, identity)

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+.PHONY: install fonts demo test lint
+
+install: .venv/installed fonts
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+fonts: .venv/installed
+	@if $(BIN)/python scripts/has_fonts.py; then :; \
+	elif command -v apt-get >/dev/null; then \
+		$(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq fonts-noto-core fonts-noto-cjk; \
+	else \
+		echo "Install your system's Noto fonts, with CJK, and run make again." >&2; exit 1; \
+	fi
+
+demo: install
+	$(BIN)/pixlm demo --out runs/demo --overwrite
+
+# The first line compiles the drawing kernels once, before the workers would each do so.
+test: install
+	$(BIN)/python -c "import pixlm; pixlm.Renderer()('a')"
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

@@ -1,0 +1,179 @@
+"""Training speed of `base` beside transformers' ViTMAE and ViT, run as the published code runs them.
+
+    python benchmarks/training.py DATA_FOLDER [--device cuda]
+
+Both sides take whole AdamW steps at one precision, with dropout 0.1. Ours goes through the real loop, drawing
+included. The baseline is given its pixels ready-made.
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from itertools import islice
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import torch
+import transformers
+
+from pixlm import Renderer
+from pixlm.corpus.mix import Mix, take_share
+from pixlm.corpus.store import Corpus, StoredText
+from pixlm.models.checkpoint import open_model
+from pixlm.models.devices import autocast, pick_device, uses_bfloat16
+from pixlm.tasks.masked_units import MaskedUnits
+from pixlm.tasks.reconstruction import Reconstruction
+from pixlm.tasks.supervised import Supervised, label_set
+from pixlm.text.labelled import read_task
+from pixlm.text.sources import read_lines
+from pixlm.train.loop import Trainer
+from pixlm.train.settings import Training
+
+PUBLISHED = {
+    "hidden_dropout_prob": 0.1,
+    "attention_probs_dropout_prob": 0.1,
+    "attn_implementation": "eager",
+}
+
+
+def seconds_per_call(call, device, repeats):
+    times = []
+    for _ in range(1 + repeats):
+        began = time.perf_counter()
+        call()
+        if device.type != "cpu":
+            torch.accelerator.synchronize()
+        times.append(time.perf_counter() - began)
+    return statistics.median(times[1:])
+
+
+def matrix_rate(device):
+    side = 2048 if device.type == "cpu" else 8192
+    dtype = torch.bfloat16 if uses_bfloat16(device, "auto") else torch.float32
+    matrix = torch.randn(side, side, device=device, dtype=dtype)
+    return 2 * side**3 / seconds_per_call(lambda: matrix @ matrix.T.clone(), device, 7)
+
+
+def baseline_seconds(patches, labels, batch, micro_batch, device, repeats):
+    """One step on canvases of `patches`. Its time does not depend on how much of them is text."""
+    side = 16 * round(patches**0.5)  # 529 and 256 are squares, so a square image has the same patches
+    extra = {}
+    if labels:
+        model = transformers.ViTForImageClassification(
+            transformers.ViTConfig(image_size=side, num_labels=labels, **PUBLISHED)
+        )
+        extra["labels"] = torch.zeros(micro_batch, dtype=torch.int64, device=device)
+    else:
+        config = transformers.ViTMAEConfig(image_size=side, mask_ratio=0.25, norm_pix_loss=True, **PUBLISHED)
+        model = transformers.ViTMAEForPreTraining(config)
+    optimizer = torch.optim.AdamW(model.to(device).train().parameters(), 1e-5)
+    pixels = torch.rand(micro_batch, 3, side, side)
+
+    def step():
+        for _ in range(batch // micro_batch):
+            with autocast(device, "auto"):
+                loss = model(pixels.to(device), **extra).loss
+            loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+
+    return seconds_per_call(step, device, repeats)
+
+
+def our_step(objective, batch, device, repeats):
+    """Seconds for a step, the share of them spent drawing, and the lengths of one batch's inputs."""
+    settings = Training(steps=10_000, batch_size=batch, learning_rate=1e-5)
+    with tempfile.TemporaryDirectory() as folder:
+        trainer = Trainer(objective, settings, 0, str(device), Path(folder) / "state", Path(folder))
+    draw, drawing, lengths = Renderer.batch, [], []
+
+    def timed_draw(renderer, inputs):
+        began = time.perf_counter()
+        drawn = draw(renderer, inputs)
+        drawing[-1] += time.perf_counter() - began
+        lengths.extend(drawn.lengths)
+        return drawn
+
+    with mock.patch.object(Renderer, "batch", timed_draw):
+        seconds = seconds_per_call(lambda: (drawing.append(0.0), trainer.step()), device, repeats)
+    return seconds, statistics.median(drawing[1:]) / seconds, np.array(lengths)
+
+
+def training_flops(model, lengths):
+    """Of the matrix products in the blocks, for the mean input: a backward pass costs two forward ones."""
+
+    def stack(rows, width, layers):
+        return 3 * layers * np.mean(24 * rows * width**2 + 4 * rows**2 * width)
+
+    config = model.config
+    if model.kind != "pretraining":
+        return stack(lengths + 1, config.hidden_size, config.num_hidden_layers)
+    encoder = stack(lengths * 3 // 4 + 1, config.hidden_size, config.num_hidden_layers)
+    return encoder + stack(lengths + 1, config.decoder_hidden_size, config.decoder_num_hidden_layers)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--device")
+    arguments = parser.parse_args()
+    device = pick_device(arguments.device)
+    # A CPU would take minutes over the paper's batch of 32 blocks.
+    blocks, titles, repeats = (4, 16, 2) if device.type == "cpu" else (32, 32, 20)
+    micro_batch = 2 if device.type == "cpu" else 8
+    lines = islice(read_lines(arguments.data / "mono/bod_Tibt/tibettimes_news.txt.xz"), 1500)
+    text = StoredText.spool(line.text for line in lines)
+    task = read_task(arguments.data / "classification/bod_tncc_title")
+    labels = label_set(task.train)
+
+    def pretraining(preset, patches):
+        model = open_model(preset)
+        corpus = Corpus.packed(text, model.renderer.replace(max_patches=patches + 1))
+        kind = MaskedUnits if preset == "units" else Reconstruction
+        return kind(model, Mix([take_share("news", corpus, None, 0, 0)]))
+
+    def finetuning(preset):
+        return Supervised(open_model(preset).for_task("classification", labels, 256), task.train, [])
+
+    peak = matrix_rate(device)
+    precision = "bfloat16" if uses_bfloat16(device, "auto") else "float32"
+    print(f"{device}, {precision}, matrix rate {peak / 1e9:,.0f} GFLOP/s\n")
+    print(
+        "| `base` | Text patches/s | Baseline | Ratio | Of matrix rate | Drawing |\n|---|--:|--:|--:|--:|--:|"
+    )
+    padded_blocks = baseline_seconds(529, 0, blocks, micro_batch, device, repeats)
+    padded_titles = baseline_seconds(256, len(labels), titles, 2 * micro_batch, device, repeats)
+    for name, make, batch, theirs in (
+        ("Blocks of 290 patches", lambda: pretraining("base", 290), blocks, padded_blocks),
+        ("Full blocks", lambda: pretraining("base", 510), blocks, padded_blocks),
+        ("Fine-tuning on TNCC", lambda: finetuning("base"), titles, padded_titles),
+    ):
+        objective = make()
+        ours, drawing, lengths = our_step(objective, batch, device, 2 * repeats)
+        patches, share = (
+            batch * (lengths.mean() - 1),
+            batch * training_flops(objective.model, lengths) / ours / peak,
+        )
+        print(
+            f"| {name} | {patches / ours:,.0f} | {patches / theirs:,.0f} | {theirs / ours:.1f}x "
+            f"| {share:.0%} | {drawing:.2%} |",
+            flush=True,
+        )
+
+    print(
+        "\n| Preset | Pre-training, patches/s | Drawing | TNCC, titles/s | Drawing |\n|---|--:|--:|--:|--:|"
+    )
+    for preset in ("units", "tiny", "small"):
+        block_step, block_drawing, lengths = our_step(pretraining(preset, 510), 8, device, 8)
+        title_step, title_drawing, _ = our_step(finetuning(preset), 64, device, 8)
+        print(
+            f"| `{preset}` | {8 * (lengths.mean() - 1) / block_step:,.0f} | {block_drawing:.1%} "
+            f"| {64 / title_step:,.0f} | {title_drawing:.1%} |"
+        )
+
+
+if __name__ == "__main__":
+    main()
