@@ -4,7 +4,9 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: install fonts demo test lint
 
-install: .venv/installed fonts
+# Drawing once compiles the kernels, so that no later command has to.
+install: fonts
+	$(BIN)/python -c "import pixlm; pixlm.Renderer().wrap('a', 1); pixlm.Renderer()('a')"
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -22,9 +24,7 @@ fonts: .venv/installed
 demo: install
 	$(BIN)/pixlm demo --out runs/demo --overwrite
 
-# The first line compiles the drawing kernels once, before the workers would each do so.
 test: install
-	$(BIN)/python -c "import pixlm; pixlm.Renderer()('a')"
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
 
 lint: install

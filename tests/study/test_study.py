@@ -8,6 +8,7 @@ import pytest
 
 import pixlm
 from pixlm.report.tables import as_csv, as_latex, as_markdown
+from pixlm.studies.plan import plan_study
 from pixlm.studies.recipe import read_recipe
 
 RECIPE = """
@@ -70,6 +71,12 @@ def test_a_study_shares_skips_and_tabulates(recipe, tmp_path, cli):
     assert to_do(recipe) == [("finetune", "slower, tags, seed 1"), ("finetune", "slower, tags, seed 2")]
     edit(tmp_path / "corpus.txt", "river", "brook")
     assert len(to_do(recipe)) == 5
+
+
+def test_a_conditions_budget_replaces_the_recipes(recipe, tmp_path):
+    edit(recipe, "learning_rate = 1e-5", "epochs = 2")
+    _, cells = plan_study(read_recipe(recipe), tmp_path, tmp_path / "out")
+    assert cells[-1].job.arguments["epochs"] == 2 and "steps" not in cells[-1].job.arguments
 
 
 def test_a_failed_job_stops_only_those_that_need_it(recipe, tmp_path, cli):

@@ -105,6 +105,17 @@ def test_bfloat16_trains_like_float32(toy, tmp_path):
         assert first != second and math.isclose(first, second, rel_tol=0.02)
 
 
+def test_a_hosts_own_signal_handler_still_decides(toy, tmp_path, monkeypatch):
+    heard, step = [], loop.Trainer.step
+    monkeypatch.setattr(loop.Trainer, "step", lambda self: (step(self), signal.raise_signal(signal.SIGTERM)))
+    earlier = signal.signal(signal.SIGTERM, lambda *_: heard.append(any(tmp_path.glob("unfinished/*.pt"))))
+    try:
+        pixlm.adapt(toy.corpus, tmp_path, start=toy.units, steps=2)
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+    assert heard == [True, True]
+
+
 def test_tensorboard_gets_the_curves(toy, tmp_path):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -195,6 +206,7 @@ out, units, pixel, corpus, tags = map(Path, sys.argv[1:6])
 plain = {"adam_epsilon": 1e-3, "micro_batch_size": int(sys.argv[6]), "precision": "float32"}
 for start in (units, pixel):
     pixlm.adapt(corpus, out / start.name, start=start, steps=4, batch_size=5, **plain)
+    pixlm.adapt(corpus, out / start.name / "idle", start=start, steps=2, batch_size=1, **plain)
     pixlm.finetune(start, tags, out / start.name / "tags", epochs=1, batch_size=27, **plain)
 """
 
@@ -233,7 +245,7 @@ def test_two_processes_make_the_update_of_one(toy, tmp_path):
             list(map(str, command)), check=True, env={**os.environ, "GLOO_SOCKET_IFNAME": LOOPBACK}
         )
     for start in starts:
-        for model in ("model", "tags/task"):
+        for model in ("model", "idle/model", "tags/task"):
             assert_same_weights(
                 tmp_path / "one" / start.name / model, tmp_path / "two" / start.name / model, 1e-6
             )

@@ -53,12 +53,28 @@ def test_evaluate_gives_the_runs_own_score(run, toy, cli):
 
 
 def test_evaluate_never_tests_on_the_training_rows_of_one_file(toy, tmp_path, cli):
-    table = toy.topics / "train.tsv"
+    table, out = tmp_path / "all.tsv", tmp_path / "run"
+    rows = [f"{'ab'[number % 2]}\tother\ttitle {number * 7919 % 1000}\n" for number in range(100)]
+    table.write_text("label\ttext\ttitle\n" + "".join(rows))
+    options = "--task", table, "--json"
     trained = cli(
-        "finetune", toy.units, "--task", table, "--steps", 1, "--seed", 5, "--out", tmp_path, "--json"
+        "finetune", toy.units, *options, "--text-column", "title", "--steps", 1, "--seed", 5, "--out", out
     )
-    assert cli("evaluate", tmp_path, "--task", table, "--json").json == trained.json["finetuned"]["test"]
-    assert "training examples" in cli("evaluate", tmp_path, "--task", table, "--seed", 6).err
+    expected = trained.json["finetuned"]["test"]
+    assert cli("evaluate", out, *options).json["by_label"] == expected["by_label"]
+    table.write_text("label\ttext\ttitle\n" + "".join(sorted(rows)))
+    assert cli("evaluate", out, *options, "--seed", 6).json["by_label"] == expected["by_label"]
+    table.write_text(table.read_text() + "a\tother\ta new one\n")
+    scores = cli("evaluate", out, *options).json
+    assert (scores["items"], scores["also_in_train"]) == (expected["items"] + 1, 0)
+
+
+def test_a_head_with_the_tasks_labels_is_kept_in_its_own_order(run, toy, tmp_path):
+    start = shutil.copytree(run / "task", tmp_path / "start")
+    config = json.loads((start / "config.json").read_text())
+    (start / "config.json").write_text(json.dumps(config | {"id2label": {"0": "water", "1": "fire"}}))
+    assert pixlm.finetune(start, toy.topics, tmp_path / "kept", steps=0)["macro_f1"] == 0
+    assert pixlm.finetune(start, toy.topics, tmp_path / "relearned", steps=40)["macro_f1"] == 100
 
 
 @pytest.mark.parametrize("name", ["units", "pixel"])
@@ -111,6 +127,11 @@ def test_a_mix_has_budgets_and_a_held_out_loss_for_each_corpus(toy, tmp_path, cl
     results = cli("adapt", toy.corpus, other, *options, "--out", tmp_path / "run").json
     assert [corpus["train_blocks"] for corpus in results["corpora"]] == [5, 2]
     assert results["pretraining"]["best"].keys() >= {"loss/corpus.txt", "loss/other.jsonl"}
+
+
+def test_a_list_of_file_names_means_the_files(toy, tmp_path):
+    results = pixlm.adapt([str(toy.corpus)], tmp_path, start=toy.units, fonts=toy.font, steps=0)
+    assert results["corpora"][0]["lines"] == 800
 
 
 def test_a_prepared_corpus_trains_like_its_text(toy, tmp_path):
@@ -173,6 +194,8 @@ def test_mistakes_get_one_message_and_leave_nothing(toy, run, tmp_path, cli, mon
         "is fine-tuned": (toy.corpus, "--from", run / "task"),
         "no model at": (toy.corpus, "--from", "unit"),
         "wieght_decay: no such setting": (toy.corpus, *small, "--set", "wieght_decay=0"),
+        "fine-tuning only": (toy.corpus, *small, "--set", "max_length=16"),
+        "no task": (toy.corpus, *small, "--ignore-label", "O"),
         "no device": (toy.corpus, *small, "--device", "tpu"),
         "absent.tsv": (toy.corpus, *small, "--task", tmp_path / "absent.tsv"),
     }.items():
@@ -191,6 +214,10 @@ def test_a_folder_is_replaced_only_when_asked_and_only_pixlms_part(toy, run, tmp
     assert "finished run" in cli(*again, out).err
     assert "would delete the input" in cli(*again, out, "--from", out / "model", "--overwrite").err
     assert "other than a pixlm run" in cli(*again, tmp_path, "--overwrite").err
+    (tmp_path / "run.json").write_text('{"mine": 1}')
+    assert "other than a pixlm run" in cli(*again, tmp_path, "--overwrite").err
+    (out / "results.json").unlink()
+    assert "finished run" in cli(*again, out).err
     assert (out / "task").exists()
     assert cli(*again, out, "--from", toy.units, "--overwrite").code == 0
     assert (out / "notes.txt").read_text() == "mine" and not (out / "task").exists()

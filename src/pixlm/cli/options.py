@@ -18,7 +18,7 @@ Fonts = Annotated[
 Layout = Annotated[str | None, Option(help="aligned, continuous or bigram.")]
 FontSize = Annotated[float | None, Option(help="In points at 120 dpi.", show_default="8")]
 Baseline = Annotated[float | None, Option(help="In rows from the top.", show_default="PIXEL's")]
-Seed = Annotated[int, Option(min=0, help="Seed of every random choice.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Seed of every random choice.")]
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1 or mps.", show_default="the best there is")]
 Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the earlier result at --out.")]

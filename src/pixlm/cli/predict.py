@@ -115,6 +115,8 @@ def embed(
     from pixlm.files import atomic, require_free
     from pixlm.workflows.model import load
 
+    if out.is_dir():
+        raise PixlmError(f"{out} is a folder. Name a file, such as {out / 'vectors.npy'}.")
     require_free(out, overwrite)
     vectors = load(model, fonts=fonts, layout=layout, device=device).embed(_read(None, file, column))
     with atomic(out) as scratch, scratch.open("wb") as stream:

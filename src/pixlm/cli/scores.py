@@ -3,6 +3,7 @@
 from typing import Any
 
 from rich.console import Console
+from rich.markup import escape
 from rich.table import Table
 from rich.text import Text
 
@@ -10,7 +11,7 @@ _TITLES = {"macro_f1": "Macro-F1", "accuracy": "Accuracy", "entity_micro_f1": "E
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:
-    table = Table(*header, box=None, pad_edge=False)
+    table = Table(*map(escape, header), box=None, pad_edge=False)
     for row in rows:
         # Text keeps a user's brackets from being read as markup.
         table.add_row(*map(Text, row))

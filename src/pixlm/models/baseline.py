@@ -77,7 +77,11 @@ class BaselineEncoder(TextModel):
         for item in inputs:
             if isinstance(item, list):
                 words = self._word_tokens(item)
-                word_starts.append(np.cumsum([1, *map(len, words[:-1])]))
+                # A character tokenizer gives the space before a word a token of its own.
+                spaces = [
+                    not self.tokenizer.is_fast and len(word) > 1 and word[0] == ord(" ") for word in words
+                ]
+                word_starts.append(np.cumsum([1, *map(len, words[:-1])]) + spaces)
                 whole = [token for word in words for token in word]
                 kept = whole[: self.word_capacity]
                 rows.append({"input_ids": [self.tokenizer.cls_token_id, *kept, self.tokenizer.sep_token_id]})

@@ -19,7 +19,8 @@ from pixlm.models.fingerprints import Units, combine
 _BUCKETS = 1 << 24
 # Long words have many windows and syllables few, so one weight suits both kinds of script.
 _WINDOW_WEIGHT = 0.5
-_MOST_WEIGHTS = 1 << 25
+# With many labels, only the commonest features are kept.
+MOST_LINEAR_WEIGHTS = 1 << 25
 
 
 def count_features(units: Units) -> csr_array:
@@ -65,7 +66,7 @@ class LinearPath(nn.Module):
         from sklearn.svm import LinearSVC
 
         buckets, documents = np.unique(counts.indices, return_counts=True)
-        kept = np.sort(np.argsort(-documents, kind="stable")[: _MOST_WEIGHTS // labels])
+        kept = np.sort(np.argsort(-documents, kind="stable")[: MOST_LINEAR_WEIGHTS // labels])
         path = cls(len(kept), labels)
         path.buckets[:] = torch.from_numpy(buckets[kept])
         path.idf[:] = torch.from_numpy(1 + np.log((1 + len(targets)) / (1 + documents[kept])))

@@ -18,7 +18,7 @@ from pixlm.text.zawgyi import is_zawgyi
 MAX_UNDRAWABLE = 0.05
 PICTURE_PATCHES = 11
 # Far wider than any block, so that the ink distance loses nothing to truncation.
-_WIDE_ENOUGH = 1 << 16
+_WIDE_ENOUGH = 1 << 14
 _LATIN = regex.compile(r"\p{Latin}[\p{Latin}\p{M}]*")
 
 

@@ -2,7 +2,6 @@
 
 import logging
 import multiprocessing
-import os
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
@@ -11,9 +10,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import torch
+from joblib import cpu_count
 
 from pixlm.errors import PixlmError
 from pixlm.studies.plan import Job
+from pixlm.train.processes import is_distributed
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +30,15 @@ class Call:
 
     work: Callable[[Job], None]
     job: Job
-    threads: int | None = None
+    # Of the jobs that share this machine: which one this is, and how many there are.
+    slot: int = 0
+    slots: int = 1
 
     def __call__(self) -> None:
-        if self.threads:
-            torch.set_num_threads(self.threads)
+        if self.slots > 1:
+            torch.set_num_threads(max(1, cpu_count() // self.slots))
+            if torch.cuda.is_available():
+                torch.cuda.set_device(self.slot % torch.cuda.device_count())
         self.work(self.job)
 
     def checkpoint(self) -> Any:
@@ -55,12 +60,12 @@ class Workers:
             raise PixlmError(f"There is no executor {executor!r}. Choose {' or '.join(EXECUTORS)}.")
         on_slurm = executor == "slurm"
         self.width = jobs or (1000 if on_slurm else 1)
-        self._threads = None if on_slurm or self.width == 1 else max(1, (os.cpu_count() or 1) // self.width)
+        self._slots = 1 if on_slurm else self.width
         self._submitit = _submitit_executor(executor, cluster, logs) if executor else None
         self._pool: ProcessPoolExecutor | None = None
 
-    def submit(self, work: Callable[[Job], None], job: Job) -> Pending:
-        call = Call(work, job, self._threads)
+    def submit(self, work: Callable[[Job], None], job: Job, slot: int) -> Pending:
+        call = Call(work, job, slot, self._slots)
         if self._submitit:
             return self._submitit.submit(call)
         if self.width == 1:
@@ -69,6 +74,9 @@ class Workers:
                 call()
                 future.set_result(None)
             except Exception as error:
+                # The other processes of a launcher would go on waiting in this job.
+                if is_distributed():
+                    raise
                 future.set_exception(error)
             return future
         if self._pool:
@@ -101,6 +109,7 @@ def run_jobs(jobs: list[Job], work: Callable[[Job], None], workers: Workers) -> 
     """Run each job after the one that it needs. Gives the reason for each failure, by the job's folder."""
     waiting = {job.folder: job for job in jobs}
     running: dict[Path, tuple[Job, Pending]] = {}
+    slots: dict[Path, int] = {}
     failures: dict[Path, str] = {}
     try:
         while waiting or running:
@@ -115,7 +124,8 @@ def run_jobs(jobs: list[Job], work: Callable[[Job], None], workers: Workers) -> 
                     failures[job.folder] = f"its pre-training failed: {failures[job.needs.folder]}"
                 else:
                     log.info("[%d/%d] %s %s", len(jobs) - len(waiting), len(jobs), job.command, job.title)
-                    running[job.folder] = job, workers.submit(work, job)
+                    slots[job.folder] = min(set(range(workers.width)) - {slots[folder] for folder in running})
+                    running[job.folder] = job, workers.submit(work, job, slots[job.folder])
             elif not any(pending.done() for _, pending in running.values()):
                 time.sleep(_POLL_SECONDS)
             for folder in [folder for folder, (_, pending) in running.items() if pending.done()]:

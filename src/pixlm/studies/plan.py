@@ -21,7 +21,7 @@ from pixlm.studies.recipe import Condition, Recipe
 from pixlm.tasks.supervised import require_labels
 from pixlm.text.labelled import read_task
 from pixlm.text.paths import expand
-from pixlm.train.settings import Training
+from pixlm.train.settings import Training, layered, training_for
 
 _KEY_LENGTH = 12
 
@@ -60,7 +60,7 @@ def _hash(value: Any) -> str:
 
 
 def _settings(*layers: Training) -> dict[str, Any]:
-    return {name: value for layer in layers for name, value in layer.model_dump(exclude_unset=True).items()}
+    return layered(*(layer.model_dump(exclude_unset=True) for layer in layers))
 
 
 def _deciding(settings: dict[str, Any]) -> dict[str, Any]:
@@ -103,6 +103,7 @@ class _Planner:
             sources = {corpus: self._corpus_files(corpus) for corpus in condition.corpora}
             blocks = [None if budget == "all" else budget for budget in condition.corpora.values()]
             settings = _settings(recipe.pretraining, condition.pretraining)
+            training_for("pretraining", None, settings)
             digests = [self._digests(files) for files in sources.values()]
             model_key = [model_key, digests, blocks, _deciding(settings), recipe.data_seed]
             arguments = {
@@ -119,6 +120,7 @@ class _Planner:
         cells = []
         for task_name, task in recipe.tasks.items():
             settings = _settings(recipe.finetuning, task.finetuning, condition.finetuning)
+            training_for("classification", None, settings)
             arguments = {
                 **model,
                 **task.model_dump(exclude={"path", "finetuning"}),

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from pixlm.tasks.scoring import as_list, score_test_set, text_of
+from pixlm.models.linear_path import MOST_LINEAR_WEIGHTS
+from pixlm.tasks.scoring import as_list, score_test_set, text_keys, text_of
 from pixlm.text.labelled import Example, TaskData
 from pixlm.text.units import units
 
@@ -23,8 +24,9 @@ def score_baselines(task: TaskData, ignored_labels: Sequence[str]) -> dict[str, 
             "majority class": [[majority] * len(example.input) for example in task.test],
             "word's commonest tag": _commonest_tags(task.train, task.test, majority),
         }
+    trained_on = text_keys(task.train)
     return {
-        name: score_test_set(task.test, each, task.train, ignored_labels)
+        name: score_test_set(task.test, each, trained_on, ignored_labels)
         for name, each in predictions.items()
     }
 
@@ -40,9 +42,9 @@ def _tfidf(train: Sequence[Example], test: Sequence[Example]) -> list[str]:
     from sklearn.pipeline import make_pipeline
     from sklearn.svm import LinearSVC
 
-    model = make_pipeline(
-        TfidfVectorizer(analyzer=_units_and_pairs, sublinear_tf=True), LinearSVC(random_state=0)
-    )
+    most = MOST_LINEAR_WEIGHTS // len({example.target for example in train})
+    vectorizer = TfidfVectorizer(analyzer=_units_and_pairs, sublinear_tf=True, max_features=most)
+    model = make_pipeline(vectorizer, LinearSVC(random_state=0))
     with warnings.catch_warnings(action="ignore"):
         model.fit(train, [example.target for example in train])
     return model.predict(test).tolist()

@@ -1,6 +1,6 @@
 """Finishing a unit classifier: fit its linear path, and weigh it against the network on dev."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -12,27 +12,21 @@ from pixlm.models.unit import UnitModel
 from pixlm.tasks.inference import encode_all, run_batches
 from pixlm.tasks.scoring import label_tally
 from pixlm.tasks.supervised import Supervised
+from pixlm.text.labelled import Example
 
 # The weights of the network and the linear path that a dev set must argue away from.
 _USUAL_BLEND = np.array([0.4, 2.5])
 _PULL_OF_USUAL = 2.0
 
 
-def add_linear_path(model: UnitModel, task: Supervised) -> dict[str, Any]:
-    """Gives the two weights, and the dev macro-F1 of each path and of their sum."""
+def add_linear_path(model: UnitModel, task: Supervised) -> None:
     from scipy.optimize import minimize
 
     batches = [(i, count_features(units)) for i, units in encode_all(model, [e.input for e in task.examples])]
     order, counts = np.concatenate([indices for indices, _ in batches]), vstack([rows for _, rows in batches])
     model.set_linear_path(LinearPath.fit(counts, task.targets(task.examples)[order], len(model.labels)))
     dev = [example for example in task.dev if example.target in model.labels]
-    if not dev:
-        model.blend[:] = torch.from_numpy(_USUAL_BLEND)
-        return {"blend": model.blend.tolist()}
-
-    inputs, targets = [example.input for example in dev], task.targets(dev)
-    both = run_batches(model, model.both_paths, inputs, [1] * len(dev), 2 * len(model.labels)).values
-    paths = both.reshape(len(dev), 2, -1).transpose(0, 2, 1).astype(np.float64)
+    paths, targets = _path_logits(model, dev), task.targets(dev)
 
     def surprise(log_ratios: NDArray[np.float64]) -> float:
         logits = paths @ (_USUAL_BLEND * np.exp(log_ratios)) + task.log_prior
@@ -41,8 +35,23 @@ def add_linear_path(model: UnitModel, task: Supervised) -> dict[str, Any]:
 
     blend = _USUAL_BLEND * np.exp(minimize(surprise, np.zeros(2), bounds=[(-5, 5)] * 2).x)
     model.blend[:] = torch.from_numpy(blend)
+
+
+def score_paths(
+    model: UnitModel, examples: Sequence[Example], ignored_labels: Sequence[str]
+) -> dict[str, float]:
+    """The macro-F1 of each path alone, and of their sum."""
+    paths = _path_logits(model, examples)
     scores = {}
-    for name, weights in {"network": (1, 0), "linear": (0, 1), "both": blend}.items():
-        tally = label_tally([e.target for e in dev], [model.labels[n] for n in (paths @ weights).argmax(1)])
-        scores[name] = float(tally.macro_f1(tally.total(), task.ignored_labels))
-    return {"blend": blend.tolist(), "dev_macro_f1": scores}
+    for name, weights in {"network": [1, 0], "linear": [0, 1], "both": model.blend.tolist()}.items():
+        predicted = [model.labels[number] for number in (paths @ weights).argmax(1)]
+        tally = label_tally([example.target for example in examples], predicted)
+        scores[name] = float(tally.macro_f1(tally.total(), ignored_labels))
+    return scores
+
+
+def _path_logits(model: UnitModel, examples: Sequence[Example]) -> NDArray[np.float64]:
+    """Shape (examples, labels, 2)."""
+    inputs, labels = [example.input for example in examples], len(model.labels)
+    both = run_batches(model, model.both_paths, inputs, [1] * len(inputs), 2 * labels).values
+    return both.reshape(len(inputs), 2, labels).transpose(0, 2, 1).astype(np.float64)

@@ -14,6 +14,8 @@ from pixlm.tasks.objective import Batch
 
 MASK_GREY = 170
 _BLOCKS_PER_VALIDATION_BATCH = 8
+# Paper 1's 2,000 held-out blocks would take a CPU half an hour each time.
+_MOST_SCORED_ON_CPU = 32
 
 
 class Pretraining(ABC):
@@ -49,8 +51,11 @@ class Pretraining(ABC):
         losses = {}
         for share in self.mix.shares:
             total = weight = 0.0
-            for start in range(0, len(share.held_out), _BLOCKS_PER_VALIDATION_BATCH):
-                indices = share.held_out[start : start + _BLOCKS_PER_VALIDATION_BATCH]
+            scored = (
+                share.held_out[-_MOST_SCORED_ON_CPU:] if self.model.device.type == "cpu" else share.held_out
+            )
+            for start in range(0, len(scored), _BLOCKS_PER_VALIDATION_BATCH):
+                indices = scored[start : start + _BLOCKS_PER_VALIDATION_BATCH]
                 batch = self.mask(
                     [share.corpus[i] for i in indices], [np.random.default_rng(i) for i in indices]
                 )

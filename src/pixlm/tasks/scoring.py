@@ -3,6 +3,7 @@
 Counts are gathered for each item and summed afterwards, so a resample is one sparse product.
 """
 
+import hashlib
 import unicodedata
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -145,15 +146,14 @@ def score(
 def score_test_set(
     test: Sequence[Example],
     predicted: Sequence[Target],
-    train: Sequence[Example],
+    trained_on: set[str],
     ignored_labels: Sequence[str],
 ) -> dict[str, Any]:
     """`score`, with the number of test items that also occur in train, and the score without them."""
     gold = [example.target for example in test]
     scores = score(gold, predicted, ignored_labels)
-    seen = {_identity(example) for example in train}
-    unseen = [number for number, example in enumerate(test) if _identity(example) not in seen]
-    scores["also_in_train"] = len(test) - len(unseen) if train else None
+    unseen = [number for number, example in enumerate(test) if text_key(example) not in trained_on]
+    scores["also_in_train"] = len(test) - len(unseen) if trained_on else None
     if 0 < len(unseen) < len(test):
         rest = score([gold[i] for i in unseen], [predicted[i] for i in unseen], ignored_labels)
         scores["not_in_train"] = {name: value for name, value in rest.items() if not name.startswith("by_")}
@@ -185,5 +185,11 @@ def interval(scores: Counts) -> list[float]:
     return np.percentile(scores[1:], [2.5, 97.5]).tolist()
 
 
-def _identity(example: Example) -> str:
-    return " ".join(unicodedata.normalize("NFC", text_of(example)).split())
+def text_key(example: Example) -> str:
+    """A short hash that is the same for texts that differ only in spacing or canonical form."""
+    text = " ".join(unicodedata.normalize("NFC", text_of(example)).split())
+    return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=6).hexdigest()
+
+
+def text_keys(examples: Iterable[Example]) -> set[str]:
+    return set(map(text_key, examples))

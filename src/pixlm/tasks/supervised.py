@@ -27,6 +27,8 @@ def require_labels(data: TaskData, ignored_labels: Sequence[str]) -> None:
     labels = label_set([*data.train, *data.dev, *data.test])
     if unknown := sorted(set(ignored_labels) - set(labels)):
         raise PixlmError(f"The task has no label {some(unknown)} to leave out. It has {some(labels, 20)}.")
+    if set(labels) <= set(ignored_labels):
+        raise PixlmError("Every label is left out, so there is nothing to score. Keep one.")
 
 
 def best_labels(model: TextModel, inputs: Sequence[Any], outputs: Outputs) -> list[Any]:

@@ -66,11 +66,24 @@ def split_lines(text: str) -> list[str]:
     return text.replace("\r\n", "\n").split("\n")
 
 
+def as_paths_if_files(source: Any) -> Any:
+    """In a list a `str` is a text. But a list of nothing but the names of files surely means those files."""
+    if isinstance(source, list | tuple) and source and all(map(_names_a_file, source)):
+        return [Path(item) for item in source]
+    return source
+
+
+def _names_a_file(item: Any) -> bool:
+    # A bare word is a text, even beside a folder of that name.
+    looks_like_one = isinstance(item, str) and ("/" in item or paths.format_of(Path(item)) is not None)
+    return looks_like_one and os.path.exists(item)  # noqa: PTH110 (Path's own raises on a very long name)
+
+
 def list_files(source: Source) -> list[Path]:
     """The files that a source names, in reading order. An iterator is left unread, and names none."""
     if isinstance(source, str | os.PathLike):
         return paths.expand(source)
-    items = source if isinstance(source, Sequence) else ()
+    items = as_paths_if_files(source) if isinstance(source, Sequence) else ()
     return [path for item in items if isinstance(item, os.PathLike) for path in paths.expand(item)]
 
 
@@ -78,6 +91,7 @@ def _parts(source: Source, column: Column | None) -> Iterator[tuple[str, _Number
     """Each file or run of given texts, by name."""
     if isinstance(source, str | os.PathLike):
         source = [Path(source)] if os.fspath(source) else paths.expand(source)
+    source = as_paths_if_files(source)
     if isinstance(source, Sequence) and all(isinstance(item, os.PathLike) for item in source):
         # Listed before any is read, so that a mistyped last path fails at once.
         yield from ((paths.label(path), _file_texts(path, column)) for path in list_files(source))

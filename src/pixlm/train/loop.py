@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import DistributedDataParallelKwargs
-from accelerate.tracking import get_available_trackers
 
 from pixlm.errors import PixlmError
 from pixlm.models.devices import autocast, uses_bfloat16
@@ -51,10 +50,6 @@ class Trainer:
         self.objective, self.settings, self.seed, self.state_file = objective, settings, seed, state_file
         self.model = model = objective.model
         self.schedule = Schedule(settings, len(objective), seed)
-        if settings.tracker and settings.tracker not in map(str, get_available_trackers()):
-            raise PixlmError(
-                f"The tracker {settings.tracker} is not installed: pip install {settings.tracker}"
-            )
         # Token models may have a pooler that their head does not use.
         unused = not isinstance(model, RenderedModel)
         parallel = DistributedDataParallelKwargs(find_unused_parameters=unused, broadcast_buffers=False)
@@ -84,6 +79,10 @@ class Trainer:
         if state_file.exists():
             self.state = restore_state(state_file, model, self.optimizer)
             log.info("Resuming from step %s.", f"{self.state.step:,}")
+        if processes.from_main_process(self.state.step) != self.state.step:
+            raise PixlmError(
+                f"The processes see different copies of {state_file}. Put --out on a shared disk."
+            )
         self.wrapped = self.accelerator.prepare_model(model) if processes.is_distributed() else model
         values = _MICRO_BATCH_VALUES.get(self.device.type, _ACCELERATOR_MICRO_BATCH_VALUES)
         self.micro_batch_size = settings.micro_batch_size or max(
@@ -99,13 +98,13 @@ class Trainer:
         bar = ProgressBar(title, accelerator.is_main_process)
         began = time.monotonic() - state.seconds
         next_save = time.monotonic() + SAVE_EVERY_SECONDS
-        with bar.display, processes.deferred_stop() as stop:
+        with bar.display, processes.DeferredStop() as stop:
             if not state.step:
                 self._validate(bar)
             while not self._finished():
                 self.step()
                 # All processes must agree on the time, which sets the rate, and on when to stop.
-                state.seconds, stopping = self._largest(time.monotonic() - began, stop.is_set())
+                state.seconds, stopping = self._largest(time.monotonic() - began, stop.requested)
                 progress = schedule.progress(state.step, state.seconds)
                 bar.show_step(state.step, progress, state.seconds)
                 if progress * _CURVE_POINTS >= len(state.train_curve) + 1:
@@ -116,7 +115,7 @@ class Trainer:
                 if stopping or time.monotonic() > next_save:
                     next_save = self._save()
                 if stopping:
-                    raise KeyboardInterrupt
+                    stop.deliver()
         for tracker in accelerator.trackers:
             tracker.finish()
         if state.best_weights is not None:
@@ -219,12 +218,16 @@ class Trainer:
     def _sum(self, value: float) -> float:
         if not processes.is_distributed():
             return value
-        return self.accelerator.reduce(torch.tensor(value, device=self.device), "sum").item()
+        return self.accelerator.reduce(torch.tensor(float(value), device=self.device), "sum").item()
 
     def _largest(self, *values: float) -> list[float]:
         if not processes.is_distributed():
             return list(values)
-        return self.accelerator.gather(torch.tensor([values], device=self.device)).amax(0).tolist()
+        return (
+            self.accelerator.gather(torch.tensor([values], dtype=torch.float32, device=self.device))
+            .amax(0)
+            .tolist()
+        )
 
 
 def _seed_dropout(device: torch.device, seed: int) -> None:

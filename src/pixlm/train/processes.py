@@ -3,9 +3,7 @@
 import os
 import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
 
@@ -47,23 +45,37 @@ def wait_for_all() -> None:
         torch.distributed.barrier()
 
 
-@contextmanager
-def deferred_stop() -> Iterator[threading.Event]:
-    """Turn the first Ctrl-C or SIGTERM into a request, so that the step can end and be saved."""
-    requested = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield requested
-        return
+class DeferredStop:
+    """Holds back the first Ctrl-C or SIGTERM, so that the step can end and be saved."""
 
-    def request(*_: object) -> None:
-        # A launcher passes on the signal that its workers have already had from the terminal.
-        if requested.is_set() and not is_distributed():
-            raise KeyboardInterrupt
-        requested.set()
+    def __init__(self) -> None:
+        self._earlier: dict[int, Any] = {}
+        self._held: int | None = None
 
-    earlier = {number: signal.signal(number, request) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield requested
-    finally:
-        for number, handler in earlier.items():
+    @property
+    def requested(self) -> bool:
+        return self._held is not None
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            self._earlier = {n: signal.signal(n, self._hold) for n in (signal.SIGINT, signal.SIGTERM)}
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for number, handler in self._earlier.items():
             signal.signal(number, handler)
+        if self.requested and not any(error):
+            self.deliver()
+
+    def deliver(self) -> None:
+        """A handler of the host's decides what follows: submitit's lives on, to be requeued."""
+        number, self._held = self._held, None
+        if number is None or not callable(self._earlier[number]):
+            raise KeyboardInterrupt
+        self._earlier[number](number, None)
+
+    def _hold(self, number: int, _: object) -> None:
+        # A launcher passes on the signal that its workers have already had from the terminal.
+        if self._held == signal.SIGINT == number and not is_distributed():
+            raise KeyboardInterrupt
+        self._held = number

@@ -12,7 +12,6 @@ from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.models.checkpoint import ADAPTED_FOLDER, Fonts, load_checkpoint, model_identity, open_model
 from pixlm.models.config import DEFAULT_PRESET, is_preset
-from pixlm.models.devices import pick_device
 from pixlm.models.rendered import RenderedModel
 from pixlm.models.unit import UnitModel
 from pixlm.render.renderer import Renderer
@@ -21,7 +20,7 @@ from pixlm.tasks.masked_units import MaskedUnits
 from pixlm.tasks.pretraining import Pretraining
 from pixlm.tasks.reconstruction import Reconstruction
 from pixlm.tasks.scoring import paired_test, resampled_macro_f1
-from pixlm.text.sources import Source, read_lines
+from pixlm.text.sources import Source, as_paths_if_files, read_lines
 from pixlm.train.settings import training_for
 from pixlm.workflows.evaluate import TaskReading
 from pixlm.workflows.finetune import Finetuning
@@ -32,9 +31,6 @@ log = logging.getLogger(__name__)
 
 _FIT_SAMPLE_BYTES = 9_000_000
 _MOST_SEPARATE_PATHS = 8
-# Paper 1's number on a GPU. On a CPU that many would take longer to score than a run takes to train.
-_HELD_OUT_BLOCKS = {"cpu": 32}
-_ACCELERATOR_HELD_OUT_BLOCKS = 2000
 _PICTURES, _PICTURE_PATCHES = 4, 48
 
 
@@ -68,16 +64,15 @@ def adapt(
     `baseline` takes the place of the fit. `note` heads the report. Returns the content of `results.json`.
     """
     sources = _name_sources(corpus, blocks)
-    refuse_occupied(out, overwrite, [start, task, *sources.values(), *(fonts or ())])
+    refuse_occupied(out, overwrite, [start, task, fonts, *sources.values()])
     model = _open_for_pretraining(start, fonts, layout, seed)
     settings = training_for("pretraining", model.preset, training)
-    held_out = settings.held_out_blocks
-    if held_out is None:
-        held_out = _HELD_OUT_BLOCKS.get(pick_device(device).type, _ACCELERATOR_HELD_OUT_BLOCKS)
     plan = None
     if task is not None:
         reading = TaskReading(seed, text_column, label_column, [*(ignore_labels or ())])
         plan = Finetuning(task, reading, model, dict(finetuning or {}))
+    elif ignore_labels or text_column or label_column or (finetuning or {}).keys() - {"tracker"}:
+        raise PixlmError("Options of a task were given, but no task. Add --task, or leave them out.")
 
     stored = {name: _store(source, column) for name, source in sources.items()}
     texts = {name: item.text if isinstance(item, Corpus) else item for name, item in stored.items()}
@@ -87,7 +82,7 @@ def adapt(
     sample += plan.sample if plan else []
     results["fit"] = choose_geometry(model, sample, is_preset(start), fit, font_size, baseline)
     shares = [
-        take_share(name, _pack(name, item, model.renderer), budget, held_out, seed)
+        take_share(name, _pack(name, item, model.renderer), budget, settings.held_out_blocks, seed)
         for (name, item), budget in zip(stored.items(), blocks or [None] * len(stored), strict=True)
     ]
     mix = Mix(shares)
@@ -167,6 +162,7 @@ def _name_sources(
     sources: dict[str, Source]
     if isinstance(corpus, str | Path):
         corpus = [Path(corpus)]
+    corpus = as_paths_if_files(corpus)
     if isinstance(corpus, Mapping):
         sources = dict(corpus)
     elif (

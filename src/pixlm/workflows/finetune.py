@@ -1,7 +1,5 @@
 """Training a model for a labelled task: `pixlm finetune`."""
 
-import hashlib
-import json
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,16 +12,17 @@ from pixlm.files import PathLike, write_json
 from pixlm.models.base import TextModel
 from pixlm.models.checkpoint import TASK_FOLDER, Fonts, model_identity, open_model
 from pixlm.models.config import is_preset
+from pixlm.models.linear_path import LinearPath
 from pixlm.models.rendered import RenderedModel
 from pixlm.models.unit import UnitModel
 from pixlm.report.run import write_run_report
 from pixlm.tasks.baselines import score_baselines
-from pixlm.tasks.blend import add_linear_path
-from pixlm.tasks.scoring import marks_entities, text_of
+from pixlm.tasks.blend import add_linear_path, score_paths
+from pixlm.tasks.scoring import marks_entities, text_keys, text_of
 from pixlm.tasks.supervised import Supervised, label_set, require_labels
 from pixlm.text.scripts import code_points
 from pixlm.train.settings import Stage, training_for
-from pixlm.workflows.evaluate import TaskReading, score_model
+from pixlm.workflows.evaluate import TaskReading, examples_digest, score_model
 from pixlm.workflows.legibility import choose_geometry, count_unseen, require_glyphs, warn_if_illegible
 from pixlm.workflows.run import PREDICTIONS_FILE, REPORT_FILE, Run, open_run, refuse_occupied, results_header
 
@@ -38,13 +37,13 @@ class Finetuning:
     def __init__(
         self, name: PathLike, reading: TaskReading, model: TextModel, overrides: dict[str, Any]
     ) -> None:
-        self.name, self.reading, self.ignore_labels = (
-            Path(name).resolve().name,
-            reading,
-            reading.ignore_labels,
-        )
+        self.name, self.reading = Path(name).resolve().name, reading
+        self.ignore_labels = reading.ignore_labels
         self.data = data = reading.read(name)
         self.labels = label_set(data.train)
+        if set(self.labels) == set(model.labels):
+            # In the model's own order, so that its head is kept.
+            self.labels = model.labels
         if len(self.labels) < 2:
             raise PixlmError(f"The training examples of {name} have one label, and a task needs two or more.")
         require_labels(data, self.ignore_labels)
@@ -57,9 +56,8 @@ class Finetuning:
             require_glyphs(self.name, int((~model.renderer.drawable[points]).sum()), len(points))
 
     def identity(self) -> dict[str, Any]:
-        splits = json.dumps([self.data.train, self.data.dev, self.data.test])
         return {
-            "task": hashlib.sha256(splits.encode()).hexdigest(),
+            "task": examples_digest(self.data.train, self.data.dev, self.data.test),
             "fine-tuning settings": self.settings.deciding(),
             "ignored labels": list(self.ignore_labels),
         }
@@ -87,13 +85,25 @@ class Finetuning:
                 model, self.data.train, self.data.dev, self.ignore_labels, self.settings.class_balance
             )
             unseen = count_unseen(model, "training items", objective.truncated, objective.missing)
-            training = run.train(stage, objective, self.settings, title)
-            if isinstance(model, UnitModel) and model.kind == "classification" and training["steps"]:
-                training["linear_path"] = add_linear_path(model, objective)
+            blended = model if isinstance(model, UnitModel) and model.kind == "classification" else None
+            if blended and not self.settings.is_empty():
+                # An earlier task's linear path would sway the choice of the best weights.
+                blended.set_linear_path(LinearPath(0, len(self.labels)))
+            training = run.train(stage, objective, self.settings, title) | unseen
+            outcome: dict[str, Any] = {"training": training}
+            if blended and not self.settings.is_empty():
+                add_linear_path(blended, objective)
+                outcome["paths"] = {
+                    "blend": blended.blend.tolist(),
+                    "dev": score_paths(blended, self.data.dev, self.ignore_labels),
+                    "test": score_paths(blended, self.data.test, self.ignore_labels),
+                }
             if keep:
                 run.save(model, TASK_FOLDER, self.reading.record(self.data))
-            scores, predictions = score_model(model, self.data, self.ignore_labels)
-            return {"training": training | unseen, "test": scores, "predictions": predictions}
+            scores, predictions = score_model(
+                model, self.data.test, text_keys(self.data.train), self.ignore_labels
+            )
+            return outcome | {"test": scores, "predictions": predictions}
 
         return run.stage(stage, compute)
 
@@ -128,7 +138,7 @@ def finetune(
     `font_size` and `baseline` concern a preset. Splits that the task lacks are drawn by `split_seed`, or else
     by `seed`. Returns the content of `results.json`.
     """
-    refuse_occupied(out, overwrite, [model, task, *(fonts or ())])
+    refuse_occupied(out, overwrite, [model, task, fonts])
     reading = TaskReading(
         seed if split_seed is None else split_seed, text_column, label_column, [*(ignore_labels or ())]
     )

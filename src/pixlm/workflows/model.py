@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from pixlm.models.checkpoint import Fonts, load_checkpoint
 from pixlm.models.devices import Precision, autocast, pick_device
 from pixlm.tasks.inference import embeddings, logits
 from pixlm.tasks.supervised import best_labels
+from pixlm.text.paths import some
 from pixlm.workflows.legibility import count_unseen
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,8 @@ class Model:
             raise PixlmError("This model has no task head. Run `pixlm finetune` on it, or use `pixlm embed`.")
         inputs: list[Any] = _as_inputs(texts)
         if self.kind == "tagging":
+            if any(isinstance(item, tuple) for item in inputs):
+                raise PixlmError("A tagger takes strings or lists of words, and not pairs.")
             inputs = [item.split() if isinstance(item, str) else list(item) for item in inputs]
         elif any(isinstance(item, list) for item in inputs):
             raise PixlmError("A classifier takes strings, or tuples of two strings, and not lists of words.")
@@ -68,8 +71,8 @@ class Model:
 def _as_inputs(texts: str | Iterable[Input]) -> list[Input]:
     inputs: list[Input] = [texts] if isinstance(texts, str) else list(texts)
     for number, item in enumerate(inputs, 1):
-        if not isinstance(item, str | tuple | list):
-            raise PixlmError(f"Text {number} is {item!r}, which is not a string. Remove or replace it.")
+        if not all(isinstance(part, str) for part in (item if isinstance(item, tuple | list) else [item])):
+            raise PixlmError(f"Text {number} is {item!r}, which is not text. Remove or replace it.")
     return inputs
 
 
@@ -82,5 +85,7 @@ def load(
     precision: Precision = "float32",
 ) -> Model:
     """Open a checkpoint's folder, a run's folder or a hub id. Fonts and layout default to the model's own."""
+    if precision not in get_args(Precision):
+        raise PixlmError(f"There is no precision {precision!r}. Choose from: {some(get_args(Precision))}.")
     target = pick_device(device)
     return Model(load_checkpoint(model, fonts, layout).to(target), precision)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -24,28 +25,46 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 RESULTS_FILE, REPORT_FILE, PREDICTIONS_FILE = "results.json", "report.html", "predictions.json"
 _IDENTITY_FILE, _WORK_FOLDER, _LOG_FOLDER = "run.json", "unfinished", "logs"
+_LOCK = "lock"
+_MARK = "pixlm_run_format"
 _OUTPUTS = (RESULTS_FILE, REPORT_FILE, PREDICTIONS_FILE, ADAPTED_FOLDER, TASK_FOLDER, _LOG_FOLDER)
 
 
 def refuse_occupied(out: PathLike, overwrite: bool, inputs: Sequence[Any] = ()) -> None:
     """The refusals that need no look at the data, so they come before any work."""
     folder = Path(out)
-    if not (folder / _IDENTITY_FILE).exists():
-        if folder.is_file() or (folder.is_dir() and not all(map(_is_leftover, folder.iterdir()))):
+    if not _is_run(folder):
+        if any(parent.is_file() for parent in [folder, *folder.parents]):
+            raise PixlmError(
+                f"{folder} cannot be a folder, since a file is in its way. Choose another --out."
+            )
+        if folder.is_dir() and not all(map(_is_leftover, folder.iterdir())):
             raise PixlmError(
                 f"{folder} already holds something other than a pixlm run. Choose another --out."
             )
     elif overwrite:
         doomed = [folder.resolve() / name for name in _OUTPUTS]
-        for path in (Path(item).resolve() for item in inputs if isinstance(item, str | Path)):
+        items = [item for given in inputs for item in (given if isinstance(given, list) else [given])]
+        for path in (Path(item).resolve() for item in items if _is_path(item)):
             if path == folder.resolve() or any(path.is_relative_to(output) for output in doomed):
                 raise PixlmError(f"Overwriting {folder} would delete the input {path}. Choose another --out.")
-    elif (folder / RESULTS_FILE).exists():
+    elif (folder / RESULTS_FILE).exists() or not (folder / _WORK_FOLDER).exists():
         raise PixlmError(f"{folder} already holds a finished run. Choose another --out, or pass --overwrite.")
 
 
+def _is_path(item: Any) -> bool:
+    return isinstance(item, str | Path) and os.path.exists(item)  # noqa: PTH110 (Path's own raises on a long text)
+
+
+def _is_run(folder: Path) -> bool:
+    path = folder / _IDENTITY_FILE
+    return path.is_file() and f'"{_MARK}"'.encode() in path.read_bytes()
+
+
 def _is_leftover(path: Path) -> bool:
-    return is_partial(path) or path.name == _WORK_FOLDER
+    return is_partial(path) or (
+        path.name == _WORK_FOLDER and {item.name for item in path.glob("*")} <= {_LOCK}
+    )
 
 
 class Run:
@@ -105,12 +124,12 @@ def open_run(
         if run.writes:
             work.mkdir(parents=True, exist_ok=True)
             try:
-                stack.enter_context(FileLock(work / "lock", timeout=0))
+                stack.enter_context(FileLock(work / _LOCK, timeout=0))
             except Timeout:
                 raise PixlmError(
                     f"Another pixlm is running in {out}. Wait, or choose another --out."
                 ) from None
-            _claim(run.folder, {"format_version": FORMAT_VERSION, "seed": seed, **identity}, overwrite)
+            _claim(run.folder, {_MARK: FORMAT_VERSION, "seed": seed, **identity}, overwrite)
         processes.wait_for_all()
         try:
             yield run
@@ -129,7 +148,7 @@ def _claim(folder: Path, identity: dict[str, Any], overwrite: bool) -> None:
     for path in [*folder.iterdir(), *work.iterdir()]:
         if is_partial(path):
             remove(path)
-    progress = [path for path in work.iterdir() if path.name != "lock"]
+    progress = [path for path in work.iterdir() if path.name != _LOCK]
     earlier = read_json(identity_file) if progress else {}
     changed = [name for name, value in json.loads(json.dumps(identity)).items() if earlier.get(name) != value]
     # An overwriting run that was stopped resumes too.

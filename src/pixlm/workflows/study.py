@@ -8,6 +8,7 @@ from pixlm import __version__
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, is_partial, read_json, write_json
 from pixlm.models.devices import pick_device
+from pixlm.models.hub import download, is_hub_id
 from pixlm.report.study import write_study_report
 from pixlm.studies.execute import Workers, run_jobs
 from pixlm.studies.plan import Cell, Job, plan_study
@@ -48,6 +49,7 @@ def study(
         raise PixlmError("Under a launcher, all processes share each job. Leave out --executor and --jobs.")
     if executor != "slurm":
         pick_device(device)
+    workers = Workers(executor, jobs, parsed.cluster, folder / "logs")
     planned, cells = plan_study(parsed, Path(data or Path(recipe).parent).resolve(), folder)
     to_do = [job for job in planned if not _is_finished(job)]
     if dry_run:
@@ -63,7 +65,10 @@ def study(
             ]
         }
 
-    workers = Workers(executor, jobs, parsed.cluster, folder / "logs")
+    # A mistyped hub id then fails at once, and compute nodes find the files in the cache.
+    for name in {job.arguments.get("start") or job.arguments["model"] for job in to_do if not job.needs}:
+        if is_hub_id(name):
+            download(name)
     if is_main_process():
         write_json(folder / _RECIPE_COPY, parsed.model_dump(exclude_unset=True))
     failures = run_jobs(to_do, partial(_run_job, device=device), workers)
