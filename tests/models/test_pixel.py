@@ -62,6 +62,7 @@ def test_published_classification_outputs(shared, go_noto):
 
 def test_published_tagging_outputs(shared, go_noto):
     model, strips, expected, real = golden(shared, go_noto, "tagging")
+    strips.word_starts = np.arange(len(strips.patches))
     torch.testing.assert_close(model(strips), expected["logits"][real], atol=1e-4, rtol=0)
 
 
@@ -174,6 +175,7 @@ def test_transformers_vit_mae_loads_with_every_learned_weight(tmp_path):
     ViTMAEForPreTraining(ViTMAEConfig(**SIZES)).save_pretrained(tmp_path)
     model = load_checkpoint(tmp_path)
     ours, theirs = to_stored(model.state_dict(), model.config), load_file(tmp_path / "model.safetensors")
+    theirs = {name.replace("decoder_encoder.layer", "decoder_layers"): t for name, t in theirs.items()}
     assert ours.keys() == theirs.keys()
     assert {name for name in ours if not torch.equal(ours[name], theirs[name])} == {
         "vit.embeddings.position_embeddings",

@@ -110,6 +110,8 @@ def read_pixel_files(
     config = parse_config(PixelConfig, settings | found, folder)
     if settings["model_type"] == "vit_mae":
         log.info("This is an image model, so its fixed position tables are replaced with PIXEL's.")
+        # transformers 5 saves the decoder under another name than the published one.
+        stored = {name.replace("decoder_encoder.layer", "decoder_layers"): t for name, t in stored.items()}
         stored[_POSITIONS] = position_table(config.max_patches, config.hidden_size)
         stored[_DECODER_POSITIONS] = position_table(config.max_patches, config.decoder_hidden_size)
     return config, kind, labels, stored

@@ -105,7 +105,6 @@ class UnitModel(RenderedModel):
         self.context = Context(config)
         outputs = config.target_codes if kind == "pretraining" else len(labels)
         self.head = nn.Linear(self.width * (2 if kind == "classification" else 1), outputs)
-        nn.init.zeros_(self.head.weight)
         if kind == "classification":
             self.linear = LinearPath(config.linear_buckets, len(labels))
             self.register_buffer("blend", torch.tensor([1.0, 0.0]))
