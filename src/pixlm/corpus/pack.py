@@ -32,24 +32,29 @@ def chunks(file: mmap.mmap) -> Iterator[bytes]:
 
 def pack(file: mmap.mmap, renderer: Renderer) -> NDArray[np.int64]:
     """Rows of (first byte, end byte, text patches) for a UTF-8 file, with every block as full as can be."""
-    return np.concatenate([np.empty((0, 3), np.int64), *_pack_chunks(file, renderer)])
-
-
-def _pack_chunks(file: mmap.mmap, renderer: Renderer) -> Iterator[NDArray[np.int64]]:
     limit = min(MAX_BLOCK_PATCHES, renderer.max_patches) - 1
+    blocks = np.concatenate([np.empty((0, 3), np.int64), *_pack_chunks(file, renderer, limit)])
+    parts, done = [], 0
+    # A block that is too short borrows text from the one before, so that none is lost.
+    for short in np.flatnonzero(blocks[:, 2] < MIN_BLOCK_PATCHES).tolist():
+        if short > done:
+            start, end = int(blocks[short - 1, 0]), int(blocks[short, 1])
+            parts += [blocks[done : short - 1], _wrap(file[start:end], start, renderer, limit * 3 // 4)]
+            done = short + 1
+    return np.concatenate([*parts, blocks[done:]])
+
+
+def _pack_chunks(file: mmap.mmap, renderer: Renderer, limit: int) -> Iterator[NDArray[np.int64]]:
     pending, offset = b"", 0
     for chunk in chunks(file):
         pending += chunk
         blocks = _wrap(pending, offset, renderer, limit)
-        # The last block may still grow, and the one before may have to lend it text.
-        yield blocks[:-2]
+        # The last block may still grow.
+        yield blocks[:-1]
         if len(blocks):
-            start = int(blocks[-2:][0, 0])
+            start = int(blocks[-1, 0])
             pending, offset = pending[start - offset :], start
-    blocks = _wrap(pending, offset, renderer, limit)
-    if len(blocks) == 2 and blocks[1, 2] < MIN_BLOCK_PATCHES:
-        blocks = _wrap(pending, offset, renderer, limit * 3 // 4)
-    yield blocks
+    yield _wrap(pending, offset, renderer, limit)
 
 
 def _wrap(stored: bytes, offset: int, renderer: Renderer, limit: int) -> NDArray[np.int64]:

@@ -11,6 +11,9 @@ from pixlm.tasks.scoring import as_list, score_test_set, text_keys, text_of
 from pixlm.text.labelled import Example, TaskData
 from pixlm.text.units import units
 
+# They only part syllables, and would stand between every pair.
+_TSHEGS = ("\u0f0b", "\u0f0c")
+
 
 def score_baselines(task: TaskData, ignored_labels: Sequence[str]) -> dict[str, dict[str, Any]]:
     majority = Counter(label for example in task.train for label in as_list(example.target)).most_common(1)[
@@ -33,7 +36,7 @@ def score_baselines(task: TaskData, ignored_labels: Sequence[str]) -> dict[str, 
 
 def _units_and_pairs(example: Example) -> list[str]:
     # The empty feature is in every text, so that blank ones still make a vocabulary.
-    found = [unit for unit in units(text_of(example).casefold()) if any(map(str.isalnum, unit))]
+    found = [unit for unit in units(text_of(example).casefold()) if unit not in _TSHEGS]
     return ["", *found, *map(" ".join, pairwise(found))]
 
 
