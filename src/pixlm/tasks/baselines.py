@@ -47,7 +47,7 @@ def _tfidf(train: Sequence[Example], test: Sequence[Example]) -> list[str]:
 
     most = MOST_LINEAR_WEIGHTS // len({example.target for example in train})
     vectorizer = TfidfVectorizer(analyzer=_units_and_pairs, sublinear_tf=True, max_features=most)
-    model = make_pipeline(vectorizer, LinearSVC(random_state=0))
+    model = make_pipeline(vectorizer, LinearSVC(class_weight="balanced", random_state=0))
     with warnings.catch_warnings(action="ignore"):
         model.fit(train, [example.target for example in train])
     return model.predict(test).tolist()
