@@ -17,6 +17,7 @@ from pixlm.models.base import TextModel
 from pixlm.models.config import PRESETS, UnitConfig, is_preset
 from pixlm.models.hub import download, is_hub_id
 from pixlm.models.pixel import PixelModel
+from pixlm.models.probes import changed_share
 from pixlm.models.rendered import RenderedModel
 from pixlm.models.storage import CONFIG_FILE, parse_config, read_labels, read_weights, require_match
 from pixlm.render.renderer import Renderer
@@ -88,7 +89,7 @@ def _load_units(folder: Path, settings: dict[str, Any], fonts: Fonts, layout: st
     model = unit.UnitModel(config, renderer, kind, [] if kind == "pretraining" else read_labels(settings))
     require_match(stored, model.state_dict(), folder)
     model.load_state_dict(stored)
-    if changed := model.changed_probes(settings):
+    if changed := changed_share(renderer, config.probes, settings.get("probe_hashes", ())):
         cause = "--font or --layout" if fonts or layout else "another version of uharfbuzz or freetype-py"
         message = (
             f"{changed:.0%} of the text of {folder} draws otherwise than in training, because of {cause}. "

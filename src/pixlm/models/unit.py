@@ -1,10 +1,7 @@
 """The default model: a vector from the pixels of each distinct unit, and convolutions over their sequence."""
 
-import zlib
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -19,14 +16,13 @@ from pixlm.models.devices import send
 from pixlm.models.dropout import dropout
 from pixlm.models.fingerprints import Units, read_units
 from pixlm.models.linear_path import LinearPath, count_features
+from pixlm.models.probes import probe_hashes
 from pixlm.models.rendered import RenderedModel
 from pixlm.models.storage import write_config_and_weights
 from pixlm.render.renderer import Renderer
-from pixlm.text.units import clusters
 
 # Adam moves all weights alike, so these set how fast each input is learned: a table row is seen seldom.
 _TABLE_GAIN, _INK_GAIN = 8.0, 0.25
-_PROBES, _PROBE_CHARACTERS = 100, 200
 MODEL_TYPE = "pixlm-units"
 ARCHITECTURES: dict[Kind, str] = {
     "pretraining": "UnitsForPreTraining",
@@ -36,7 +32,7 @@ ARCHITECTURES: dict[Kind, str] = {
 
 
 class UnitEncoder(nn.Module):
-    """Hashes tell units apart at once, which a network needs hours for. Raw ink serves unseen letters."""
+    """Hashes tell units apart at once, which layers over ink learn slowly. Raw ink serves unseen letters."""
 
     def __init__(self, config: UnitConfig) -> None:
         super().__init__()
@@ -173,29 +169,12 @@ class UnitModel(RenderedModel):
         )
         return model
 
-    def add_probes(self, texts: list[str]) -> None:
-        seen = Counter(
-            clusters(" ".join(text[:_PROBE_CHARACTERS] for text in texts[:: 1 + len(texts) // 256]))
-        )
-        common = [
-            cluster for cluster, _ in seen.most_common(_PROBES) if cluster.isprintable() and cluster.strip()
-        ]
-        self.config = self.config.model_copy(update={"probes": tuple(sorted({*self.config.probes, *common}))})
-
-    def changed_probes(self, settings: dict[str, Any]) -> float:
-        """The share of the probes whose pixels are not those that `settings` were saved with."""
-        pairs = zip(self._probe_hashes(), settings.get("probe_hashes", ()), strict=False)
-        return sum(now != then for now, then in pairs) / max(1, len(self.config.probes))
-
-    def _probe_hashes(self) -> list[int]:
-        return [zlib.crc32(strip.patches.tobytes()) for strip in self.renderer.batch(self.config.probes)]
-
     def write_files(self, folder: Path) -> None:
         settings = {
             "architectures": [ARCHITECTURES[self.kind]],
             "model_type": MODEL_TYPE,
             **self.config.model_dump(),
-            "probe_hashes": self._probe_hashes(),
+            "probe_hashes": probe_hashes(self.renderer, self.config.probes),
         }
         write_config_and_weights(folder, settings, self.labels, self.state_dict())
         self.renderer.save(folder)

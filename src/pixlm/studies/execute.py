@@ -2,6 +2,8 @@
 
 import logging
 import multiprocessing
+import os
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
@@ -84,12 +86,22 @@ class Workers:
                 return self._pool.submit(call)
             except BrokenExecutor:
                 log.warning("A worker died, so new ones are started.")
-        self._pool = ProcessPoolExecutor(self.width, multiprocessing.get_context("spawn"))
+        self._pool = ProcessPoolExecutor(self.width, multiprocessing.get_context("spawn"), _end_with_parent)
         return self._pool.submit(call)
 
     def close(self) -> None:
         if self._pool:
             self._pool.shutdown()
+
+
+def _end_with_parent() -> None:
+    """The workers of a killed study would otherwise keep their jobs locked, and then wait for ever."""
+
+    def watch(parent: Any) -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, args=(multiprocessing.parent_process(),), daemon=True).start()
 
 
 def _submitit_executor(name: str, cluster: dict[str, Any], logs: Path) -> Any:

@@ -89,7 +89,9 @@ class Trainer:
             1, int(values / (objective.typical_length * model.width))
         )
         # Kept on the device between readings, so that drawing the next batch overlaps this one's work.
-        self._loss = torch.tensor(self.state.recent_loss, device=self.device)
+        self._loss = torch.tensor(
+            self.state.recent_loss * self.accelerator.is_main_process, device=self.device
+        )
 
     def run(self, title: str) -> dict[str, Any]:
         """Train to the end of the budget, and leave the model with the weights of its best dev score."""
@@ -210,7 +212,7 @@ class Trainer:
         """Returns when to save next: large models save less often."""
         began = time.monotonic()
         if self.accelerator.is_main_process:
-            # The main process's share stands for all: the curve is an estimate, and no update reads it.
+            # Only this process's share is saved, which can dent one point of the curve but no update.
             self.state.recent_loss = self._loss.item()
             save_state(self.state_file, self.state, self.model, self.optimizer)
         return began + max(SAVE_EVERY_SECONDS, (time.monotonic() - began) / _MOST_TIME_SAVING)
@@ -223,11 +225,8 @@ class Trainer:
     def _largest(self, *values: float) -> list[float]:
         if not processes.is_distributed():
             return list(values)
-        return (
-            self.accelerator.gather(torch.tensor([values], dtype=torch.float32, device=self.device))
-            .amax(0)
-            .tolist()
-        )
+        mine = torch.tensor([values], dtype=torch.float32, device=self.device)
+        return self.accelerator.gather(mine).amax(0).tolist()
 
 
 def _seed_dropout(device: torch.device, seed: int) -> None:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
 from pixlm.models.base import TextModel
+from pixlm.models.probes import choose_probes
 from pixlm.models.rendered import RenderedModel
 from pixlm.models.unit import UnitModel
 from pixlm.render.fit import fit
@@ -28,7 +29,8 @@ def choose_geometry(
 ) -> dict[str, Any] | None:
     """Give the model the user's size and baseline, or else legible ones. Returns the fit, if any."""
     if isinstance(model, UnitModel):
-        model.add_probes(texts)
+        probes = tuple(sorted({*model.config.probes, *choose_probes(texts)}))
+        model.config = model.config.model_copy(update={"probes": probes})
     given = {
         name: value for name, value in (("font_size", font_size), ("baseline", baseline)) if value is not None
     }
