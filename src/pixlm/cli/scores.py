@@ -1,5 +1,6 @@
 """Printing test scores."""
 
+import sys
 from typing import Any
 
 from rich.console import Console
@@ -7,6 +8,7 @@ from rich.markup import escape
 from rich.table import Table
 from rich.text import Text
 
+_UNBOUNDED_WIDTH = 1000
 _TITLES = {"macro_f1": "Macro-F1", "accuracy": "Accuracy", "entity_micro_f1": "Entity micro-F1"}
 
 
@@ -15,7 +17,8 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
     for row in rows:
         # Text keeps a user's brackets from being read as markup.
         table.add_row(*map(Text, row))
-    Console().print(table)
+    # A log file has no edge to wrap at.
+    Console(width=None if sys.stdout.isatty() else _UNBOUNDED_WIDTH).print(table)
 
 
 def print_scores(systems: dict[str, dict[str, Any]]) -> None:
