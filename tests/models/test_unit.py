@@ -46,6 +46,12 @@ def test_units_are_the_same_exactly_when_their_text_is(texts):
     )
 
 
+def test_a_word_of_a_list_is_one_unit():
+    units = read_units(RENDERER, [["བོད་ཡིག", "", "བོད"], "བོད་ཡིག", []])
+    assert units.counts.tolist() == [4, 3, 2] and units.word_starts.tolist() == [0, 1, 2]
+    assert units.which[0] != units.which[2] == units.which[4]
+
+
 def test_spaces_and_tshegs_give_the_same_input():
     model = small_model().eval()
     spaced, ordinary = model(model.encode(["བོད ཡིག སྒྲོན", "བོད་ཡིག་སྒྲོན་"]))

@@ -36,7 +36,7 @@ class Units(Encoded):
     windows: NDArray[np.uint64]
     window_bounds: NDArray[np.int64]
     ends: NDArray[np.uint8]
-    # The first unit of each word, for tagging.
+    # The unit of each word, for tagging.
     word_starts: NDArray[np.int64]
     # For each unit, whether the encoder is denied it, for pre-training.
     masked: NDArray[np.bool_] | None = None
@@ -44,7 +44,11 @@ class Units(Encoded):
 
 def read_units(renderer: Renderer, inputs: Sequence[Input]) -> Units:
     batch = renderer.batch(inputs)
-    bounds = np.append(np.flatnonzero(batch.unit_starts), len(batch.patches))
+    stops = np.cumsum(batch.lengths)
+    # In a word list each word is one unit: a tag belongs to the whole word, and not to its first syllable.
+    opens = batch.unit_starts & ~np.repeat([isinstance(item, list) for item in inputs], batch.lengths)
+    opens[np.concatenate([batch.first_patches, stops - batch.lengths, stops - 1])] = True
+    bounds = np.append(np.flatnonzero(opens), len(batch.patches))
     words = batch.patches.reshape(len(batch.patches), -1).view(np.uint64)
     hashes, examples, which = np.unique(_hash_units(words, bounds), return_index=True, return_inverse=True)
     windows, window_bounds, ends = _describe(batch.patches, bounds[examples], bounds[examples + 1])
@@ -54,7 +58,7 @@ def read_units(renderer: Renderer, inputs: Sequence[Input]) -> Units:
         batch.missing,
         patches=batch.patches,
         bounds=bounds,
-        counts=np.diff(np.searchsorted(bounds, np.cumsum(batch.lengths)), prepend=0),
+        counts=np.diff(np.searchsorted(bounds, stops), prepend=0),
         which=which,
         hashes=hashes,
         windows=windows,
