@@ -18,7 +18,7 @@ NOTE = (
     "This is a toy-sized run: a few pages of Dzongkha and Tibetan, and a few hundred names to sort into "
     "languages, places and currencies. It shows that each step works, not how well pixlm can do."
 )
-_STEPS = 300
+_STEPS = 100
 _SPLIT_ENDS = {"train": 0.7, "dev": 0.8, "test": 1.0}
 _EXAMPLES = 3
 
