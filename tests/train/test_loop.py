@@ -13,6 +13,7 @@ import torch
 from safetensors.torch import load_file
 
 import pixlm
+from pixlm.tasks.pretraining import Pretraining
 from pixlm.train import loop, state
 from pixlm.train.schedule import Schedule
 from pixlm.train.settings import Training, training_for
@@ -72,6 +73,19 @@ def test_a_budget_in_minutes_ends_the_run(toy, tmp_path, monkeypatch):
         loop.Trainer, "step", lambda self: (step(self), setattr(clock, "now", clock.now + 10))
     )
     assert pixlm.adapt(toy.corpus, tmp_path, start=toy.units, minutes=2)["pretraining"]["steps"] == 12
+
+
+def test_slow_dev_scores_leave_most_of_the_minutes_to_training(toy, tmp_path, monkeypatch):
+    clock = type("Clock", (), {"now": 0, "monotonic": lambda self: self.now})()
+    monkeypatch.setattr(loop, "time", clock)
+
+    def slowed(method, seconds):
+        return lambda self: (method(self), setattr(clock, "now", clock.now + seconds))[0]
+
+    monkeypatch.setattr(loop.Trainer, "step", slowed(loop.Trainer.step, 2))
+    monkeypatch.setattr(Pretraining, "validate", slowed(Pretraining.validate, 10))
+    training = pixlm.adapt(toy.corpus, tmp_path, start=toy.units, minutes=2)["pretraining"]
+    assert training["steps"] >= 40 and training["dev_curve"][-1]["step"] == training["steps"]
 
 
 def test_patience_stops_early_and_the_best_weights_are_kept(toy, tmp_path, monkeypatch):

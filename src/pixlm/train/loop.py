@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 _CURVE_POINTS = 100
 SAVE_EVERY_SECONDS = 30.0
 _MOST_TIME_SAVING = 0.02
+# Of a budget in minutes, which a large model or dev set would otherwise use up.
+_MOST_TIME_VALIDATING = 1 / 3
 _STEPS_THAT_REPAY_COMPILING = 2000
 # Positions times width in one forward pass: eight full blocks of `base` on a GPU as in paper 1, two on a CPU.
 _MICRO_BATCH_VALUES = {"cpu": 2 * 529 * 768}
@@ -111,7 +113,8 @@ class Trainer:
                 bar.show_step(state.step, progress, state.seconds)
                 if progress * _CURVE_POINTS >= len(state.train_curve) + 1:
                     self._record_loss()
-                if (due := schedule.validations_due(state.step, state.seconds)) > state.validations:
+                due = schedule.validations_due(state.step, state.seconds)
+                if due > state.validations and (progress == 1 or state.seconds >= state.no_validation_before):
                     state.validations = due
                     self._validate(bar)
                 if stopping or time.monotonic() > next_save:
@@ -191,8 +194,12 @@ class Trainer:
     def _validate(self, bar: ProgressBar) -> None:
         state, objective = self.state, self.objective
         self.model.eval()
+        began = time.monotonic()
         with torch.inference_mode(), autocast(self.device, self.settings.precision):
             scores = processes.from_main_process(objective.validate())
+        if self.settings.minutes is not None:
+            (taken,) = self._largest(time.monotonic() - began)
+            state.no_validation_before = state.seconds + taken / _MOST_TIME_VALIDATING
         if not scores:
             return
         point = {"step": state.step, **scores}

@@ -16,6 +16,7 @@ class State:
     step: int = 0
     seconds: float = 0.0
     validations: int = 0
+    no_validation_before: float = 0.0
     since_best: int = 0
     # The loss summed since the last point of the curve, and over how many steps.
     recent_loss: float = 0.0
