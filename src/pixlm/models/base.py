@@ -11,8 +11,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from pixlm.render.strips import Input
+
 Kind = Literal["pretraining", "classification", "tagging"]
-Input = str | tuple[str, str] | list[str]
 
 
 @dataclass

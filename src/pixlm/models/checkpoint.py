@@ -21,12 +21,12 @@ from pixlm.models.probes import changed_share
 from pixlm.models.rendered import RenderedModel
 from pixlm.models.storage import CONFIG_FILE, parse_config, read_labels, read_weights, require_match
 from pixlm.render.renderer import Renderer
+from pixlm.render.saved import CONFIG_NAME as RENDERER_FILE
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "pixlm_format_version"
-_RENDERER_FILE = "text_renderer_config.json"
 # The default model has no position table, so this only bounds memory. It is about 6,000 words.
 _UNIT_MAX_PATCHES = 1 << 14
 _MOST_CHANGED_PROBES = 0.05
@@ -93,7 +93,7 @@ def _load_units(folder: Path, settings: dict[str, Any], fonts: Fonts, layout: st
         cause = "--font or --layout" if fonts or layout else "another version of uharfbuzz or freetype-py"
         message = (
             f"{changed:.0%} of the text of {folder} draws otherwise than in training, because of {cause}. "
-            f"This model knows text by its exact pixels. Its {_RENDERER_FILE} names what drew them."
+            f"This model knows text by its exact pixels. Its {RENDERER_FILE} names what drew them."
         )
         if changed > _MOST_CHANGED_PROBES and not (fonts or layout):
             raise PixlmError(message)
@@ -103,7 +103,7 @@ def _load_units(folder: Path, settings: dict[str, Any], fonts: Fonts, layout: st
 
 def _load_pixel(folder: Path, settings: dict[str, Any], fonts: Fonts, layout: str | None) -> PixelModel:
     config, kind, labels, stored = pixel_format.read_pixel_files(folder, settings)
-    if settings["model_type"] == "vit_mae" and not (folder / _RENDERER_FILE).exists():
+    if settings["model_type"] == "vit_mae" and not (folder / RENDERER_FILE).exists():
         renderer = Renderer(fonts, layout or "continuous", patch_size=config.patch_size)
     else:
         renderer = Renderer.load(folder, fonts=fonts, layout=layout)
@@ -117,7 +117,7 @@ def _load_pixel(folder: Path, settings: dict[str, Any], fonts: Fonts, layout: st
 def _require_patch_size(folder: Path, size: int, renderer: Renderer) -> None:
     if renderer.patch_size != size:
         raise PixlmError(
-            f"The model in {folder} reads patches of {size} px, but its {_RENDERER_FILE} draws "
+            f"The model in {folder} reads patches of {size} px, but its {RENDERER_FILE} draws "
             f"{renderer.patch_size}. Use the files of one checkpoint."
         )
 
