@@ -5,7 +5,10 @@ from pathlib import Path
 
 import pixlm
 
-LAYERS = "errors files text render corpus similarity models tasks train studies report workflows cli".split()  # noqa: SIM905
+LAYERS = [
+    *("errors", "files", "hub", "runs", "text", "render", "corpus", "similarity", "models", "tasks", "train"),
+    *("analysis", "studies", "report", "workflows", "cli"),
+]
 SOURCE = Path(pixlm.__file__).parent
 
 

@@ -15,8 +15,9 @@ from safetensors.torch import load_file
 import pixlm
 from pixlm.tasks.pretraining import Pretraining
 from pixlm.train import loop, state
+from pixlm.train.defaults import training_for
 from pixlm.train.schedule import Schedule
-from pixlm.train.settings import Training, training_for
+from pixlm.train.settings import Training
 
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 

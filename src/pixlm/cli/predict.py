@@ -30,6 +30,7 @@ _TEXTS_AT_ONCE = 50_000
 def evaluate(
     model: ModelName,
     task: Annotated[Path, Option(help=TASK_HELP)],
+    out: Annotated[Path | None, Option(help="A folder to keep the scores and predictions in.")] = None,
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
     ignore_labels: IgnoreLabels = None,
@@ -39,15 +40,18 @@ def evaluate(
         int | None, Option(min=0, help="Seed of the split.", show_default="fine-tuning's")
     ] = None,
     device: Device = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Score a fine-tuned model on a task's test set, with intervals."""
+    """Score a model on a task's test set, with intervals. A glyph model takes questions or running text."""
     from pixlm.cli.scores import print_scores, print_table
+    from pixlm.report.scores import label_table, subject_table
     from pixlm.workflows.evaluate import evaluate
 
     scores = evaluate(
         model,
         task,
+        out,
         ignore_labels=ignore_labels,
         text_column=text_column,
         label_column=label_column,
@@ -55,16 +59,16 @@ def evaluate(
         layout=layout,
         seed=seed,
         device=device,
+        overwrite=overwrite,
     )
     if as_json:
         print_json(scores)
         return
-    rows = [
-        [label, *(f"{row[name]:.1f}" for name in ("precision", "recall", "f1")), str(row["support"])]
-        for label, row in scores["by_label"].items()
-    ]
-    print_table(["Label", "Precision", "Recall", "F1", "Support"], rows)
-    print()
+    for key, table in (("by_label", label_table), ("by_subject", subject_table)):
+        if key in scores:
+            header, *rows = table(scores)
+            print_table(header, rows)
+            print()
     print_scores({f"{scores['items']:,} items": scores})
 
 
@@ -74,12 +78,15 @@ def predict(
     file: Annotated[Path | None, Option(help=_FILE_HELP)] = None,
     column: Column = None,
     pair: Annotated[bool, Option("--pair", help="Each text is two, with a tab between them.")] = False,
+    continue_by: Annotated[
+        int, Option("--continue", min=0, help="With a glyph model: go on for this many characters.")
+    ] = 0,
     fonts: Fonts = None,
     layout: Layout = None,
     device: Device = None,
     as_json: Json = False,
 ) -> None:
-    """Label texts or tag their words. Prints a line for each text."""
+    """Label, tag, transliterate or continue texts, as the model does. Prints a line for each text."""
     if not texts and file is None:
         raise PixlmError("There is nothing to label. Give a text, or --file.")
     from pixlm.workflows.model import load
@@ -89,9 +96,13 @@ def predict(
     if pair:
         inputs = (_split_pair(text, number) for number, text in enumerate(inputs, 1))
     while chunk := list(islice(inputs, _TEXTS_AT_ONCE)):
-        for prediction in loaded.predict(chunk):
+        for prediction in loaded.predict(chunk, continue_by=continue_by):
             if as_json:
                 print_json(prediction)
+            elif continue_by:
+                print(" ".join(prediction["continuation"].splitlines()))
+            elif "text" in prediction:
+                print(" ".join(prediction["text"].splitlines()))
             elif "tags" in prediction:
                 print(" ".join(map("{}/{}".format, prediction["words"], prediction["tags"])))
             else:

@@ -35,6 +35,10 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="Any other training setting, such as precision=float32."),
 ]
+ModelSettings = Annotated[
+    list[str] | None,
+    Option("--model-set", metavar="NAME=VALUE", help="A setting of the preset, such as resolution=16."),
+]
 Fit = Annotated[bool, Option(help="Fit size and baseline to the text where the standard ones lose ink.")]
 
 
@@ -78,6 +82,7 @@ def adapt(
     learning_rate: LearningRate = None,
     tracker: Tracker = None,
     settings: Settings = None,
+    model_settings: ModelSettings = None,
     task_settings: Annotated[
         list[str] | None,
         Option("--task-set", metavar="NAME=VALUE", help="A setting of the two fine-tunings."),
@@ -109,6 +114,7 @@ def adapt(
         column=column,
         task=task,
         finetuning=_training(task_settings, tracker=tracker),
+        model_settings=_pairs(model_settings),
         ignore_labels=ignore_labels,
         text_column=text_column,
         label_column=label_column,
@@ -143,6 +149,7 @@ def finetune(
     learning_rate: LearningRate = None,
     tracker: Tracker = None,
     settings: Settings = None,
+    model_settings: ModelSettings = None,
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
     ignore_labels: IgnoreLabels = None,
@@ -165,6 +172,7 @@ def finetune(
         model or DEFAULT_PRESET,
         task,
         out,
+        model_settings=_pairs(model_settings),
         ignore_labels=ignore_labels,
         text_column=text_column,
         label_column=label_column,
@@ -181,32 +189,36 @@ def finetune(
     _print_run(results, out, as_json)
 
 
-def _training(pairs: list[str] | None, **named: Any) -> dict[str, Any]:
-    from pixlm.train.settings import check_settings
-
+def _pairs(pairs: list[str] | None, **named: Any) -> dict[str, Any]:
     settings = {name: value for name, value in named.items() if value is not None}
     for pair in pairs or ():
         name, equals, value = pair.partition("=")
         if not equals:
             raise PixlmError(f"{pair!r} is not a setting. Write NAME=VALUE, such as weight_decay=0.1.")
         settings[name.replace("-", "_")] = value
-    return check_settings(settings).model_dump(exclude_unset=True)
+    return settings
+
+
+def _training(pairs: list[str] | None, **named: Any) -> dict[str, Any]:
+    from pixlm.train.settings import check_settings
+
+    return check_settings(_pairs(pairs, **named)).model_dump(exclude_unset=True)
 
 
 def _print_run(results: dict[str, Any], out: Path, as_json: bool) -> None:
     from pixlm.cli.scores import print_scores
-    from pixlm.report.run import score_rows
+    from pixlm.report.scores import run_scores
+    from pixlm.runs import REPORT_FILE
     from pixlm.train.processes import is_main_process
-    from pixlm.workflows.run import REPORT_FILE
 
     if not is_main_process():
         return
     if as_json:
         print_json(results)
         return
-    if best := results.get("pretraining", {}).get("best"):
+    if "loss" in (best := results.get("pretraining", {}).get("best") or {}):
         first = results["pretraining"]["dev_curve"][0]
         print(f"Held-out loss: {first['loss']:.3f} before, {best['loss']:.3f} after.")
-    if rows := score_rows(results):
+    if rows := run_scores(results):
         print_scores(rows)
     print(f"The run is in {out}. Open {out / REPORT_FILE}.")

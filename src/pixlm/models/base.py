@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from pixlm.render.strips import Input
 
-Kind = Literal["pretraining", "classification", "tagging"]
+Kind = Literal["pretraining", "classification", "tagging", "transliteration", "language"]
 
 
 @dataclass
@@ -26,10 +26,7 @@ class Encoded:
 
 
 class TextModel(nn.Module, ABC):
-    """Calling it on what `encode` returns gives a row of logits for each text, or for each word."""
-
     kind: Kind
-    labels: list[str]
     width: int
     # The preset that the weights began as, which picks the training defaults. Published ones have none.
     preset: str | None = None
@@ -51,6 +48,20 @@ class TextModel(nn.Module, ABC):
         """The mean of the encoder's last states, for each input."""
 
     @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """Every setting that, with the weights, decides the outputs."""
+
+    @abstractmethod
+    def write_files(self, folder: Path) -> None:
+        """Configuration, weights, and the renderer or tokenizer."""
+
+
+class Encoder(TextModel):
+    """Calling it on what `encode` returns gives a row of logits for each text, or for each word."""
+
+    labels: list[str]
+
+    @abstractmethod
     def word_lengths(self, words: list[str]) -> NDArray[np.int64]:
         """At most how many positions each word takes."""
 
@@ -60,13 +71,5 @@ class TextModel(nn.Module, ABC):
         """The positions that one input has for words."""
 
     @abstractmethod
-    def for_task(self, kind: Kind, labels: list[str], max_length: int | None) -> "TextModel":
+    def for_task(self, kind: Kind, labels: list[str], max_length: int | None) -> "Encoder":
         """A copy with a head for these labels. A head that already has them is kept."""
-
-    @abstractmethod
-    def describe(self) -> dict[str, Any]:
-        """Every setting that, with the weights, decides the outputs."""
-
-    @abstractmethod
-    def write_files(self, folder: Path) -> None:
-        """Configuration, weights, and the renderer or tokenizer."""

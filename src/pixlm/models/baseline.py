@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from pixlm.errors import PixlmError
-from pixlm.models.base import Encoded, Input, Kind, TextModel
+from pixlm.models.base import Encoded, Encoder, Input, Kind
 from pixlm.models.devices import send
 
 _CLASSES: dict[Kind, Any] = {
@@ -34,7 +34,7 @@ class Tokens(Encoded):
     word_starts: NDArray[np.int64] | None
 
 
-class BaselineEncoder(TextModel):
+class BaselineEncoder(Encoder):
     def __init__(self, network: Any, tokenizer: Any, kind: Kind) -> None:
         super().__init__()
         self.network, self.tokenizer, self.kind = network, tokenizer, kind

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +12,17 @@ import torch
 from pixlm import __version__
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, atomic, read_json, write_json, write_text
+from pixlm.hub import download, is_hub_id
 from pixlm.models import pixel_format, unit
 from pixlm.models.base import TextModel
-from pixlm.models.config import PRESETS, UnitConfig, is_preset
-from pixlm.models.hub import download, is_hub_id
+from pixlm.models.config import PRESETS, UnitConfig, is_preset, preset_config
 from pixlm.models.pixel import PixelModel
 from pixlm.models.probes import changed_share
-from pixlm.models.rendered import RenderedModel
+from pixlm.models.rendered import Drawing
 from pixlm.models.storage import CONFIG_FILE, parse_config, read_labels, read_weights, require_match
 from pixlm.render.renderer import Renderer
 from pixlm.render.saved import CONFIG_NAME as RENDERER_FILE
+from pixlm.runs import ADAPTED_FOLDER, TASK_FOLDER
 
 log = logging.getLogger(__name__)
 
@@ -31,17 +32,25 @@ _VERSION_KEY = "pixlm_format_version"
 _UNIT_MAX_PATCHES = 1 << 14
 _MOST_CHANGED_PROBES = 0.05
 _TASK_FILE = "task.json"
-ADAPTED_FOLDER, TASK_FOLDER = "model", "task"
 _FINETUNED_FIRST = (TASK_FOLDER, ADAPTED_FOLDER)
 Fonts = Sequence[PathLike] | None
 
 
-def open_model(name: PathLike, fonts: Fonts = None, layout: str | None = None, seed: int = 0) -> TextModel:
-    """A model to train: a preset with weights drawn by `seed`, or a checkpoint."""
+def open_model(
+    name: PathLike,
+    fonts: Fonts = None,
+    layout: str | None = None,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+) -> TextModel:
+    """A model to train: a preset with its `settings` and weights drawn by `seed`, or a checkpoint."""
     if not is_preset(name):
-        return load_checkpoint(name, fonts, layout, within_run=_FINETUNED_FIRST[::-1])
+        model = load_checkpoint(name, fonts, layout, within_run=_FINETUNED_FIRST[::-1])
+        if settings:
+            raise PixlmError(f"{name} keeps the settings that it was trained with. Leave out --model-set.")
+        return model
     torch.manual_seed(seed)
-    config = PRESETS[str(name)]
+    config = preset_config(str(name), settings)
     if isinstance(config, UnitConfig):
         return unit.UnitModel(
             config, Renderer(fonts or None, layout or "aligned", max_patches=_UNIT_MAX_PATCHES)
@@ -172,10 +181,12 @@ def _model_card(model: TextModel) -> str:
         "pretraining": ("feature-extraction", "embed"),
         "classification": ("text-classification", "predict"),
         "tagging": ("token-classification", "predict"),
+        "transliteration": ("image-to-text", "predict"),
+        "language": ("text-generation", "predict"),
     }[model.kind]
     parameters = sum(parameter.numel() for parameter in model.parameters())
     fonts = ""
-    if isinstance(model, RenderedModel):
+    if isinstance(model, Drawing):
         fonts = (
             f"\nIt reads text as pixels, drawn with the fonts in this folder (signature "
             f"`{model.renderer.signature}`). The fonts keep their own licences.\n"

@@ -1,8 +1,13 @@
 """The sizes of each kind of network, as `config.json` holds them, and the presets."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+
+from pixlm.errors import PixlmError, explain
+
+Config = TypeVar("Config", bound=BaseModel)
 
 
 class PixelConfig(BaseModel):
@@ -69,7 +74,7 @@ def _laptop_preset(name: str, width: int, layers: int, decoder_layers: int) -> P
     )
 
 
-PRESETS: dict[str, PixelConfig | UnitConfig] = {
+PRESETS: dict[str, BaseModel] = {
     "units": UnitConfig(),
     "tiny": _laptop_preset("tiny", width=128, layers=2, decoder_layers=1),
     "small": _laptop_preset("small", width=256, layers=6, decoder_layers=2),
@@ -81,3 +86,18 @@ DEFAULT_PRESET = "units"
 def is_preset(name: object) -> bool:
     """A `Path` is always a folder, even one called `base`."""
     return isinstance(name, str) and name in PRESETS
+
+
+def preset_config(name: str, settings: Mapping[str, Any] | None = None) -> Any:
+    return with_settings(PRESETS[name], settings or {}, name)
+
+
+def with_settings(config: Config, settings: Mapping[str, Any], owner: object) -> Config:
+    """A checked copy of a configuration with the user's changes."""
+    known = [name for name in type(config).model_fields if name != "preset"]
+    if unknown := sorted(settings.keys() - known):
+        raise PixlmError(f"{owner} has no setting {unknown[0]!r}. It has: {', '.join(known)}.")
+    try:
+        return type(config)(**{**config.model_dump(), **settings})
+    except ValidationError as error:
+        raise PixlmError(f"Bad setting of {owner}. {explain(error)}") from None

@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from pixlm.models.base import TextModel
+from pixlm.models.base import Encoder, TextModel
 from pixlm.render.renderer import Renderer
 
 
-class RenderedModel(TextModel):
+class Drawing(TextModel):
+    """A model that reads strips of patches."""
+
     config: BaseModel
     renderer: Renderer
 
@@ -18,12 +20,14 @@ class RenderedModel(TextModel):
     def max_length(self) -> int:
         return self.renderer.max_patches
 
+    def describe(self) -> dict[str, Any]:
+        return {**self.config.model_dump(), "renderer": self.renderer.signature}
+
+
+class RenderedModel(Drawing, Encoder):
     @property
     def word_capacity(self) -> int:
         return self.max_length - 1
 
     def word_lengths(self, words: list[str]) -> NDArray[np.int64]:
         return self.renderer.word_patches(words)
-
-    def describe(self) -> dict[str, Any]:
-        return {**self.config.model_dump(), "renderer": self.renderer.signature}

@@ -12,10 +12,10 @@ from torch import Tensor
 
 from pixlm.errors import PixlmError, explain
 from pixlm.files import write_json
+from pixlm.hub import WEIGHT_FILES
 from pixlm.text.paths import some
 
 CONFIG_FILE = "config.json"
-WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 Config = TypeVar("Config", bound=BaseModel)
 
 

@@ -1,6 +1,7 @@
 """The report of an `adapt` or `finetune` run."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,51 +10,74 @@ from numpy.typing import NDArray
 
 from pixlm.render.renderer import Renderer
 from pixlm.report.page import write_page
-from pixlm.tasks.pretraining import Pretraining
+from pixlm.report.scores import FINETUNINGS, METRIC_TITLES, run_scores, score_notes, score_table
+from pixlm.report.tables import Rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SAMPLES, _SAMPLE_CHARACTERS = 4, 160
-_FINETUNINGS = {"before": "before adaptation", "after": "after adaptation", "finetuned": "fine-tuned"}
 
 
-def score_rows(results: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """Test scores by the name of the system, baselines first."""
-    models = {title: results[key]["test"] for key, title in _FINETUNINGS.items() if key in results}
-    return results.get("baselines", {}) | models
+@dataclass(frozen=True)
+class Exhibit:
+    """A section that a family of models or a kind of task adds to the report."""
+
+    title: str
+    text: str = ""
+    # The header first.
+    table: Rows | None = None
+    # Grey pixels, each with a caption.
+    pictures: Sequence[tuple[NDArray[np.uint8], str]] = ()
 
 
-def write_run_report(
-    path: Path,
-    results: dict[str, Any],
-    renderer: Renderer | None,
-    texts: Sequence[str],
-    objective: Pretraining | None = None,
-) -> None:
+def seen_exhibit(renderer: Renderer, texts: Sequence[str], results: dict[str, Any]) -> Exhibit:
+    fitted = (
+        ", with size and baseline fitted to this text" if (results.get("fit") or {}).get("needed") else ""
+    )
     shown = [text[:_SAMPLE_CHARACTERS] for text in texts[:_SAMPLES]]
-    finetunings = {title: results[key]["training"] for key, title in _FINETUNINGS.items() if key in results}
+    return Exhibit(
+        "What the model sees",
+        f"The {renderer.layout} layout at {renderer.font_size:g} pt{fitted}. Signature {renderer.signature}.",
+        pictures=[(renderer(text).pixels, text) for text in shown],
+    )
+
+
+def corpus_exhibit(results: dict[str, Any], columns: dict[str, str]) -> Exhibit:
+    """`columns` titles the counts to show. A corpus's own held-out loss follows, if it has one."""
+    curve, best = results["pretraining"]["dev_curve"], results["pretraining"]["best"] or {}
+    rows = [["Corpus", *columns.values()]]
+    for corpus in results["corpora"]:
+        rows.append([corpus["name"], *(f"{corpus[name]:,}" for name in columns)])
+        if (key := f"loss/{corpus['name']}") in best:
+            rows[0] = ["Corpus", *columns.values(), "Held-out loss"]
+            rows[-1].append(f"{curve[0][key]:.3f} → {best[key]:.3f}")
+    return Exhibit("Corpora", table=rows)
+
+
+def write_run_report(path: Path, results: dict[str, Any], exhibits: list[Exhibit]) -> None:
+    finetunings = {title: results[key]["training"] for key, title in FINETUNINGS.items() if key in results}
     pretraining = {"pre-training": results["pretraining"]} if "pretraining" in results else {}
+    systems = run_scores(results)
+    stages = {"Pre-training": pretraining, "Fine-tuning": finetunings}
     write_page(
         path,
         "run.html",
         results=results,
-        scores=score_rows(results),
-        renderer=renderer,
-        samples=[(text, renderer(text).pixels) for text in shown] if renderer else [],
-        objective=objective,
-        reconstructions=[_stacked(objective.illustrate(text)) for text in texts] if objective else [],
+        metric=METRIC_TITLES.get(results.get("metric", "")),
+        scores=score_table(systems) if systems else None,
+        notes=score_notes(list(systems.values())[-1]) if systems else [],
+        exhibits=exhibits,
         trainings=pretraining | finetunings,
-        pretraining_curves=_curves(pretraining, "held-out loss") if pretraining else None,
-        finetuning_curves=_curves(finetunings, "dev macro-F1") if finetunings else None,
+        curves={title: _curves(trainings) for title, trainings in stages.items() if trainings},
     )
 
 
-def _stacked(strips: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def stacked(strips: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return strips.transpose(0, 2, 1, 3).reshape(len(strips) * strips.shape[2], -1)
 
 
-def _curves(trainings: dict[str, dict[str, Any]], dev_title: str) -> "Figure":
+def _curves(trainings: dict[str, dict[str, Any]]) -> "Figure":
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(9, 3), layout="constrained")
@@ -64,6 +88,7 @@ def _curves(trainings: dict[str, dict[str, Any]], dev_title: str) -> "Figure":
         dev_axes.plot(
             [point["step"] for point in dev], [point[training["metric"]] for point in dev], marker="o"
         )
+    dev_title = f"dev {METRIC_TITLES.get(training['metric'], training['metric'])}"
     for axes, title in ((train_axes, "training loss"), (dev_axes, dev_title)):
         axes.set(title=title, xlabel="step")
         axes.spines[["top", "right"]].set_visible(False)

@@ -13,15 +13,17 @@ from typing import Any, Literal
 
 from pixlm import __version__
 from pixlm.errors import PixlmError
-from pixlm.models.checkpoint import ADAPTED_FOLDER, local_folder
+from pixlm.hub import is_hub_id
+from pixlm.models.checkpoint import local_folder
 from pixlm.models.config import DEFAULT_PRESET, is_preset
-from pixlm.models.hub import is_hub_id
 from pixlm.render.renderer import Renderer
+from pixlm.runs import ADAPTED_FOLDER
 from pixlm.studies.recipe import Condition, Recipe
 from pixlm.tasks.supervised import require_labels
 from pixlm.text.labelled import read_task
 from pixlm.text.paths import expand
-from pixlm.train.settings import Training, layered, training_for
+from pixlm.train.defaults import training_for
+from pixlm.train.settings import Training, layered
 
 _KEY_LENGTH = 12
 

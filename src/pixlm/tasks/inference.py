@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pixlm.models.base import Input, TextModel
+from pixlm.models.base import Encoder, Input, TextModel
 
 # Small enough for a CPU's cache, and large enough to fill a GPU.
 _BATCH_CHARACTERS = {"cpu": 6_000}
@@ -24,7 +24,7 @@ class Outputs:
     missing: NDArray[np.int64]
 
 
-def windows(model: TextModel, sentences: Sequence[list[str]]) -> Iterator[tuple[int, slice]]:
+def windows(model: Encoder, sentences: Sequence[list[str]]) -> Iterator[tuple[int, slice]]:
     """Cut sentences into runs of words that fit the model, of even length so that no word is left alone."""
     words = [word for sentence in sentences for word in sentence]
     ends = np.concatenate([[0], np.cumsum(model.word_lengths(words))]) if words else np.zeros(1)
@@ -41,7 +41,7 @@ def windows(model: TextModel, sentences: Sequence[list[str]]) -> Iterator[tuple[
         first = last
 
 
-def logits(model: TextModel, inputs: Sequence[Any]) -> Outputs:
+def logits(model: Encoder, inputs: Sequence[Any]) -> Outputs:
     """For tagging, every word gets a row: a long sentence is read in windows."""
     if model.kind != "tagging":
         return run_batches(model, model, inputs, [1] * len(inputs), len(model.labels))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pixlm.errors import PixlmError
-from pixlm.models.base import TextModel
+from pixlm.models.base import Encoder
 from pixlm.models.devices import send
 from pixlm.tasks.inference import Outputs, logits, survey, windows
 from pixlm.tasks.objective import Batch
@@ -31,7 +31,7 @@ def require_labels(data: TaskData, ignored_labels: Sequence[str]) -> None:
         raise PixlmError("Every label is left out, so there is nothing to score. Keep one.")
 
 
-def best_labels(model: TextModel, inputs: Sequence[Any], outputs: Outputs) -> list[Any]:
+def best_labels(model: Encoder, inputs: Sequence[Any], outputs: Outputs) -> list[Any]:
     """A label for each text, or a list of tags for each sentence."""
     labels = [model.labels[number] for number in outputs.values.argmax(1).tolist()]
     if model.kind != "tagging":
@@ -46,7 +46,7 @@ class Supervised:
 
     def __init__(
         self,
-        model: TextModel,
+        model: Encoder,
         train: Sequence[Example],
         dev: Sequence[Example],
         ignored_labels: Sequence[str] = (),

@@ -1,4 +1,4 @@
-"""Every training setting, once, with the defaults of each stage and kind of model."""
+"""Every training setting, once."""
 
 from importlib.util import find_spec
 from typing import Any, Literal
@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from pixlm.errors import PixlmError, explain
 
-Stage = Literal["pretraining", "classification", "entities", "tagging"]
-_PRETRAINING_ONLY, _FINETUNING_ONLY = {"held_out_blocks"}, {"max_length", "class_balance"}
+Stage = Literal["pretraining", "classification", "entities", "tagging", "transliteration"]
+PRETRAINING_ONLY, FINETUNING_ONLY = {"held_out_blocks"}, {"max_length", "class_balance"}
 _BUDGETS = ("steps", "epochs", "minutes")
 
 
@@ -60,28 +60,6 @@ class Training(BaseModel):
         return self.model_dump(exclude={"micro_batch_size", "compile", "tracker"})
 
 
-_PAPER_BASE_RATE, _PAPER_BASE_BATCH = 1.5e-4, 256
-_PAPER_FINETUNING = {"epochs": 15, "learning_rate": 3e-5, "weight_decay": 0.0, "warmup_steps": 100}
-# Tables 5 and 6 of Zhang, de Lhoneux and Poelman, "Seeing the Unseen".
-_PUBLISHED: dict[Stage, dict[str, Any]] = {
-    "pretraining": {"epochs": 15, "batch_size": 32, "schedule": "cosine", "warmup_share": 0.05},
-    "classification": {**_PAPER_FINETUNING, "batch_size": 32, "max_length": 256, "patience": 20},
-    "entities": {**_PAPER_FINETUNING, "batch_size": 64, "max_length": 196, "patience": 5},
-    "tagging": {**_PAPER_FINETUNING, "batch_size": 64, "max_length": 256, "patience": 5},
-}
-_FROM_SCRATCH = {"warmup_share": 0.05, "adam_beta2": 0.98}
-_PRESET_FINETUNING = {**_FROM_SCRATCH, "epochs": 8}
-_PRESET: dict[Stage, dict[str, Any]] = {
-    "pretraining": {**_FROM_SCRATCH, "minutes": 10, "epochs": 30, "batch_size": 8, "held_out_blocks": 32},
-    "classification": {**_PRESET_FINETUNING, "batch_size": 64, "class_balance": 0.5},
-    "entities": {**_PRESET_FINETUNING, "batch_size": 16},
-    "tagging": {**_PRESET_FINETUNING, "batch_size": 16},
-}
-_PRESET_RATES = {"units": 3e-3, "tiny": 1e-3, "small": 6e-4, "base": 2e-4}
-# The linear path does much of this work, and longer training of the network gained nothing on dev.
-_UNIT_CLASSIFIER_EPOCHS = 4
-
-
 def check_settings(overrides: dict[str, Any]) -> Training:
     try:
         return Training(**{name: value for name, value in overrides.items() if value is not None})
@@ -97,20 +75,3 @@ def layered(*layers: dict[str, Any]) -> dict[str, Any]:
             settings = {name: value for name, value in settings.items() if name not in _BUDGETS}
         settings |= layer
     return settings
-
-
-def training_for(stage: Stage, preset: str | None, overrides: dict[str, Any]) -> Training:
-    """The defaults under what the user gave."""
-    given = check_settings(overrides).model_dump(exclude_unset=True)
-    if misplaced := given.keys() & (_FINETUNING_ONLY if stage == "pretraining" else _PRETRAINING_ONLY):
-        other = "fine-tuning" if stage == "pretraining" else "pre-training"
-        raise PixlmError(f"{min(misplaced)} is a setting of {other} only. Move it there, or leave it out.")
-    if preset in _PRESET_RATES:
-        defaults = {**_PRESET[stage], "learning_rate": _PRESET_RATES[preset]}
-        if (preset, stage) == ("units", "classification"):
-            defaults["epochs"] = _UNIT_CLASSIFIER_EPOCHS
-    else:
-        defaults = dict(_PUBLISHED[stage])
-        batch_size = given.get("batch_size", defaults["batch_size"])
-        defaults.setdefault("learning_rate", _PAPER_BASE_RATE * batch_size / _PAPER_BASE_BATCH)
-    return Training(**layered(defaults, given))

@@ -1,6 +1,7 @@
 """Making sure, before training and after reading, that the model saw the text."""
 
 import logging
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,34 +10,47 @@ from numpy.typing import NDArray
 from pixlm.errors import PixlmError
 from pixlm.models.base import TextModel
 from pixlm.models.probes import choose_probes
-from pixlm.models.rendered import RenderedModel
+from pixlm.models.rendered import Drawing
 from pixlm.models.unit import UnitModel
 from pixlm.render.fit import fit
+from pixlm.tasks.scoring import text_of
+from pixlm.text.labelled import Example
 
 log = logging.getLogger(__name__)
 
+_FIT_SAMPLE_CHARACTERS = 1_000_000
 _MOST_MISSING_SHARE = 0.25
 _COLLISIONS_THAT_MATTER = 0.01
 
 
-def choose_geometry(
-    model: RenderedModel,
-    texts: list[str],
-    fresh: bool,
-    refit: bool,
-    font_size: float | None,
-    baseline: float | None,
-) -> dict[str, Any] | None:
+@dataclass(frozen=True)
+class Geometry:
+    """What the user asked for. A size or a baseline takes the place of the fit."""
+
+    fit: bool = True
+    font_size: float | None = None
+    baseline: float | None = None
+
+    @property
+    def given(self) -> dict[str, float]:
+        values = {"font_size": self.font_size, "baseline": self.baseline}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+def sample_of(examples: list[Example]) -> list[str]:
+    """Evenly spaced texts, enough to fit a geometry to."""
+    texts = [text_of(example) for example in examples]
+    return texts[:: 1 + sum(map(len, texts)) // _FIT_SAMPLE_CHARACTERS]
+
+
+def choose_geometry(model: Drawing, texts: list[str], fresh: bool, asked: Geometry) -> dict[str, Any] | None:
     """Give the model the user's size and baseline, or else legible ones. Returns the fit, if any."""
     if isinstance(model, UnitModel):
         probes = tuple(sorted({*model.config.probes, *choose_probes(texts)}))
         model.config = model.config.model_copy(update={"probes": probes})
-    given = {
-        name: value for name, value in (("font_size", font_size), ("baseline", baseline)) if value is not None
-    }
-    if given:
-        model.renderer = model.renderer.replace(**given)
-    if given or not refit:
+    if asked.given:
+        model.renderer = model.renderer.replace(**asked.given)
+    if asked.given or not asked.fit:
         return None
     found = fit(texts, model.renderer)
     if found.needed and isinstance(model, UnitModel) and not fresh:
@@ -52,7 +66,7 @@ def choose_geometry(
     return found.to_json()
 
 
-def warn_if_illegible(model: RenderedModel, texts: list[str]) -> None:
+def warn_if_illegible(model: Drawing, texts: list[str]) -> None:
     """Fine-tuning keeps a checkpoint's geometry, whatever it does to the text."""
     if (collisions := fit(texts, model.renderer).before.collisions) >= _COLLISIONS_THAT_MATTER:
         log.warning(
@@ -75,7 +89,7 @@ def count_unseen(
 ) -> dict[str, int]:
     """Count, and warn of, inputs that were cut short or hold something that the model cannot see."""
     counts = {"truncated": int(np.count_nonzero(truncated)), "with_unknowns": int(np.count_nonzero(missing))}
-    pixels = isinstance(model, RenderedModel)
+    pixels = isinstance(model, Drawing)
     of_all = f"of {len(truncated):,} {name}"
     if counts["truncated"]:
         unit = "patches" if pixels else "tokens"

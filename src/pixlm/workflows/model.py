@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
-from pixlm.models.base import Input, TextModel
+from pixlm.models.base import Encoder, Input, TextModel
 from pixlm.models.checkpoint import Fonts, load_checkpoint
 from pixlm.models.devices import Precision, autocast, pick_device
 from pixlm.tasks.inference import embeddings, logits
@@ -23,30 +23,42 @@ log = logging.getLogger(__name__)
 class Model:
     def __init__(self, network: TextModel, precision: Precision = "float32") -> None:
         self.network, self.precision = network, precision
-        self.kind, self.labels = network.kind, network.labels
+        self.kind = network.kind
+        self.labels = network.labels if isinstance(network, Encoder) else []
 
     def __repr__(self) -> str:
-        return f"<pixlm {self.kind} model with {len(self.labels)} labels on {self.network.device}>"
+        labels = f" with {len(self.labels)} labels" if self.labels else ""
+        return f"<pixlm {self.kind} model{labels} on {self.network.device}>"
 
-    def predict(self, texts: str | Iterable[Input]) -> list[dict[str, Any]]:
-        """For each text, `label` and `scores`, or `words` and `tags`; and `truncated` if some was cut off.
+    def predict(self, texts: str | Iterable[Input], *, continue_by: int = 0) -> list[dict[str, Any]]:
+        """A dict for each text, with `truncated` if some of it was cut off.
 
-        A classifier takes strings or pairs of strings. A tagger takes lists of words, or splits strings at
-        white space.
+        A classifier takes strings or pairs of strings, and gives `label` and `scores`. A tagger takes lists
+        of words, or splits strings at white space, and gives `words` and `tags`. A glyph model gives the next
+        character as `label`, the likeliest as `scores`, and a `continuation` of `continue_by` characters.
         """
+        network = self.network
+        if continue_by and self.kind != "language":
+            raise PixlmError(f"Only a glyph model continues a text, and this is a {self.kind} model.")
         if self.kind == "pretraining":
             raise PixlmError("This model has no task head. Run `pixlm finetune` on it, or use `pixlm embed`.")
-        inputs: list[Any] = _as_inputs(texts)
+        with autocast(network.device, self.precision):
+            if isinstance(network, Encoder):
+                return self._label(network, _as_inputs(texts))
+            from pixlm.tasks.next_character import predict_next
+
+            return predict_next(network, _as_strings(texts), continue_by)
+
+    def _label(self, network: Encoder, inputs: list[Any]) -> list[dict[str, Any]]:
         if self.kind == "tagging":
             if any(isinstance(item, tuple) for item in inputs):
                 raise PixlmError("A tagger takes strings or lists of words, and not pairs.")
             inputs = [item.split() if isinstance(item, str) else list(item) for item in inputs]
         elif any(isinstance(item, list) for item in inputs):
             raise PixlmError("A classifier takes strings, or tuples of two strings, and not lists of words.")
-        with autocast(self.network.device, self.precision):
-            outputs = logits(self.network, inputs)
-        count_unseen(self.network, "texts", outputs.truncated, outputs.missing)
-        best = best_labels(self.network, inputs, outputs)
+        outputs = logits(network, inputs)
+        count_unseen(network, "texts", outputs.truncated, outputs.missing)
+        best = best_labels(network, inputs, outputs)
         predictions: list[dict[str, Any]]
         if self.kind == "tagging":
             predictions = [{"words": words, "tags": tags} for words, tags in zip(inputs, best, strict=True)]
@@ -73,6 +85,13 @@ def _as_inputs(texts: str | Iterable[Input]) -> list[Input]:
     for number, item in enumerate(inputs, 1):
         if not all(isinstance(part, str) for part in (item if isinstance(item, tuple | list) else [item])):
             raise PixlmError(f"Text {number} is {item!r}, which is not text. Remove or replace it.")
+    return inputs
+
+
+def _as_strings(texts: Any) -> list[str]:
+    inputs: list[Any] = _as_inputs(texts)
+    if not all(isinstance(item, str) for item in inputs):
+        raise PixlmError("This model takes strings, and not pairs or lists of words.")
     return inputs
 
 

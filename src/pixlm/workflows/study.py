@@ -7,9 +7,10 @@ from typing import Any
 from pixlm import __version__
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, is_partial, read_json, write_json
+from pixlm.hub import download, is_hub_id
 from pixlm.models.devices import pick_device
-from pixlm.models.hub import download, is_hub_id
 from pixlm.report.study import write_study_report
+from pixlm.runs import FORMAT_VERSION, PREDICTIONS_FILE, REPORT_FILE, RESULTS_FILE
 from pixlm.studies.execute import Workers, run_jobs
 from pixlm.studies.plan import Cell, Job, plan_study
 from pixlm.studies.recipe import read_recipe
@@ -17,7 +18,6 @@ from pixlm.studies.summary import Finished, summarise
 from pixlm.train.processes import is_distributed, is_main_process
 from pixlm.workflows.adapt import adapt
 from pixlm.workflows.finetune import finetune
-from pixlm.workflows.run import FORMAT_VERSION, PREDICTIONS_FILE, REPORT_FILE, RESULTS_FILE
 
 _RECIPE_COPY = "study.json"
 

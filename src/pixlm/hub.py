@@ -6,10 +6,10 @@ from pathlib import Path
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
-from pixlm.models.storage import WEIGHT_FILES
 
 log = logging.getLogger(__name__)
 
+WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 # Other frameworks' copies of the weights, and training state.
 _NOT_NEEDED = ["*.h5", "*.msgpack", "*.onnx", "*.ot", "*.tflite", "*.pt", "*.pth", "*.py", "onnx/*", "runs/*"]
 

@@ -1,0 +1,81 @@
+"""Scores as tables of text, for pages and for the terminal."""
+
+from typing import Any
+
+from pixlm.report.tables import Rows
+
+METRIC_TITLES = {
+    "macro_f1": "Macro-F1",
+    "accuracy": "Accuracy",
+    "entity_micro_f1": "Entity micro-F1",
+    "top5": "Top-5",
+    "perplexity": "Perplexity",
+    "chrf": "chrF++",
+    "bleu": "BLEU",
+    "wer": "WER",
+    "cer": "CER",
+}
+FINETUNINGS = {"before": "before adaptation", "after": "after adaptation", "finetuned": "fine-tuned"}
+
+
+def run_scores(results: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """A run's test scores by the name of the system, baselines first and the final model last."""
+    models = {title: results[key]["test"] for key, title in FINETUNINGS.items() if key in results}
+    return results.get("baselines", {}) | models | ({"model": results["test"]} if "test" in results else {})
+
+
+def score_table(systems: dict[str, dict[str, Any]]) -> Rows:
+    names = [name for name in METRIC_TITLES if name in list(systems.values())[-1]]
+    return [
+        ["", *(f"{METRIC_TITLES[name]} (95%)" for name in names)],
+        *([system, *(_with_interval(scores, name) for name in names)] for system, scores in systems.items()),
+    ]
+
+
+def score_notes(scores: dict[str, Any]) -> list[str]:
+    """What a reader must know beside a system's scores."""
+    notes = []
+    if rest := scores.get("not_in_train"):
+        name = next(name for name in METRIC_TITLES if name in rest)
+        notes.append(
+            f"{scores['also_in_train']:,} of {scores['items']:,} test items also occur in train. Without "
+            f"them, {METRIC_TITLES[name]} is {_with_interval(rest, name)}."
+        )
+    elif scores.get("also_in_train"):
+        notes.append("Every test item also occurs in train.")
+    if decoded := scores.get("against_decoded_ids"):
+        notes.append(
+            f"Against the reference as the tokenizer decodes it, which hides what the tokenizer loses, "
+            f"chrF++ is {decoded['chrf']:.1f}."
+        )
+    if scores.get("ignored_labels"):
+        notes.append(f"Macro-F1 leaves out {', '.join(scores['ignored_labels'])}.")
+    if scores.get("truncated"):
+        notes.append(f"{scores['truncated']:,} test items were cut to the model's length.")
+    if "chance" in scores:
+        notes.append(f"Chance is {scores['chance']:.1f}.")
+    return notes
+
+
+def label_table(scores: dict[str, Any]) -> Rows:
+    rows = [
+        [label, *(f"{row[name]:.1f}" for name in ("precision", "recall", "f1")), str(row["support"])]
+        for label, row in scores["by_label"].items()
+    ]
+    return [["Label", "Precision", "Recall", "F1", "Support"], *rows]
+
+
+def subject_table(scores: dict[str, Any]) -> Rows:
+    rows = [
+        [subject, _bracketed(row["accuracy"], row["interval"]), str(row["items"])]
+        for subject, row in scores["by_subject"].items()
+    ]
+    return [["Subject", "Accuracy (95%)", "Questions"], *rows]
+
+
+def _with_interval(scores: dict[str, Any], name: str) -> str:
+    return _bracketed(scores[name], scores.get("intervals", {}).get(name)) if name in scores else ""
+
+
+def _bracketed(value: float, interval: list[float] | None) -> str:
+    return f"{value:.1f}" + (" ({:.1f} to {:.1f})".format(*interval) if interval else "")

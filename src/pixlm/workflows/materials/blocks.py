@@ -1,0 +1,124 @@
+"""The encoders pre-train on blocks of running text."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from pixlm.corpus.mix import Mix, Share, take_share
+from pixlm.corpus.pack import MIN_BLOCK_PATCHES
+from pixlm.corpus.store import SUMMARY_FILE, Corpus, StoredText, open_corpus
+from pixlm.errors import PixlmError
+from pixlm.models.rendered import RenderedModel
+from pixlm.models.unit import UnitModel
+from pixlm.render.renderer import Renderer
+from pixlm.report.run import Exhibit, corpus_exhibit, seen_exhibit, stacked
+from pixlm.tasks.masked_units import MaskedUnits
+from pixlm.tasks.pretraining import Pretraining
+from pixlm.tasks.reconstruction import Reconstruction
+from pixlm.text.sources import Source, read_lines
+from pixlm.workflows.legibility import choose_geometry, require_glyphs, sample_of
+from pixlm.workflows.materials.base import Material, Request
+
+log = logging.getLogger(__name__)
+
+_FIT_SAMPLE_BYTES = 9_000_000
+_PICTURES, _PICTURE_PATCHES = 4, 48
+_COLUMNS = {
+    "lines": "Lines",
+    "blocks": "Blocks",
+    "train_blocks": "Trained on",
+    "held_out_blocks": "Held out",
+    "short_blocks_dropped": "Too short",
+    "characters_without_glyph": "No glyph",
+}
+
+
+class Blocks(Material):
+    def __init__(self, model: RenderedModel, request: Request) -> None:
+        stored = {name: _store(source, request.column) for name, source in request.sources.items()}
+        texts = {name: item.text if isinstance(item, Corpus) else item for name, item in stored.items()}
+        missing = {name: _count_missing(name, text, model.renderer) for name, text in texts.items()}
+        sample = [piece for text in texts.values() for piece in text.sample(_FIT_SAMPLE_BYTES // len(texts))]
+        sample += sample_of(request.task.train) if request.task else []
+        fit = choose_geometry(model, sample, request.fresh, request.geometry)
+        held_out = request.settings.held_out_blocks
+        shares = [
+            take_share(name, _pack(name, item, model.renderer), budget, held_out, request.seed)
+            for (name, item), budget in zip(stored.items(), request.budgets, strict=True)
+        ]
+        self.mix = Mix(shares)
+        if not len(self.mix):
+            raise PixlmError(
+                f"The corpus draws to fewer than {MIN_BLOCK_PATCHES} patches, too few to train on."
+            )
+        self.results = {
+            "fit": fit,
+            "signature": model.renderer.signature,
+            "corpora": [_summarise(share, missing[share.name]) for share in shares],
+        }
+        self.identity = [
+            (share.corpus.text.digest, len(share.train), len(share.held_out)) for share in shares
+        ]
+
+    def objective(self, model: RenderedModel) -> Pretraining:
+        return (MaskedUnits if isinstance(model, UnitModel) else Reconstruction)(model, self.mix)
+
+    def exhibits(self, trained: RenderedModel, results: dict[str, Any]) -> list[Exhibit]:
+        objective, samples = self.objective(trained), _samples(self.mix.shares, trained.renderer)
+        return [
+            seen_exhibit(trained.renderer, samples, results),
+            corpus_exhibit(results, _COLUMNS),
+            Exhibit(
+                "Masked reconstructions",
+                f"{objective.loss_caption} In each picture: the text, what the model was shown, and "
+                f"{objective.picture_caption}.",
+                pictures=[(stacked(objective.illustrate(text)), "") for text in samples],
+            ),
+        ]
+
+
+def _store(source: Source, column: str | None) -> Corpus | StoredText:
+    if isinstance(source, str | Path) and (Path(source) / SUMMARY_FILE).is_file():
+        return open_corpus(source)
+    return StoredText.spool(line.text for line in read_lines(source, column))
+
+
+def _count_missing(name: str, text: StoredText, renderer: Renderer) -> int:
+    missing = text.count(~renderer.drawable)
+    require_glyphs(name, missing, text.characters)
+    if missing:
+        log.warning("%s characters of %s have no glyph; `pixlm check` lists them.", f"{missing:,}", name)
+    return missing
+
+
+def _pack(name: str, stored: Corpus | StoredText, renderer: Renderer) -> Corpus:
+    if isinstance(stored, StoredText):
+        stored = Corpus.packed(stored, renderer)
+    elif stored.signature != renderer.signature:
+        stored = Corpus.packed(stored.text, renderer)
+    summary = stored.summary
+    log.info("%s: %s lines in %s blocks.", name, f"{summary['lines']:,}", f"{summary['blocks']:,}")
+    if dropped := summary["short_blocks_dropped"]:
+        log.warning("%s: %d blocks under %d patches are left out.", name, dropped, MIN_BLOCK_PATCHES)
+    return stored
+
+
+def _summarise(share: Share, missing: int) -> dict[str, Any]:
+    return {
+        "name": share.name,
+        **share.corpus.summary,
+        "train_blocks": len(share.train),
+        "held_out_blocks": len(share.held_out),
+        "characters_without_glyph": missing,
+    }
+
+
+def _samples(shares: list[Share], renderer: Renderer) -> list[str]:
+    """The openings of a few blocks of each corpus, held out where there are any."""
+    samples = []
+    for share in shares:
+        for index in [*share.held_out, *share.train[:_PICTURES]][: max(1, _PICTURES // len(shares))]:
+            text = share.corpus[index]
+            start, end, _ = renderer.wrap(text, min(_PICTURE_PATCHES, renderer.max_patches - 1))[0]
+            samples.append(text[start:end])
+    return samples
