@@ -43,20 +43,13 @@ class Tally:
         columns = [column * len(labels) + numbers[label] for _, column, label in cells]
         return cls(labels, csr_array((np.ones(len(cells)), (rows, columns)), shape=(size, 3 * len(labels))))
 
-    def total(self, weights: Counts | None = None) -> Counts:
-        """Shape (..., 3, labels), with each item counted once or as often as its weight."""
-        weights = np.ones(self.counts.shape[0]) if weights is None else weights
-        return (weights @ self.counts).reshape(*weights.shape[:-1], 3, len(self.labels))
+    def total(self) -> Counts:
+        """Shape (3, labels)."""
+        return self.counts.sum(0).reshape(3, len(self.labels))
 
     def resampled(self) -> Counts:
-        """The total, then those of bootstrap samples. Tallies of the same items draw the same samples."""
-        size = self.counts.shape[0]
-        rng = np.random.default_rng(0)
-        parts = np.array_split(
-            np.arange(RESAMPLES), min(RESAMPLES, 1 + size * RESAMPLES // _RESAMPLE_CELLS_AT_ONCE)
-        )
-        draws = ([np.bincount(rng.integers(size, size=size), minlength=size) for _ in part] for part in parts)
-        return np.concatenate([[self.total()], *(self.total(np.array(each, np.float64)) for each in draws)])
+        """The total, then those of bootstrap samples."""
+        return resampled_sums(self.counts).reshape(1 + RESAMPLES, 3, len(self.labels))
 
     def macro_f1(self, total: Counts, ignored: Sequence[str] = ()) -> Counts:
         """The mean over labels that are in the gold or predicted, as in scikit-learn."""
@@ -76,6 +69,17 @@ class Tally:
             }
             for label, precision, recall, f1, support in zip(self.labels, *columns, gold, strict=True)
         }
+
+
+def resampled_sums(counts: Counts | csr_array) -> Counts:
+    """The sum of the items' rows, then that of each bootstrap sample. As many items draw the same samples."""
+    size = counts.shape[0]
+    rng = np.random.default_rng(0)
+    parts = np.array_split(
+        np.arange(RESAMPLES), min(RESAMPLES, 1 + size * RESAMPLES // _RESAMPLE_CELLS_AT_ONCE)
+    )
+    draws = ([np.bincount(rng.integers(size, size=size), minlength=size) for _ in part] for part in parts)
+    return np.concatenate([[counts.sum(0)], *(np.array(each, np.float64) @ counts for each in draws)])
 
 
 def _share(part: Counts, whole: Counts) -> Counts:
