@@ -4,12 +4,12 @@ import logging
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pixlm.errors import PixlmError
-from pixlm.text import columns
+from pixlm.text import columns, paired
 from pixlm.text.columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, Column
 from pixlm.text.paths import some
 from pixlm.text.records import Record
@@ -17,6 +17,7 @@ from pixlm.text.tables import Row, Table
 
 log = logging.getLogger(__name__)
 
+Kind = Literal["classification", "tagging", "transliteration"]
 _TEXT, _LABEL = "--text-column", "--label-column"
 _MAX_NAME = 30
 _ABSENT = object()  # stands for a column that one split lacks
@@ -49,22 +50,65 @@ def record_table(records: Iterable[Record], file: str, class_names: dict[str, li
 
 
 def table_examples(
-    tables: Sequence[Table], skipped: Counter[str], text_column: Column | None, label_column: Column | None
-) -> dict[str, list[Example]]:
-    """The examples of each table."""
+    tables: Sequence[Table],
+    skipped: Counter[str],
+    text_column: Column | None,
+    label_column: Column | None,
+    kind: Kind | None,
+) -> tuple[bool, dict[str, list[Example]]]:
+    """Whether the tables hold transliterations, and the examples of each."""
     tables = [_without_empty_rows(table, skipped) for table in tables]
     found: dict[str, list[Example]] = {table.file: [] for table in tables}
     tables = _aligned([table for table in tables if table.rows])
     if not tables:
-        return found
+        return False, found
     first = tables[0]
     pooled = [cells for table in tables for _, cells in table.rows]
-    texts, label = _choose_columns(first, pooled, text_column, label_column)
-    if not (columns.is_number(text_column) or columns.is_number(label_column)):
-        tables = [_without_unusual_header(table, tables, label) for table in tables]
-    found |= {table.file: list(_examples(table, texts, label, skipped)) for table in tables}
+    pair = transliteration_columns(first, pooled, text_column, label_column, kind)
+    if pair:
+        texts, label = [pair.script], pair.latin
+        tables = [paired.without_latin_header(table, pair.script) for table in tables]
+    else:
+        texts, label = _choose_columns(first, pooled, text_column, label_column)
+        if not (columns.is_number(text_column) or columns.is_number(label_column)):
+            tables = [_without_unusual_header(table, tables, label) for table in tables]
+    clean = _clean_text if pair else _clean_label
+    found |= {table.file: list(_examples(table, texts, label, clean, skipped)) for table in tables}
     _refuse_swapped_columns(found)
-    return found
+    if pair:
+        paired.refuse_swapped_sides({file: examples for file, examples in found.items() if examples})
+    return pair is not None, found
+
+
+def transliteration_columns(
+    table: Table,
+    rows: list[list[Any]],
+    text_column: Column | None = None,
+    label_column: Column | None = None,
+    kind: Kind | None = None,
+) -> paired.PairColumns | None:
+    """Rows that read as texts with labels stay so, unless it is certain that the labels are spellings."""
+    if kind not in (None, "transliteration"):
+        return None
+    try:
+        texts, label = _choose_columns(table, rows, text_column, label_column)
+    except PixlmError:
+        texts, label = [], None
+    if not kind and (len(texts) == 2 or (label is None and "," in str(text_column))):
+        return None
+    script, latin = (
+        None if column is None else columns.named(column, table.header, table.width, table.file, option)
+        for column, option in ((text_column, _TEXT), (label_column, _LABEL))
+    )
+    pair = paired.pair_columns(table, rows, script, latin, forced=bool(kind))
+    if kind and not pair:
+        raise PixlmError(
+            f"Cannot tell which columns of {table.file} hold the script and its Latin spelling: "
+            f"{columns.describe(table.header, table.width)}. Give it the header latin<TAB>script, or give "
+            f"{_TEXT} the script and {_LABEL} the Latin."
+        )
+    overrules = pair and pair.certain and label in (pair.script, pair.latin)
+    return pair if kind or label is None or overrules else None
 
 
 def _without_empty_rows(table: Table, skipped: Counter[str]) -> Table:
@@ -153,11 +197,11 @@ def _by_content(
         if label is None and len(texts) == 2 and len(values) - len(repeating) in (0, 2):
             short, long = sorted(texts, key=lambda place: sum(map(len, values[place])))
             clear = sum(map(len, values[long])) >= 1.5 * sum(map(len, values[short]))
-            if variety[long] >= variety[short] and clear and (repeating or len(body) <= 20):
+            if variety[long] >= variety[short] and clear and (repeating or len(body) <= paired.FEW_ROWS):
                 return [long], short
     labels = [label] if label is not None else [place for place in repeating if place not in texts]
     labels = [place for place in labels if variety.get(place) != 1] or labels
-    if not labels and len(body) <= 20:
+    if not labels and len(body) <= paired.FEW_ROWS:
         labels = [place for place in values if place not in texts]
     unsure_text = len(texts) != 1 and not (texts and texts[0] not in values)
     if unsure_text or len(labels) != 1:
@@ -198,7 +242,13 @@ def _clean_label(value: Any) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
 
 
-def _examples(table: Table, texts: list[int], label: int, skipped: Counter[str]) -> Iterator[Example]:
+def _clean_text(value: Any) -> str:
+    return "" if value is None else str(value).removeprefix("\ufeff").strip()
+
+
+def _examples(
+    table: Table, texts: list[int], label: int, clean: Callable[[Any], str], skipped: Counter[str]
+) -> Iterator[Example]:
     unfilled: dict[str, list[int]] = {"text": [], "label": []}
     for row in table.rows:
         *inputs, target = (table.cell(row, place) for place in (*texts, label))
@@ -218,10 +268,10 @@ def _examples(table: Table, texts: list[int], label: int, skipped: Counter[str])
                 f"{table.file}, line {row[0]}: needs a text with one label, or a list of words with as many "
                 f"tags. Mend it, or set {_TEXT} and {_LABEL}."
             )
-        parts = ["" if value is None else str(value).removeprefix("\ufeff").strip() for value in inputs]
+        parts = [_clean_text(value) for value in inputs]
         if not any(parts):
             unfilled["text"].append(row[0])
-        elif not (name := _clean_label(target)):
+        elif not (name := clean(target)):
             unfilled["label"].append(row[0])
         else:
             yield Example(parts[0] if len(parts) == 1 else (parts[0], parts[1]), name)

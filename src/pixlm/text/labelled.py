@@ -8,12 +8,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Literal
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
-from pixlm.text import paths
-from pixlm.text.classified import Example, record_table, table_examples
+from pixlm.text import paired, paths
+from pixlm.text.classified import Example, Kind, record_table, table_examples
 from pixlm.text.columns import Column
 from pixlm.text.decoding import text_lines
 from pixlm.text.records import json_records, parquet_class_names, parquet_records
@@ -21,7 +20,7 @@ from pixlm.text.sources import undeclared_format
 from pixlm.text.tables import Table, parse_table, uses_quoting
 from pixlm.text.tagged import bio_sentences, conllu_sentences, holds_spans, tagged_format
 
-__all__ = ["Example", "TaskData", "read_task", "task_files"]
+__all__ = ["Example", "Kind", "TaskData", "read_files", "read_task", "task_files", "train_files"]
 log = logging.getLogger(__name__)
 
 _SPLIT_WORDS = {
@@ -36,7 +35,7 @@ _SNIFFED_LINES = 3000
 
 @dataclass(frozen=True)
 class TaskData:
-    kind: Literal["classification", "tagging"]
+    kind: Kind
     train: list[Example]
     dev: list[Example]
     test: list[Example]
@@ -50,22 +49,25 @@ def read_task(
     text_column: Column | None = None,
     label_column: Column | None = None,
     need_training: bool = True,
+    kind: Kind | None = None,
 ) -> TaskData:
     """Read a folder with train, dev and test files, one file (split by row) or other files (by file).
 
     Columns go by name or by number from 1; `text_column="a,b"` reads pairs. Without `need_training`,
     a lone file, or a folder's held-out files when it has no train file, are the test set, whole.
+    The kind follows from the files; `kind` settles whether tables hold transliterations or labels.
     """
     files = _split_files(path)
     skipped: Counter[str] = Counter()
-    read = _read_files(list(chain(*files.values())), skipped, text_column, label_column)
+    transliterated, read = read_files(list(chain(*files.values())), skipped, text_column, label_column, kind)
     for file, examples in read.items():
         if not examples:
             raise PixlmError(f"{file} has no labelled example. Fill it, or take it out of the task.")
     kinds = {type(example.input) for examples in read.values() for example in examples}
     if len(kinds) > 1:
         raise PixlmError(f"{path} mixes tagged words with labelled texts. Keep one kind of task in it.")
-    if list not in kinds:
+    kind = "tagging" if list in kinds else "transliteration" if transliterated else "classification"
+    if kind == "classification":
         _refuse_word_tags(path, list(chain(*read.values())))
 
     groups = {split: [read[paths.label(file)] for file in members] for split, members in files.items()}
@@ -75,7 +77,9 @@ def read_task(
         carved = ("dev", "test")
         by_file = len(groups[_UNSPLIT]) > len(carved)
         splits = (
-            _deal_files(groups[_UNSPLIT], seed) if by_file else _carve(splits[_UNSPLIT], carved, seed, path)
+            _deal_files(groups[_UNSPLIT], seed)
+            if by_file
+            else _carve(splits[_UNSPLIT], carved, seed, path, kind)
         )
         log.info(
             "%s has no splits, so it was split by %s with seed %d.", path, "file" if by_file else "row", seed
@@ -83,7 +87,7 @@ def read_task(
     elif "train" in splits:
         carved = tuple(split for split in ("dev", "test") if split not in splits)
         if carved:
-            splits |= _carve(splits["train"], carved, seed, path)
+            splits |= _carve(splits["train"], carved, seed, path, kind)
             log.info("%s has no %s file: drew that from train with seed %d.", path, " or ".join(carved), seed)
     elif need_training:
         raise PixlmError(f"{path} has no train file. Add one, or name one file to have it split by row.")
@@ -91,10 +95,9 @@ def read_task(
         splits = {"test": list(chain(*splits.values()))}
 
     train, dev, test = (splits.get(split, []) for split in ("train", "dev", "test"))
-    _warn_of_labels(path, train, dev + test)
-    return TaskData(
-        "tagging" if list in kinds else "classification", train, dev, test, dict(+skipped), carved
-    )
+    if kind != "transliteration":
+        _warn_of_labels(path, train, dev + test)
+    return TaskData(kind, train, dev, test, dict(+skipped), carved)
 
 
 def _refuse_word_tags(path: PathLike, examples: list[Example]) -> None:
@@ -111,6 +114,12 @@ def task_files(path: PathLike) -> list[Path]:
     return list(chain(*_split_files(path).values()))
 
 
+def train_files(path: PathLike) -> list[Path]:
+    """The files of a folder's train split, if it names one."""
+    folder = Path(path).expanduser()
+    return _named_splits(folder, paths.walk(folder)).get("train", []) if folder.is_dir() else []
+
+
 def _split_of(name: str) -> str | None:
     splits = {_SPLIT_WORDS.get(word) for word in re.findall(r"[^\W\d_]+", name.lower())} - {None}
     return splits.pop() if len(splits) == 1 else None
@@ -121,6 +130,14 @@ def _split_files(path: PathLike) -> dict[str, list[Path]]:
     if not folder.is_dir():
         return {_UNSPLIT: paths.expand(path)}
     found = paths.walk(folder)
+    files = _named_splits(folder, found)
+    if not files:
+        return {_UNSPLIT: paths.expand(folder)}
+    paths.report_passed_over(folder, found, chain(*files.values()))
+    return files
+
+
+def _named_splits(folder: Path, found: list[Path]) -> dict[str, list[Path]]:
     named = defaultdict(list)
     for file in found:
         split = _split_of(file.name) or _split_of(str(file.parent.relative_to(folder)))
@@ -128,7 +145,7 @@ def _split_files(path: PathLike) -> dict[str, list[Path]]:
         if split and (paths.format_of(file) or _split_of(paths.suffix(file))):
             named[split].append(file)
     if not named:
-        return {_UNSPLIT: paths.expand(folder)}
+        return {}
     depth = min(len(file.parts) for file in chain(*named.values()))
     files = {}
     for split in ("train", "dev", "test"):
@@ -143,26 +160,34 @@ def _split_files(path: PathLike) -> dict[str, list[Path]]:
             )
         if members:
             files[split] = members
-    paths.report_passed_over(folder, found, chain(*files.values()))
     return files
 
 
-def _format(file: Path, lines: list[str]) -> str:
+def _format(file: Path, lines: list[str], kind: Kind | None) -> str:
     form = paths.format_of(file)
     if form in ("json", "conllu") or paths.suffix(file) == ".csv":
         return form or "table"
     if undeclared_format("".join(lines[:1])) == "json":
         return "json"
+    if kind == "transliteration" or paired.header_names(lines) or paired.spells_words(lines[:_SNIFFED_LINES]):
+        return "table"
     return tagged_format(lines[:_SNIFFED_LINES]) or ("bio" if form == "bio" else "table")
 
 
-def _read_files(
-    files: list[Path], skipped: Counter[str], text_column: Column | None, label_column: Column | None
-) -> dict[str, list[Example]]:
+def read_files(
+    files: list[Path],
+    skipped: Counter[str],
+    text_column: Column | None = None,
+    label_column: Column | None = None,
+    kind: Kind | None = None,
+) -> tuple[bool, dict[str, list[Example]]]:
+    """Whether the files hold transliterations, and the examples of each, by one choice of columns."""
     stored = [file for file in files if paths.format_of(file) == "parquet"]
     lines = {paths.label(file): list(text_lines(file)) for file in files if file not in stored}
     forms = {
-        paths.label(file): _format(file, lines[paths.label(file)]) for file in files if file not in stored
+        paths.label(file): _format(file, lines[paths.label(file)], kind)
+        for file in files
+        if file not in stored
     }
     # A short split may not show its kind, so files with one ending follow the longest of them.
     for ending in {paths.suffix(file) for file in files if file not in stored}:
@@ -190,16 +215,20 @@ def _read_files(
         part for column in (text_column, label_column) if column for part in (column, *str(column).split(","))
     ]
     quoted = uses_quoting(list(chain(*of_form("table").values())))
-    tables: list[Table] = [parse_table(text, name, wanted, quoted) for name, text in of_form("table").items()]
+    tables: list[Table] = [
+        parse_table(text, name, wanted + paired.header_names(text), quoted)
+        for name, text in of_form("table").items()
+    ]
     tables += [record_table(json_records(text, name), name, {}) for name, text in of_form("json").items()]
     tables += [
         record_table(list(parquet_records(file)), str(file), parquet_class_names(file)) for file in stored
     ]
-    return examples | table_examples(tables, skipped, text_column, label_column)
+    transliterated, tabled = table_examples(tables, skipped, text_column, label_column, kind)
+    return transliterated, examples | tabled
 
 
 def _carve(
-    examples: list[Example], names: tuple[str, ...], seed: int, path: PathLike
+    examples: list[Example], names: tuple[str, ...], seed: int, path: PathLike, kind: Kind
 ) -> dict[str, list[Example]]:
     """Hold out a tenth for each name. Copies of a text stay together, and every class stays in train."""
     copies = defaultdict(list)
@@ -208,7 +237,7 @@ def _carve(
     groups = list(copies.values())
     random.Random(seed).shuffle(groups)
     targets = [examples[group[0]].target for group in groups]
-    anchors = {target if isinstance(target, str) else "": place for place, target in enumerate(targets)}
+    anchors = {target if kind == "classification" else "": place for place, target in enumerate(targets)}
     kept = set(anchors.values())
     spare = [group for place, group in enumerate(groups) if place not in kept]
     if len(spare) < len(names):
