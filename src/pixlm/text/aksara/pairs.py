@@ -1,0 +1,40 @@
+"""Running Latin text as examples for transliteration."""
+
+import logging
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from pixlm.text.aksara.script import Script
+from pixlm.text.aksara.writing import UNWRITABLE
+
+log = logging.getLogger(__name__)
+
+_SENTENCE_END = re.compile(r""" (?:(?<=[.!?] )|(?<=[.!?]["'”’)] ))""")
+
+
+def sentences(lines: Iterable[str]) -> Iterator[str]:
+    """The sentences of running text, in lower case, since the scripts have none, and singly spaced."""
+    for line in lines:
+        if tidy := " ".join(unicodedata.normalize("NFC", line.lower()).split()):
+            yield from _SENTENCE_END.split(tidy)
+
+
+def make_pairs(lines: Iterable[str], script: Script, spaces: bool = True) -> Iterator[tuple[str, str]]:
+    """Each sentence in the script and in Latin. Those left out are counted in a warning at the end."""
+    letter = re.compile(f"[{re.escape(''.join([*script.table.consonants, *script.table.vowels]))}]")
+    left_out: Counter[str] = Counter()
+    kept = 0
+    for latin in sentences(lines):
+        written = script.to_script(latin, spaces)
+        if not letter.search(latin):
+            left_out["with no Latin letter"] += 1
+        elif UNWRITABLE in written:
+            left_out["with a character that cannot be written"] += 1
+        else:
+            kept += 1
+            yield written, latin
+    if left_out:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in left_out.items())
+        log.warning("Left out %d of %d sentences: %s.", left_out.total(), left_out.total() + kept, reasons)

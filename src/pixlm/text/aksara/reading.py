@@ -1,0 +1,87 @@
+"""Script to everyday Latin spelling, a cluster at a time.
+
+The cluster rule is pinned here and not taken from Unicode's, which has changed for these scripts: a letter
+with all its signs, and in a script with conjuncts the letters that a virama joins to it.
+"""
+
+import re
+from typing import NamedTuple
+
+from pixlm.text.aksara.memo import Memo
+from pixlm.text.aksara.table import Table, any_of
+
+
+class _Cluster(NamedTuple):
+    latin: str
+    open_vowel: str = ""  # its vowel, unless a final follows it
+    carried: str | None = None  # its vowel, if it opens with a carrier that may be sounded
+
+
+def _inverse(section: dict[str, str]) -> dict[str, str]:
+    return {sign: latin for latin, sign in section.items() if sign}
+
+
+class Reader:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self._consonants = _inverse(table.consonants)
+        self._carrier_sound = self._consonants.get(table.carrier, "")
+        self._consonants |= {sign: self._carrier_sound for sign in (table.carrier, table.foreign_h) if sign}
+        self._medials, self._finals = _inverse(table.medials), _inverse(table.finals)
+        self._vowels, self._independent = _inverse(table.vowels), _inverse(table.independent)
+        digits = dict(zip(table.digits, "0123456789", strict=False))
+        self._alone = _inverse(table.punctuation) | digits | self._medials | self._vowels | self._finals
+        self._alone[table.virama] = ""
+
+        variants = _inverse(table.ligatures) | table.variants
+        # A variant must not be found inside a longer sign, as the tarung would be in taling tarung.
+        whole = [sign for sign in table.signs if any(variant in sign for variant in variants)]
+        self._variants = {sign: sign for sign in whole} | variants
+        mark, digit = re.escape(table.number_mark), any_of(table.digits)
+        number = f"{mark}({digit}+(?:[.,]{digit}+)*){mark}" if mark else "((?!))"
+        self._variant = re.compile(f"{number}|{any_of(self._variants)}")
+
+        letter, virama = any_of(self._consonants), re.escape(table.virama)
+        signs = [*self._medials, *self._vowels, *self._finals]
+        stack = f"{letter}(?:{virama}{letter})*+" if table.conjuncts else letter
+        self._cluster = re.compile(
+            f"{stack}{any_of([*signs, table.virama])}*+|{any_of(self._independent)}{any_of(signs)}*+"
+            f"|{any_of(self._alone)}|.",
+            re.DOTALL,
+        )
+        self._sign = re.compile(any_of(table.signs))
+        self._clusters = Memo(self._read_cluster)
+
+    def read(self, text: str) -> str:
+        return "".join(self.pieces(text))
+
+    def pieces(self, text: str) -> list[str]:
+        """The Latin of each cluster. Any other character is a piece by itself."""
+        pieces, before = [], ""
+        for cluster in self._cluster.findall(self._variant.sub(self._usual, text)):
+            latin, vowel, carried = self._clusters[cluster]
+            # Between like vowels the carrier is nearly always a real h; elsewhere it only bears the vowel.
+            pieces.append(self._carrier_sound + latin if carried == before else latin)
+            before = vowel
+        return pieces
+
+    def _usual(self, found: re.Match[str]) -> str:
+        return found[1] or self._variants[found[0]]
+
+    def _read_cluster(self, cluster: str) -> _Cluster:
+        signs = self._sign.findall(cluster)
+        letters = [sign for sign in signs if sign in self._consonants]
+        if not letters and not (signs and signs[0] in self._independent):
+            return _Cluster(self._alone.get(cluster, cluster))
+        medial, vowel, final = (
+            "".join(kind.get(sign, "") for sign in signs)
+            for kind in (self._medials, self._vowels, self._finals)
+        )
+        if not letters:
+            vowel = vowel or self._independent[signs[0]]
+        elif not vowel and signs.count(self.table.virama) < len(letters):
+            vowel = self.table.inherent
+        silent = bool(vowel) and not medial and letters[-1:] == [self.table.carrier]
+        onset = "".join(self._consonants[letter] for letter in (letters[:-1] if silent else letters))
+        carried = vowel if silent and not onset else None
+        return _Cluster(onset + medial + vowel + final, "" if final else vowel, carried)

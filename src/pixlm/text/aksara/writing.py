@@ -1,0 +1,91 @@
+"""Latin to script, a syllable at a time."""
+
+import re
+import unicodedata
+
+from pixlm.text.aksara.memo import Memo
+from pixlm.text.aksara.table import Table, any_of
+
+UNWRITABLE = "\ufffd"
+
+
+class Writer:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        sounds = [*table.consonants, *table.vowels]
+        usual = {sound: sound for sound in sounds} | table.spellings
+        decomposed = {unicodedata.normalize("NFD", key): value for key, value in usual.items()}
+        self._spellings = {key: value for key, value in (decomposed | usual).items() if key != value}
+        self._spelling = re.compile(any_of(self._spellings))
+
+        consonant, vowel = any_of(table.consonants), any_of(table.vowels)
+        # The n of "ny" is no final n, nor the n of "ng".
+        longer = [sound for sound in table.consonants if sound not in table.finals]
+        longer = [sound for sound in longer if sound.startswith(tuple(table.finals))]
+        final = f"(?!{any_of(longer)}){any_of(table.finals)}(?!{vowel})"
+        self._consonant = re.compile(consonant)
+        self._parts = re.compile(f"({consonant}*+)({vowel})?(.*)")
+        self._syllable = re.compile(f"{consonant}*+{vowel}(?:{final})?|{consonant}++|.", re.DOTALL)
+        self._syllables = Memo(self._write_syllable)
+        self._ligature = re.compile(f"(?<!{re.escape(table.virama)}){any_of(table.ligatures)}")
+
+        letters = set("".join([*usual, *decomposed]))
+        letters |= {letter.upper() for letter in letters if letter.upper().lower() == letter}
+        self._word = re.compile(f"[{re.escape(''.join(sorted(letters)))}]+")
+        number = r"[0-9]+(?:[.,][0-9]+)*" if table.digits else "(?!)"
+        self._piece = re.compile(
+            f"({self._word.pattern})|({number})|{any_of(table.punctuation)}|.", re.DOTALL
+        )
+        self._digits = dict(zip("0123456789", table.digits, strict=False))
+        # In a font that borrows code points, these would be drawn as letters that the text does not have.
+        self._taken = table.characters | set("".join(table.variants) + table.reserved) if table.font else ()
+        closers = [table.virama, *(sign for sound, sign in table.finals.items() if sound != "h")]
+        self._h_after_consonant = re.compile(f"({any_of(closers)}){re.escape(table.carrier)}")
+        self._h_between_vowels = re.compile(f"({vowel})h(?!\\1)(?={vowel})")
+
+    def write(self, text: str) -> str:
+        if self._word.fullmatch(text):
+            return self._write_word(text)
+        return self._piece.sub(self._write_piece, text)
+
+    def _write_piece(self, piece: re.Match[str]) -> str:
+        word, number = piece.groups()
+        if word:
+            return self._write_word(word)
+        if number:
+            digits = "".join(self._digits.get(each) or self._pass(each) for each in number)
+            return self.table.number_mark + digits + self.table.number_mark
+        return self.table.punctuation.get(piece[0]) or self._pass(piece[0])
+
+    def _pass(self, character: str) -> str:
+        return UNWRITABLE if character in self._taken else character
+
+    def _write_word(self, word: str) -> str:
+        table = self.table
+        word = self._spelling.sub(self._respell, word.lower())
+        if table.doubles_h and "h" in word:
+            word = self._h_between_vowels.sub(lambda found: found[0] + "h", word)
+        written = "".join(map(self._syllables.__getitem__, self._syllable.findall(word)))
+        if table.foreign_h and "h" in word:
+            written = self._h_after_consonant.sub(lambda found: found[1] + table.foreign_h, written)
+        return written
+
+    def _respell(self, found: re.Match[str]) -> str:
+        return self._spellings[found[0]]
+
+    def _write_syllable(self, syllable: str) -> str:
+        table = self.table
+        (onset, vowel, final), *_ = self._parts.findall(syllable)
+        sounds = self._consonant.findall(onset)
+        if not sounds and not vowel:
+            return self._pass(syllable)
+        medial = table.medials[sounds.pop()] if vowel and sounds[1:] and sounds[-1] in table.medials else ""
+        stack = table.virama.join(table.consonants[sound] for sound in sounds)
+        if not vowel:
+            written = stack + table.virama
+        elif stack or table.carrier:
+            written = (stack or table.carrier) + medial + table.vowels[vowel]
+        else:
+            written = table.independent[vowel]
+        written = self._ligature.sub(lambda found: table.ligatures[found[0]], written)
+        return written + table.finals.get(final, "")
