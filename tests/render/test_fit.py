@@ -5,7 +5,6 @@ import pytest
 from pixlm.render.audit import audit
 from pixlm.render.fit import fit
 from pixlm.render.renderer import Renderer
-from pixlm.render.state import LAYOUTS
 from pixlm.text.samples import sample_texts
 from pixlm.text.sources import read_lines
 
@@ -36,7 +35,7 @@ def test_a_fit_holds_on_lines_that_it_did_not_see(renderer, language):
     assert json.loads(json.dumps(found.to_json()))["font_size"] == found.font_size
 
 
-@pytest.mark.parametrize("layout", [layout for layout in LAYOUTS if layout != "bigram"])
+@pytest.mark.parametrize("layout", ["continuous", "aligned"])
 def test_a_mark_that_is_wholly_cut_off_is_noticed_without_a_collision(renderer, layout):
     renderer = renderer.replace(layout=layout)
     marked, bare = "ນີ້", "ນີ"

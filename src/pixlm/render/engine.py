@@ -17,7 +17,7 @@ from pixlm.render.pieces import ASSUME_THE_WORST
 from pixlm.render.planning import Integers
 from pixlm.render.raster import Atlas
 from pixlm.render.spelling import SPARE_SIZE
-from pixlm.render.state import LAYOUTS, SPRITE_MASK, STORED_GLYPHS, SUBPIXELS, Codes, Memory
+from pixlm.render.state import FINE, LAYOUTS, SPRITE_MASK, STORED_GLYPHS, SUBPIXELS, WANTED, Codes, Memory
 from pixlm.text.units import unit_spans
 
 _make_buffer, _free_buffer = for_python("hb_buffer_create", "p"), for_python("hb_buffer_destroy", "vp")
@@ -30,18 +30,22 @@ _BLOCKS_A_CALL = 1 << 12
 
 class Engine:
     def __init__(
-        self, fonts: tuple[Font, ...], layout: str, pixels: float, baseline: float, patch: int
+        self, fonts: tuple[Font, ...], layout: str, pixels: float, baseline: float | None, patch: int
     ) -> None:
+        """With no `baseline`, each line is centred."""
         link()
-        self._atlas, self._patch, self._aligned = Atlas(fonts, pixels), patch, layout == "aligned"
-        handles, buffer = [font.new_handle(round(pixels * SUBPIXELS)) for font in fonts], _make_buffer()
+        as_pillow = layout == "centred"
+        self._atlas, self._patch, self._aligned = Atlas(fonts, pixels, as_pillow), patch, layout == "aligned"
+        scale = round(pixels * (FINE if as_pillow else SUBPIXELS))
+        handles, buffer = [font.new_handle(scale) for font in fonts], _make_buffer()
         weakref.finalize(self, _free, handles, buffer).atexit = False
         rows = zip(handles, self._atlas.first_sprites, fonts, strict=False)
         self._memory = Memory()
         self._memory.set(
             buffer=buffer,
             unicode=_unicode_functions(),
-            baseline=round(baseline * SUBPIXELS),
+            baseline=round((baseline or 0) * SUBPIXELS),
+            centres=baseline is None,
             patch=patch,
             layout=LAYOUTS.index(layout),
             properties=properties_with(fonts),
@@ -68,8 +72,7 @@ class Engine:
         if line >= self._line_room:
             line = np.diff(bounds).max(initial=0)
         if not self._call(planning.plan_strips, line, characters, codes, bounds, plan, starts, most):
-            self._atlas.add(self.glyphs["sprite"] & SPRITE_MASK)
-            self._memory.set(atlas=self._atlas.pixels)
+            self._add_sprites(self.glyphs["sprite"] & SPRITE_MASK)
 
     def paste(
         self, codes: Codes, plan: Integers, out: NDArray[np.uint8], unit_starts: NDArray[np.bool_]
@@ -115,13 +118,17 @@ class Engine:
             self._atlas.clear()
             self._memory.set(atlas=self._atlas.pixels)
 
+    def _add_sprites(self, sprites: NDArray[Any]) -> None:
+        self._atlas.add(sprites)
+        self._memory.set(atlas=self._atlas.pixels, wants_boxes=False)
+
     def _find_units(self, codes: Codes, start: int, end: int) -> None:
         if self._aligned:
             self._memory.reserve(end, "places")
             mark_places(codes[start:end], *unit_spans(codes[start:end]), self._memory["places"][start:])
 
     def _call(self, kernel: Callable[..., Any], line: int, glyphs: int, *arguments: Any) -> Any:
-        """Run a kernel with room for a line this long, and with as much room for glyphs as it needs."""
+        """Run a kernel with room for a line this long, and again while it lacks room or glyph boxes."""
         memory = self._memory
         if line >= self._line_room:
             self._line_room = line + line // 4 + 2
@@ -132,9 +139,12 @@ class Engine:
                 memory.reserve(self._glyph_room, "glyphs")
                 memory.set(glyph_room=self._glyph_room, overflowed=False)
             result = kernel(memory.table, *arguments)
-            if not memory["overflowed"]:
+            if memory["overflowed"]:
+                glyphs = self._glyph_room
+            elif memory["wants_boxes"]:
+                self._add_sprites(np.flatnonzero(self._atlas.boxes["at"] == WANTED))
+            else:
                 return result
-            glyphs = self._glyph_room
 
 
 def _free(handles: list[int], buffer: int) -> None:

@@ -8,7 +8,19 @@ from pixlm.render import characters as c
 from pixlm.render.bidi import bidi_type
 from pixlm.render.native import kernel, linked, step
 from pixlm.render.pieces import has_room, set_alone, set_line
-from pixlm.render.state import ALIGNED, BIGRAM, FRAME, Codes, State
+from pixlm.render.shaping import round_fine
+from pixlm.render.state import (
+    ALIGNED,
+    BIGRAM,
+    CENTRED,
+    FRAME,
+    SPRITE_MASK,
+    STARTS_RUN,
+    SUBPIXELS,
+    WANTED,
+    Codes,
+    State,
+)
 
 # Which way bigrams run: as the stretch itself suggests, or as its whole word list does.
 OWN_WAY, _RIGHTWARD, _LEFTWARD = range(3)
@@ -24,7 +36,35 @@ def set_text(state: State, start: int, end: int, x: int, way: int) -> int:
         return _set_bigrams(state, start, end, x, way)
     if state.layout == ALIGNED:
         return _set_units(state, start, end, x)
+    if state.layout == CENTRED:
+        return _set_centred(state, start, end, x)
     return set_line(state, start, end, x)
+
+
+@step
+def _set_centred(state: State, start: int, end: int, x: int) -> int:
+    """As Pillow does: the pen is never rounded, and the box around the ink and the pen's path is placed."""
+    glyphs, first = state.glyphs, state.placed
+    set_line(state, start, end, 0)
+    pen = left = right = top = bottom = 0
+    for index in range(first, state.placed):
+        glyph = glyphs[index]
+        box = state.boxes[glyph["sprite"] & SPRITE_MASK]
+        if box["at"] <= 0:
+            box["at"], state.wants_boxes = WANTED, True
+        origin = round_fine(pen + np.int32(glyph["x"] - pen))  # `x` wraps round in a very long line
+        before, pen = round_fine(pen), pen + glyph["advance"]
+        glyph["x"], glyph["advance"] = origin, round_fine(pen) - before
+        edge, crown = origin + box["left"], glyph["row"] - box["top"]
+        if edge < right:  # each glyph lies over the others; on bare paper the quicker sum gives the same
+            glyph["sprite"] |= STARTS_RUN
+        left, right = min(left, edge), max(right, edge + box["width"], round_fine(pen))
+        top, bottom = min(top, crown), max(bottom, crown + box["height"])
+    baseline = state.patch // 2 - (bottom - top) // 2 - top if state.centres else state.baseline // SUBPIXELS
+    for index in range(first, state.placed):
+        glyphs[index]["x"] += x - left
+        glyphs[index]["row"] += baseline
+    return x + right - left
 
 
 @kernel

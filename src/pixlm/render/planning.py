@@ -11,7 +11,6 @@ from pixlm.render.state import (
     ALIGNED,
     BIGRAM,
     BROKEN,
-    CONTINUOUS,
     MISSING,
     SPRITE_MASK,
     Codes,
@@ -21,8 +20,8 @@ from pixlm.render.state import (
 
 Integers = NDArray[np.int64]
 
-# Pixels on each side of a continuous text.
-MARGIN = 2
+# Pixels on each side of a text, by layout. Those with none set a text unit by unit.
+MARGINS = (2, 0, 0, 4)
 
 TEXT, PAIR, WORDS = range(3)
 # The columns of a plan, which has a row for each input. The first three are given, and the rest are results.
@@ -109,7 +108,7 @@ def wrap_blocks(table: Integers, codes: Codes, start: int, most: int, blocks: In
 
 @step
 def _margin(state: State) -> int:
-    return MARGIN if state.layout == CONTINUOUS else 0
+    return MARGINS[state.layout]
 
 
 @step
@@ -120,9 +119,9 @@ def _patches(state: State, width: int) -> int:
 @step
 def _set_strip(state: State, start: int, end: int, patch: int, room: int) -> tuple[int, int]:
     """Set as much of a text as `room` patches hold. Return the patches used and where the text stopped."""
-    size, margin, by_unit = state.patch, _margin(state), state.layout != CONTINUOUS
+    size, margin = state.patch, _margin(state)
     x, pixels = patch * size + margin, room * size - 2 * margin
-    stop = _fit(state, start, end, x, pixels, OWN_WAY, by_unit, room * size)
+    stop = _fit(state, start, end, x, pixels, OWN_WAY, margin == 0, room * size)
     return _patches(state, state.width + 2 * margin), stop
 
 

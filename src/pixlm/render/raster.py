@@ -1,4 +1,4 @@
-"""Drawing each glyph once with FreeType, as Debian's Cairo does, into an atlas to paste from."""
+"""Drawing each glyph once with FreeType, as Debian's Cairo or Pillow does, into an atlas to paste from."""
 
 import ctypes
 import io
@@ -17,7 +17,8 @@ from pixlm.render.fonts import Font
 from pixlm.render.paste import TILE
 from pixlm.render.state import FIELDS
 
-_LIGHT = freetype.FT_LOAD_RENDER | freetype.FT_LOAD_TARGET_LIGHT | freetype.FT_LOAD_NO_BITMAP
+_AS_PILLOW = freetype.FT_LOAD_RENDER | freetype.FT_LOAD_NO_BITMAP
+_AS_CAIRO = _AS_PILLOW | freetype.FT_LOAD_TARGET_LIGHT
 # Indic scripts and Khmer, whose sample clusters in the auto-hinter have several characters.
 _MEASURED_IN_CLUSTERS = [*range(0x0900, 0x0E00), *range(0x1780, 0x1800)]
 # FreeType's faces are shared and not thread-safe. A fork waits, or the child could inherit a held lock.
@@ -28,8 +29,8 @@ os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_i
 class Atlas:
     """The bitmaps that one thread has needed so far."""
 
-    def __init__(self, fonts: tuple[Font, ...], pixels: float) -> None:
-        self._fonts, self._size = fonts, int(pixels * 64 + 0.5)
+    def __init__(self, fonts: tuple[Font, ...], pixels: float, as_pillow: bool) -> None:
+        self._fonts, self._size, self._as_pillow = fonts, int(pixels * 64 + 0.5), as_pillow
         self.first_sprites = np.cumsum([0, *(font.glyph_count for font in fonts)])
         self.boxes = np.zeros(self.first_sprites[-1], dtype=FIELDS["boxes"])
         self.clear()
@@ -43,11 +44,11 @@ class Atlas:
         """Draw those of these glyphs that are not here yet."""
         wanted = np.zeros(len(self.boxes), dtype=bool)
         wanted[sprites] = True
-        new = np.flatnonzero(wanted & (self.boxes["at"] == 0))
+        new = np.flatnonzero(wanted & (self.boxes["at"] <= 0))
         owners = np.searchsorted(self.first_sprites, new, side="right") - 1
         numbers = new - self.first_sprites[owners]
         for sprite, owner, number in zip(new.tolist(), owners.tolist(), numbers.tolist(), strict=True):
-            left, top, bitmap = draw_glyph(self._fonts[owner], self._size, number)
+            left, top, bitmap = draw_glyph(self._fonts[owner], self._size, number, self._as_pillow)
             height, width = bitmap.shape
             at, bands = self._used, -(-width // TILE)
             self._used += bands * (height + TILE) * TILE
@@ -59,15 +60,17 @@ class Atlas:
 
 
 @lru_cache(maxsize=1 << 14)
-def draw_glyph(font: Font, size: int, number: int) -> tuple[int, int, NDArray[np.uint8]]:
+def draw_glyph(
+    font: Font, size: int, number: int, as_pillow: bool = False
+) -> tuple[int, int, NDArray[np.uint8]]:
     """A glyph's left and top bearings and its coverage, at a size in 64ths of a pixel."""
     with _lock:
         try:
-            face = _face(font)
+            face = _face(font, as_pillow)
             if getattr(face, "last_size", None) != size:  # setting it makes the hinter scale its zones again
                 face.set_char_size(size, size, 72, 72)
                 face.last_size = size
-            face.load_glyph(number, _LIGHT)
+            face.load_glyph(number, _AS_PILLOW if as_pillow else _AS_CAIRO)
         except freetype.FT_Exception as error:
             raise PixlmError(
                 f"FreeType cannot draw from {font.path} ({error}). Give an outline font."
@@ -80,7 +83,11 @@ def draw_glyph(font: Font, size: int, number: int) -> tuple[int, int, NDArray[np
 
 
 @lru_cache(maxsize=32)
-def _face(font: Font) -> freetype.Face:
+def _face(font: Font, as_pillow: bool) -> freetype.Face:
+    return freetype.Face(io.BytesIO(font.data if as_pillow else _without_layout_tables(font)), font.index)
+
+
+def _without_layout_tables(font: Font) -> bytearray:
     """The font as Debian's FreeType sees it.
 
     The wheel's auto-hinter reads layout tables through HarfBuzz, and Debian's does not. So they are taken
@@ -96,7 +103,7 @@ def _face(font: Font) -> freetype.Face:
             replacement = _erasing_table(font.glyphs_of(_MEASURED_IN_CLUSTERS))
             struct.pack_into(">II", data, entry + 8, len(data), len(replacement))
             data += replacement
-    return freetype.Face(io.BytesIO(data), font.index)
+    return data
 
 
 def _erasing_table(glyphs: list[int]) -> bytes:

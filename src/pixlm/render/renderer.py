@@ -49,9 +49,11 @@ class Renderer:
 
     Args:
         fonts: Font files in order of preference. By default, the installed Noto fonts.
-        layout: PIXEL's `continuous`, PIXEL-M4's `bigram`, or `aligned`, which starts each unit on a patch.
+        layout: PIXEL's `continuous`, PIXEL-M4's `bigram`, `aligned`, which starts each unit on a patch, or
+            `centred`, which draws as Pillow does and centres each line's ink in the strip.
         font_size: In points at 120 dpi, so 8 is 13.3 pixels.
         baseline: In pixel rows from the top, for all the fonts. By default, where PIXEL's font would have it.
+            In `centred`, giving one turns the centring off.
         patch_size: The height of a strip and the width of a patch.
         max_patches: The longest strip, its closing black patch included.
         threads: The most threads for a large job. By default, one for each core.
@@ -80,7 +82,7 @@ class Renderer:
             raise PixlmError(f"There is no layout {layout!r}. Choose one of {', '.join(LAYOUTS)}.")
         self.__dict__.update(
             layout=layout,
-            font_size=_checked("font_size", font_size, float, 1, 300),
+            font_size=_checked("font_size", font_size, float, 1, 60 if layout == "centred" else 300),
             baseline=None if baseline is None else _checked("baseline", baseline, float, -1024, 2048),
             patch_size=_checked("patch_size", patch_size, int, 4, 1024),
             max_patches=_checked("max_patches", max_patches, int, 2, 32767),
@@ -110,14 +112,20 @@ class Renderer:
     @property
     def font_pixels(self) -> float:
         """The font size in pixels."""
-        return self.font_size * saved.DPI / 72
+        pixels = self.font_size * saved.DPI / 72
+        return math.floor(pixels) if self.layout == "centred" else pixels
+
+    @property
+    def centres(self) -> bool:
+        """Whether each line has a baseline of its own, so that `effective_baseline` does not apply."""
+        return self.layout == "centred" and self.baseline is None
 
     @property
     def effective_baseline(self) -> float:
         """The baseline in use. A script's own font has so tall a line that centring it would cut off ink."""
-        return self._centred(*_PIXEL_METRICS) if self.baseline is None else self.baseline
+        return self._pixel_baseline(*_PIXEL_METRICS) if self.baseline is None else self.baseline
 
-    def _centred(self, ascent: float, descent: float) -> float:
+    def _pixel_baseline(self, ascent: float, descent: float) -> float:
         """PIXEL's rule: centre the font's line in the patch, and raise it two pixels."""
         above, below = math.ceil(ascent * self.font_pixels), math.ceil(descent * self.font_pixels)
         return (self.patch_size + above - below) / 2 - 2
@@ -128,8 +136,9 @@ class Renderer:
         hashes = [font.sha256 for font in self._fonts]
         fonts = hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
         engines = saved.ENGINES.replace(", ", "|").replace(" ", ":")
+        baseline = "none" if self.centres else f"{self.effective_baseline:.10g}"
         return (
-            f"{self.layout}|size:{self.font_size:.10g}|baseline:{self.effective_baseline:.10g}"
+            f"{self.layout}|size:{self.font_size:.10g}|baseline:{baseline}"
             f"|patches:{self.patch_size}x{self.max_patches}|fonts:{fonts[:12]}"
             f"|{engines}|v{saved.FORMAT_VERSION}"
         )
@@ -149,8 +158,9 @@ class Renderer:
         overrides = {name: value for name, value in overrides.items() if value is not None and value != []}
         arguments = saved.read(folder, with_fonts="fonts" not in overrides) | overrides
         renderer = cls(**arguments)
-        published = renderer._centred(renderer._fonts[0].ascent, renderer._fonts[0].descent)
-        if "baseline" in arguments or "fonts" in overrides or published == renderer.effective_baseline:
+        published = renderer._pixel_baseline(renderer._fonts[0].ascent, renderer._fonts[0].descent)
+        settled = "baseline" in arguments or "fonts" in overrides or renderer.centres
+        if settled or published == renderer.effective_baseline:
             return renderer
         return renderer.replace(baseline=published)
 
@@ -226,7 +236,7 @@ class Renderer:
 
     @property
     def _margin(self) -> int:
-        return planning.MARGIN if self.layout == "continuous" else 0
+        return planning.MARGINS[LAYOUTS.index(self.layout)]
 
     def _patches(self, widths: NDArray[np.int64]) -> NDArray[np.int64]:
         return np.maximum(1, -(-widths // self.patch_size))
@@ -270,9 +280,8 @@ class Renderer:
         try:
             return self._idle.pop()
         except IndexError:
-            return Engine(
-                self._fonts, self.layout, self.font_pixels, self.effective_baseline, self.patch_size
-            )
+            baseline = None if self.centres else self.effective_baseline
+            return Engine(self._fonts, self.layout, self.font_pixels, baseline, self.patch_size)
 
     def _give_back(self, *engines: Engine) -> None:
         for engine in reversed(engines):

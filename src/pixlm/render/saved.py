@@ -18,6 +18,7 @@ DPI = 120
 # Raised by any change that alters pixels.
 FORMAT_VERSION = 1
 ENGINES = f"harfbuzz {uharfbuzz.version_string()}, freetype {'.'.join(map(str, freetype.version()))}"
+_CENTRED_TYPE = "AksaraPyGameTextRenderer"
 # The published name of each setting.
 _KEYS = {
     "layout": "layout",
@@ -42,7 +43,7 @@ def write(folder: PathLike, fonts: tuple[Font, ...], settings: dict[str, Any]) -
         with atomic(target) as scratch:
             scratch.write_bytes(font.data)
     config = {
-        "text_renderer_type": "PangoCairoTextRenderer",
+        "text_renderer_type": _CENTRED_TYPE if settings["layout"] == "centred" else "PangoCairoTextRenderer",
         "background_color": "white",
         "font_color": "black",
         "dpi": DPI,
@@ -57,7 +58,7 @@ def write(folder: PathLike, fonts: tuple[Font, ...], settings: dict[str, Any]) -
 
 
 def recorded_layout(folder: PathLike) -> str | None:
-    """The layout that a saved renderer names. Published ones name none."""
+    """The layout that a saved renderer names. PIXEL's and PIXEL-M4's name none."""
     return _read_config(folder).get("layout")
 
 
@@ -92,7 +93,7 @@ def _read_config(folder: PathLike) -> dict[str, Any]:
     config = read_json(Path(folder, CONFIG_NAME))
     if not isinstance(config, dict):
         raise PixlmError(f"{Path(folder, CONFIG_NAME)} does not hold a JSON object. Mend or restore it.")
-    return config
+    return {"layout": "centred"} | config if config.get("text_renderer_type") == _CENTRED_TYPE else config
 
 
 def _open_beside(config: Path, name: str, sha256: str | None) -> Font:

@@ -1,10 +1,10 @@
-"""Running HarfBuzz on a stretch of one run, and rounding its answer to pixels as Pango and Cairo do."""
+"""Running HarfBuzz on a stretch of one run, and rounding its answer as Pango or Pillow does."""
 
 from pixlm.render import characters as c
 from pixlm.render.native import for_kernels, linked, read_int, step
 from pixlm.render.runs import STARTS_CLUSTER, has_all
 from pixlm.render.spelling import compose, decompose
-from pixlm.render.state import BIGRAM, BROKEN, LEVEL_SHIFT, LONGEST, MISSING, SUBPIXELS, State
+from pixlm.render.state import BIGRAM, BROKEN, CENTRED, FINE, LEVEL_SHIFT, LONGEST, MISSING, SUBPIXELS, State
 
 _clear = for_kernels("hb_buffer_clear_contents", "vp")
 _add = for_kernels("hb_buffer_add", "vpii")
@@ -115,10 +115,13 @@ def take_glyphs(state: State, start: int, end: int, style: int, to_store: int) -
             fault = BROKEN if typed_circles < 0 else 0
         glyph = out[first + count]
         glyph["sprite"], glyph["char"] = font["first_sprite"] + number | fault, char
-        glyph["x"] = pen + _round(read_int(positions + at + _X_OFFSET_AT))
-        row = _round(state.baseline - read_int(positions + at + _Y_OFFSET_AT))
-        glyph["row"] = max(-32768, min(row, 32767))
-        glyph["advance"] = _round(read_int(positions + at))
+        advance = read_int(positions + at)
+        right, up = read_int(positions + at + _X_OFFSET_AT), read_int(positions + at + _Y_OFFSET_AT)
+        if state.layout == CENTRED:
+            row = -round_fine(up)
+        else:
+            advance, right, row = _round(advance), _round(right), _round(state.baseline - up)
+        glyph["x"], glyph["row"], glyph["advance"] = pen + right, _short(row), _short(advance)
         pen += glyph["advance"]
         count += 1
     return count
@@ -127,3 +130,13 @@ def take_glyphs(state: State, start: int, end: int, style: int, to_store: int) -
 @step
 def _round(subpixels: int) -> int:
     return (subpixels + SUBPIXELS // 2) // SUBPIXELS
+
+
+@step
+def round_fine(length: int) -> int:
+    return (length + FINE // 2) // FINE
+
+
+@step
+def _short(value: int) -> int:
+    return max(-32768, min(value, 32767))

@@ -28,11 +28,13 @@ intrinsic: Any = extending.intrinsic
 State = Any
 Codes = NDArray[np.uint32]
 
-LAYOUTS = ("continuous", "bigram", "aligned")
-CONTINUOUS, BIGRAM, ALIGNED = range(3)
+LAYOUTS = ("continuous", "bigram", "aligned", "centred")
+BIGRAM, ALIGNED, CENTRED = range(1, 4)
 
 # HarfBuzz works in this many units to the pixel, as Pango has it do.
 SUBPIXELS = 1024
+# And in this many for the centred layout, as Pillow has it do. There a line is set in them, and then rounded.
+FINE = 64
 STORED_GLYPHS = 1 << 20
 # Longer pieces are shaped afresh each time, and longer clusters are not normalised.
 LONGEST = 64
@@ -46,6 +48,8 @@ STARTS_RUN, MISSING, BROKEN = 1 << 28, 1 << 29, 1 << 30
 # This flag marks no glyph but a frame, from `x` for `row` patches, that confines the glyphs after it.
 FRAME = 1 << 27
 SPRITE_MASK = FRAME - 1
+# In place of a bitmap's address: a layout needs its box, so the engine draws it and runs the kernel again.
+WANTED = -1
 
 # `char` is the offset of the glyph's cluster; `x` and `row` place its origin.
 GLYPH = np.dtype([("sprite", "i4"), ("x", "i4"), ("char", "i4"), ("advance", "i2"), ("row", "i2")])
@@ -59,6 +63,7 @@ FIELDS: dict[str, Any] = {
     "buffer": None,
     "unicode": None,
     "baseline": None,
+    "centres": None,  # whether each line finds its own baseline
     "patch": None,
     "layout": None,
     "properties": np.int32,
@@ -88,6 +93,7 @@ FIELDS: dict[str, Any] = {
     "glyph_room": None,
     "placed": None,
     "overflowed": None,
+    "wants_boxes": None,
     "width": None,
 }
 _INDEX = {name: index for index, name in enumerate(FIELDS)}

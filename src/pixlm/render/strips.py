@@ -1,6 +1,5 @@
 """What goes into a renderer and what comes out."""
 
-import io
 import weakref
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
 from pixlm.render import planning
+from pixlm.render.pictures import png, side_by_side, stacked
 from pixlm.render.state import Codes
 from pixlm.text.scripts import code_points
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 Input = str | tuple[str, str] | list[str]
 # Offsets are 32-bit, and scratch arrays are reserved by the character.
 MOST_CHARACTERS = 1 << 27
+_SHOWN = 32
 
 
 @dataclass(eq=False)
@@ -40,7 +41,7 @@ class Strip:
     @property
     def pixels(self) -> NDArray[np.uint8]:
         """The strip as one picture: [patch, patch * (num_text_patches + 1)], white 255."""
-        return self.patches.transpose(1, 0, 2).reshape(self.patches.shape[1], -1)
+        return side_by_side(self.patches)
 
     @cached_property
     def offsets(self) -> NDArray[np.int64]:
@@ -51,11 +52,7 @@ class Strip:
         return self._renderer._offsets(self.input)
 
     def png(self) -> bytes:
-        from PIL import Image
-
-        file = io.BytesIO()
-        Image.fromarray(self.pixels).save(file, format="PNG")
-        return file.getvalue()
+        return png(self.pixels)
 
     _repr_png_ = png
 
@@ -106,6 +103,13 @@ class Batch(Sequence[Strip]):
     @cached_property
     def _firsts(self) -> NDArray[np.int64]:
         return np.cumsum(self.lengths) - self.lengths
+
+    def __repr__(self) -> str:
+        return f"Batch({len(self):,} strips, {len(self.patches):,} patches)"
+
+    def _repr_png_(self) -> bytes | None:
+        """A notebook shows the first strips, one under another."""
+        return png(stacked([strip.pixels for strip in self[:_SHOWN]])) if len(self) else None
 
     def __len__(self) -> int:
         return len(self._inputs)

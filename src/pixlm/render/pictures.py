@@ -1,0 +1,164 @@
+"""Pictures out and in: strips as PNG, and an image of one line of text as patches."""
+
+import io
+import math
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Grey = NDArray[np.uint8]
+
+MOST_PIXELS = 1 << 26
+_MOST_PATCHES = 32767
+# In grey levels: less contrast than this is a blank page.
+_LEAST_CONTRAST = 24
+# Marks fainter than this share of the darkest, such as JPEG's ripples, do not widen the crop.
+_FAINT = 1 / 6
+_GAP_ROWS, _GAP_GREY = 2, 200
+
+
+def side_by_side(patches: Grey) -> Grey:
+    """Patches as one picture."""
+    return patches.transpose(1, 0, 2).reshape(patches.shape[1], -1)
+
+
+def stacked(strips: Sequence[Grey]) -> Grey:
+    """Strips one under another, on grey."""
+    width = max(strip.shape[1] for strip in strips)
+    gaps = (((0, _GAP_ROWS), (0, width - strip.shape[1])) for strip in strips)
+    rows = [np.pad(strip, gap, constant_values=_GAP_GREY) for strip, gap in zip(strips, gaps, strict=True)]
+    return np.concatenate(rows)[:-_GAP_ROWS]
+
+
+def png(pixels: Grey) -> bytes:
+    from PIL import Image
+
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, format="PNG")
+    return file.getvalue()
+
+
+def ink_of(picture: "PathLike | Image | NDArray[Any]") -> Grey:
+    """A picture of one line, dark on white and cropped to its ink.
+
+    A strip that pixlm drew loses its black patch and keeps every grey level. Arrays are grey, RGB or RGBA,
+    and floating-point ones run from 0 to 1. A blank picture is refused.
+    """
+    grey = _read(picture)
+    if _is_strip(grey):
+        ink = grey[:, : -len(grey)]
+        marked = ink < 255
+    else:
+        ink = _dark_on_white(grey)
+        marked = ink < 255 - _FAINT * (255 - int(ink.min()))
+    rows, columns = np.flatnonzero(marked.any(axis=1)), np.flatnonzero(marked.any(axis=0))
+    if not len(rows):
+        raise PixlmError(f"{_name(picture)} is blank. Give a picture of one line of text.")
+    return ink[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].copy()
+
+
+def strip_patches(picture: "PathLike | Image | NDArray[Any]", patch_size: int = 16) -> Grey | None:
+    """The patches of a strip that pixlm drew at this patch size, as they were. None for other pictures."""
+    grey = _read(picture)
+    if len(grey) != patch_size or not _is_strip(grey):
+        return None
+    return grey.reshape(patch_size, -1, patch_size).transpose(1, 0, 2).copy()
+
+
+def as_patches(ink: Grey, height: float, top: float, patch_size: int = 16, left: int = 2) -> Grey:
+    """Scale ink to `height` rows and set it `top` rows down a strip, which clips it, and close the strip.
+
+    There are `left` blank columns on each side. Ink that needs no scaling keeps its pixels.
+    """
+    from PIL import Image
+
+    first, last = round(top), max(round(top + height), round(top) + 1)
+    width = max(1, round(ink.shape[1] * (last - first) / len(ink)))
+    count = math.ceil((width + 2 * left) / patch_size)
+    if count >= _MOST_PATCHES:
+        raise PixlmError(f"The picture would take {count:,} patches. Cut it into lines of fewer.")
+    strip = Image.new("L", (count * patch_size, patch_size), 255)
+    strip.paste(Image.fromarray(ink).resize((width, last - first), Image.Resampling.LANCZOS), (left, first))
+    patches = np.zeros((count + 1, patch_size, patch_size), dtype=np.uint8)
+    patches[:-1] = np.asarray(strip).reshape(patch_size, count, patch_size).transpose(1, 0, 2)
+    return patches
+
+
+def _name(picture: Any) -> str:
+    return str(picture) if isinstance(picture, str | os.PathLike) else "The picture"
+
+
+def _read(picture: Any) -> Grey:
+    from PIL import Image
+
+    try:
+        if isinstance(picture, Image.Image):
+            return _grey(picture, _name(picture))
+        if isinstance(picture, str | os.PathLike):
+            with Image.open(picture) as image:
+                return _grey(image, _name(picture))
+        array = np.asarray(picture)
+        if array.dtype not in (np.uint8, np.uint16):
+            array = (array * (255 if array.dtype.kind in "fb" else 1)).round().clip(0, 255).astype(np.uint8)
+        return _grey(Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array), _name(picture))
+    except (OSError, TypeError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise PixlmError(
+            f"{_name(picture)} cannot be read as an image ({error}). Give a PNG, JPEG or TIFF of one line."
+        ) from None
+
+
+def _grey(image: "Image", name: str) -> Grey:
+    from PIL import ImageOps
+
+    if not 0 < image.width * image.height <= MOST_PIXELS:
+        raise PixlmError(
+            f"{name} has {image.width:,} by {image.height:,} pixels. "
+            f"Give one line of text, in at most {MOST_PIXELS:,} pixels."
+        )
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):  # Pillow would clip deep greys to 255, not scale them
+        deep = np.asarray(image, dtype=np.float32)
+        return (deep * (255 / max(float(deep.max()), 1))).round().clip(0, 255).astype(np.uint8)
+    if not image.has_transparency_data:
+        return np.asarray(image.convert("L"))
+    grey, alpha = (np.asarray(band).astype(np.uint16) for band in image.convert("RGBA").convert("LA").split())
+    solid = alpha > alpha.max() // 2
+    seen = int(np.median(grey[solid])) if solid.any() else 0
+    # What is opaque is either paper with clear edges, or ink of any shade on nothing.
+    backdrop = seen if solid.mean() > 0.5 else 255 * (seen < 128)
+    return ((grey * alpha + backdrop * (255 - alpha) + 127) // 255).astype(np.uint8)
+
+
+def _is_strip(grey: Grey) -> bool:
+    """Whether these are whole patches of white paper, closed by a black one."""
+    size, width = grey.shape
+    closed = width > size and width % size == 0 and not grey[:, -size:].any()
+    return (
+        closed
+        and 4 * np.count_nonzero(grey[:, :-size] == 255) > grey[:, :-size].size
+        and grey[:, 0].mean() > 127
+    )
+
+
+def _dark_on_white(grey: Grey) -> Grey:
+    """Make the paper, which is the shade of the picture's edges, white with its grain, and the ink black."""
+    edges = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
+    paper, darkest, lightest = float(np.median(edges)), int(grey.min()), int(grey.max())
+    grain = 7 * float(np.median(np.abs(edges - paper)))  # near five standard deviations
+    levels = np.arange(256)
+    depth = levels - paper if lightest - paper > paper - darkest else paper - levels
+    contrast = max(depth[darkest], depth[lightest])
+    if contrast < grain + _LEAST_CONTRAST:
+        return np.full_like(grey, 255)
+    # Thin strokes never reach full black, and a model has seen them so.
+    full = 255 if paper in (0, 255) and contrast > 127 else contrast
+    return (255 - 255 * depth * (depth > grain) / full).round().clip(0, 255).astype(np.uint8)[grey]
