@@ -1,8 +1,9 @@
-"""Fetching a checkpoint from the Hugging Face hub."""
+"""Fetching a checkpoint or a tokenizer from the Hugging Face hub."""
 
 import logging
 import re
 from pathlib import Path
+from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
@@ -20,13 +21,19 @@ def is_hub_id(name: PathLike) -> bool:
 
 
 def download(hub_id: str) -> Path:
+    safe, pickled = WEIGHT_FILES
+    folder = fetch(hub_id, ignore_patterns=[*_NOT_NEEDED, "*.bin"])
+    if not (folder / safe).exists():
+        fetch(hub_id, allow_patterns=[pickled])
+    return folder
+
+
+def fetch(hub_id: str, **patterns: Any) -> Path:
+    """The folder in the hub's cache, with the files that `allow_patterns` or `ignore_patterns` choose."""
     from huggingface_hub import snapshot_download
 
-    safe, pickled = WEIGHT_FILES
     try:
-        folder = Path(snapshot_download(hub_id, ignore_patterns=[*_NOT_NEEDED, "*.bin"]))
-        if not (folder / safe).exists():
-            snapshot_download(hub_id, allow_patterns=[pickled])
+        return Path(snapshot_download(hub_id, **patterns))
     # The client raises its own errors and those of whichever HTTP library it is built on.
     except Exception as error:
         log.debug("The hub said: %s", error)
@@ -34,4 +41,3 @@ def download(hub_id: str) -> Path:
             f"{hub_id} is not a folder here, and could not be fetched from the Hugging Face hub "
             f"({type(error).__name__}). Check the name and the connection, or name a downloaded folder."
         ) from None
-    return folder
