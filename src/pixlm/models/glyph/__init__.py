@@ -1,0 +1,1 @@
+"""Language models that read an image of each character and predict the next character."""
