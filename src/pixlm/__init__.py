@@ -10,6 +10,7 @@ _HOMES = {
     "PixlmError": "errors",
     "Renderer": "render.renderer",
     "adapt": "workflows.adapt",
+    "aksara": "workflows.aksara",
     "check": "workflows.check",
     "demo": "workflows.demo",
     "evaluate": "workflows.evaluate",

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from pixlm import __version__
-from pixlm.cli import check, predict, prepare, render, similar, study, train
+from pixlm.cli import aksara, check, predict, prepare, render, similar, study, tokenizer, train
 from pixlm.errors import PixlmError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -17,6 +17,7 @@ for command in (
     render.render,
     check.check,
     prepare.prepare,
+    aksara.aksara,
     similar.similar,
     train.adapt,
     train.finetune,
@@ -26,6 +27,7 @@ for command in (
     study.study,
 ):
     app.command()(command)
+app.add_typer(tokenizer.app, name="tokenizer")
 
 
 @app.callback(invoke_without_command=True)

@@ -109,11 +109,11 @@ class Tokenizer:
 
 
 def make_tokenizer(
-    name: PathLike, lines: Sequence[str], script: Script | None = None, size: int = BPE_SIZE
+    name: PathLike, lines: Sequence[str], script: Script | None = None, size: int | None = None
 ) -> Tokenizer:
     """Learn one of `KINDS` from Latin lines, or open a folder or a hub id. `size` bounds a learned BPE."""
     if name == "bpe":
-        return _learn_bpe(lines, size)
+        return _learn_bpe(lines, BPE_SIZE if size is None else size)
     if name == "characters":
         return _learn_pieces("characters", lines, None)
     if name == "grapheme":

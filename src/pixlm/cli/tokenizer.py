@@ -1,0 +1,79 @@
+"""`pixlm tokenizer train` and `pixlm tokenizer stats`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+from pixlm.cli.aksara import SCRIPT_HELP
+from pixlm.cli.options import Column, Corpora, Json, Overwrite, print_json
+
+app = Typer(no_args_is_help=True, help="Learn and compare the tokenizers that DualGPT writes Latin with.")
+
+_NAMES = "grapheme, characters, bpe, a folder or a hub id"
+Script = Annotated[str | None, Option(help=SCRIPT_HELP, show_default="that of the pairs")]
+Size = Annotated[int | None, Option(max=1 << 20, help="The most tokens of a new BPE.", show_default="2048")]
+
+
+@app.command()
+def train(
+    corpus: Corpora,
+    out: Annotated[Path, Option(help="The folder to write the tokenizer to.")],
+    kind: Annotated[str, Option(help=f"{_NAMES}; an existing BPE is trimmed to the text.")] = "grapheme",
+    script: Script = None,
+    size: Size = None,
+    column: Column = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """Learn a tokenizer from Latin text or from pairs."""
+    from pixlm.workflows.tokenizer import train_tokenizer
+
+    made = train_tokenizer(
+        corpus, out, kind=kind, script=script, size=size, column=column, overwrite=overwrite
+    )
+    if json:
+        print_json(made)
+    else:
+        print(f"Wrote {made['size']:,} {made['kind']} tokens from {made['sentences']:,} sentences to {out}.")
+
+
+@app.command()
+def stats(
+    corpus: Corpora,
+    tokenizers: Annotated[
+        list[str], Option("--tokenizer", help=f"{_NAMES}; repeat it. Inflation is over the first.")
+    ],
+    script: Script = None,
+    size: Size = None,
+    column: Column = None,
+    json: Json = False,
+) -> None:
+    """Measure length, inflation, fertility, unknown rate and vocabulary overlap."""
+    from pixlm.workflows.tokenizer import tokenizer_stats
+
+    results = tokenizer_stats(corpus, tokenizers, script=script, size=size, column=column)
+    if json:
+        print_json(results)
+        return
+    from pixlm.cli.scores import print_table
+
+    columns = {
+        "Tokenizer": "{name}",
+        "Size": "{size:,}",
+        "Length": "{length:.2f}",
+        "Inflation": "{inflation:+.1%}",
+        "Fertility": "{fertility:.2f}",
+        "Unknown": "{unknown_rate:.2%}",
+        "Exact": "{exact:.1%}",
+    }
+    print_table(
+        list(columns), [[form.format(**row) for form in columns.values()] for row in results["tokenizers"]]
+    )
+    learned = f", held out from {results['learned_from']:,} to learn from" if results["learned_from"] else ""
+    print(f"Measured on {results['sentences']:,} sentences{learned}.")
+    for pair in results["overlaps"]:
+        first, second = pair["between"]
+        print(
+            f"{first} and {second} share {pair['shared']:,} of {pair['union']:,} tokens ({pair['overlap']:.1%})."
+        )

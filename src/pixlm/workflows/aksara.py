@@ -1,0 +1,93 @@
+"""Rule-based transliteration of texts and files."""
+
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import tee
+from typing import overload
+
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike
+from pixlm.text.aksara import Script, make_pairs, open_script
+from pixlm.text.aksara.writing import UNWRITABLE
+from pixlm.text.columns import Column
+from pixlm.text.decoding import text_lines
+from pixlm.text.paths import STDIN
+from pixlm.text.sources import Source, read_lines
+
+log = logging.getLogger(__name__)
+
+
+@overload
+def aksara(text: str, script: PathLike | Script, to: str = ..., spaces: bool = ...) -> str: ...
+@overload
+def aksara(text: list[str], script: PathLike | Script, to: str = ..., spaces: bool = ...) -> list[str]: ...
+def aksara(
+    text: str | Iterable[str], script: PathLike | Script, to: str = "script", spaces: bool = True
+) -> str | list[str]:
+    """Write Latin text in a script, or with `to="latin"` read it. A list of texts gives a list.
+
+    `script` is javanese, balinese, sundanese or the path of a key map. With `spaces=False`, Javanese and
+    Balinese words run together. Text that the script has no rule for passes through.
+    """
+    if isinstance(text, str):
+        (converted,) = _convert([text], _opened(script), to, spaces)
+        return converted
+    return list(_convert(text, _opened(script), to, spaces))
+
+
+def convert_lines(
+    source: Source | None, script: PathLike, to: str, spaces: bool, column: Column | None = None
+) -> Iterator[str]:
+    """`aksara` for each line of a source, or of standard input, as it is read."""
+    opened, changed, filled = open_script(script), False, False
+    given, kept = tee(_lines(source, column))
+    for converted, line in zip(_convert(given, opened, to, spaces), kept, strict=True):
+        changed, filled = changed or converted != line, filled or bool(line.strip())
+        yield converted
+    if filled and not changed:
+        log.warning("No rule of %s applied to this text. Check --script and --to.", opened.name)
+
+
+def task_rows(
+    source: Source | None, script: PathLike, spaces: bool, column: Column | None = None
+) -> Iterator[tuple[str, str]]:
+    """The header and rows of a transliteration task, made from running Latin text."""
+    pairs = make_pairs(_lines(source, column), open_script(script), spaces)
+    first = next(pairs, None)
+    if first is None:
+        raise PixlmError("There is no Latin sentence to make a pair of. Give text in Latin letters.")
+    yield "latin", "script"
+    yield first[::-1]
+    yield from ((latin, written) for written, latin in pairs)
+
+
+def _opened(script: PathLike | Script) -> Script:
+    return script if isinstance(script, Script) else open_script(script)
+
+
+def _lines(source: Source | None, column: Column | None) -> Iterator[str]:
+    if source is not None or column is not None:
+        return (line.text for line in read_lines(source or STDIN, column, keep_blank=True))
+    # A filter must not take its first line for a header, nor keep someone who is typing waiting.
+    return (line.rstrip("\n") for line in sys.stdin) if sys.stdin.isatty() else text_lines(STDIN)
+
+
+def _convert(texts: Iterable[str], script: Script, to: str, spaces: bool) -> Iterator[str]:
+    if to not in ("script", "latin"):
+        raise PixlmError(f"Cannot convert to {to!r}. Choose script or latin.")
+    lost = first = 0
+    for number, text in enumerate(texts, 1):
+        if not isinstance(text, str):
+            raise PixlmError(f"Item {number} is {type(text).__name__}, not text. Give strings.")
+        converted = script.to_latin(text) if to == "latin" else script.to_script(text, spaces)
+        if UNWRITABLE in converted:
+            lost += converted.count(UNWRITABLE) - text.count(UNWRITABLE)
+            first = first or (number if lost else 0)
+        yield converted
+    if lost:
+        log.warning(
+            "%d characters, the first in line %d, became U+FFFD, because the font of %s would draw them as "
+            "something else. Remove them, or give them keys in the key map.",
+            *(lost, first, script.name),
+        )

@@ -1,0 +1,92 @@
+"""Learning a tokenizer, and comparing several on one text."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike, require_free
+from pixlm.text.aksara import detect_script, open_script
+from pixlm.text.aksara.pairs import sentences
+from pixlm.text.columns import Column
+from pixlm.text.pairs import read_pairs
+from pixlm.text.sources import Source, read_lines
+from pixlm.text.tokenizer import KINDS, make_tokenizer
+from pixlm.text.tokenizer_statistics import measure, overlap
+
+_HELD_OUT_ONE_IN = 10
+
+
+def train_tokenizer(
+    corpus: Source,
+    out: PathLike,
+    *,
+    kind: PathLike = "grapheme",
+    script: PathLike | None = None,
+    size: int | None = None,
+    column: Column | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Learn a tokenizer from Latin text or pairs, and save it in `out`.
+
+    `kind` is grapheme, characters or bpe; or a folder or hub id, whose BPE is trimmed to the text.
+    """
+    require_free(out, overwrite)
+    opened = open_script(script) if script else None
+    latin, written = _read(corpus, column)
+    tokenizer = make_tokenizer(kind, latin, opened or detect_script(written), size)
+    if kind not in KINDS:
+        tokenizer = tokenizer.trimmed(latin)
+    tokenizer.save(out)
+    return {
+        "kind": tokenizer.kind,
+        "size": tokenizer.size,
+        "sentences": len(latin),
+        "digest": tokenizer.digest,
+    }
+
+
+def tokenizer_stats(
+    corpus: Source,
+    tokenizers: Sequence[PathLike],
+    *,
+    script: PathLike | None = None,
+    size: int | None = None,
+    column: Column | None = None,
+) -> dict[str, Any]:
+    """Length, inflation over the first tokenizer, fertility, unknown rate and vocabulary overlap.
+
+    If any tokenizer is a kind to be learned, all are measured on every tenth sentence, which none learns from.
+    """
+    if not tokenizers:
+        raise PixlmError(f"Name a tokenizer to measure: {', '.join(KINDS)}, a folder or a hub id.")
+    opened = open_script(script) if script else None
+    measured, written = _read(corpus, column)
+    learned: list[str] = []
+    if any(name in KINDS for name in tokenizers):
+        if len(measured) < _HELD_OUT_ONE_IN:
+            raise PixlmError(f"Learning and measuring need {_HELD_OUT_ONE_IN} sentences. Give more text.")
+        learned = [sentence for at, sentence in enumerate(measured) if at % _HELD_OUT_ONE_IN]
+        measured = measured[::_HELD_OUT_ONE_IN]
+    opened = opened or detect_script(written)
+    made = {str(name): make_tokenizer(name, learned, opened, size) for name in tokenizers}
+    rows = [
+        {"name": name, "kind": each.kind, "size": each.size, **measure(each, measured)}
+        for name, each in made.items()
+    ]
+    return {
+        "sentences": len(measured),
+        "learned_from": len(learned),
+        "tokenizers": [row | {"inflation": row["tokens"] / max(rows[0]["tokens"], 1) - 1} for row in rows],
+        "overlaps": [{"between": [a, b], **overlap(made[a], made[b])} for a, b in combinations(made, 2)],
+    }
+
+
+def _read(corpus: Source, column: Column | None) -> tuple[list[str], list[str]]:
+    """The Latin sentences that a model would be trained on, and their script if the corpus holds it."""
+    if column is None and (pairs := read_pairs(corpus)):
+        return [str(pair.target) for pair in pairs], [str(pair.input) for pair in pairs]
+    latin = list(sentences(line.text for line in read_lines(corpus, column)))
+    if not any(character.isascii() and character.isalpha() for sentence in latin for character in sentence):
+        raise PixlmError("A tokenizer needs Latin text. Convert this with `pixlm aksara --to latin` first.")
+    return latin, []
