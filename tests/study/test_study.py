@@ -11,6 +11,7 @@ from pixlm.report.tables import as_csv, as_latex, as_markdown
 from pixlm.studies.plan import plan_study
 from pixlm.studies.recipe import read_recipe
 
+RECIPES = Path(__file__).parents[2] / "recipes"
 RECIPE = """
 start = "units_model"
 seeds = [1, 2]
@@ -80,11 +81,33 @@ def test_a_conditions_budget_replaces_the_recipes(recipe, tmp_path):
 
 
 def test_a_failed_job_stops_only_those_that_need_it(recipe, tmp_path, cli):
-    edit(recipe, "toy = 4", "toy = 4000")
+    edit(recipe, "pretraining = { steps = 2 }", "pretraining = { steps = 4, learning_rate = 1e30 }")
     outcome = cli("study", recipe, "--out", tmp_path / "out")
-    assert outcome.code == 1 and "5 of the jobs failed" in outcome.err and "budget is 4,000" in outcome.err
+    assert outcome.code == 1 and "5 of the jobs failed" in outcome.err and "The loss is" in outcome.err
     table = (tmp_path / "out" / "table.md").read_text()
     assert "| slower | – |" in table and "±" in table.splitlines()[2]
+
+
+def test_only_the_named_conditions_run(recipe, tmp_path):
+    results = pixlm.study(recipe, tmp_path / "out", only=["none"])
+    assert [name for name, row in results["conditions"].items() if row] == ["none"]
+    assert len(to_do(recipe)) == 5
+    with pytest.raises(pixlm.PixlmError, match="--only: 'nome' is not defined"):
+        pixlm.study(recipe, tmp_path / "out", only=["nome"])
+
+
+def test_jobs_keep_the_folders_of_the_first_release(tmp_path):
+    """Hub models are known by name, so these folders depend on no installed font."""
+    (tmp_path / "corpus.txt").write_text("some text\n")
+    (tmp_path / "task").mkdir()
+    for split in ("train", "dev", "test"):
+        (tmp_path / "task" / f"{split}.tsv").write_text("text\tlabel\nriver\twater\nflame\tfire\n")
+    (tmp_path / "recipe.toml").write_text(
+        'start = "owner/model"\nseeds = [1]\npretraining.epochs = 2\ncorpora.text = "corpus.txt"\n'
+        'tasks.task.path = "task"\n[conditions]\nplain = {}\nadapted.corpora.text = 10\n'
+    )
+    jobs = pixlm.study(tmp_path / "recipe.toml", tmp_path / "out", dry_run=True)["jobs"]
+    assert [Path(job["folder"]).name for job in jobs] == ["2cb386028742", "0e8ef480dd60", "a66f848fb3dc"]
 
 
 @pytest.mark.parametrize(
@@ -100,6 +123,14 @@ def test_a_failed_job_stops_only_those_that_need_it(recipe, tmp_path, cli):
         ("units_model", "unit", "no model at"),
         ("none = {}", 'none = { layout = "alinged" }', "alinged"),
         ("none = {}", "none = {", "not valid TOML"),
+        ("toy = 4 }, f", "toy = 4000 }, f", "budget is 4,000"),
+        ("none = {}", 'none = { finetune_on = "tag" }', "did you mean 'tags'"),
+        ("none = {}", "none = { score_on = [] }", "nothing to do"),
+        ("none = {}", "none = { model.dropout = 0.1 }", "keeps the settings"),
+        ("none = {}", 'none = { start = "units", model.drop = 0.1 }', "no setting 'drop'"),
+        ("none = {}", 'none = { start = "units", finetune_on = [] }', "units is untrained"),
+        ("none = {}", 'none = { vlm.model = "a", corpora.toy = 4 }', "leave out corpora"),
+        ('"Bars", c', '"Bars", score = "accuracy@8k", c', "accuracy@8200"),
     ],
 )
 def test_a_typo_is_named_before_any_work(recipe, tmp_path, cli, old, new, message):
@@ -116,10 +147,12 @@ def test_other_processes_give_the_same_table(recipe, tmp_path, options):
 
 
 @pytest.mark.parametrize(
-    "path", sorted((Path(__file__).parents[2] / "recipes").glob("*.toml")), ids=lambda p: p.name
+    "path",
+    [path for path in sorted(RECIPES.glob("*.toml")) if "[conditions" in path.read_text()],
+    ids=lambda p: p.name,
 )
 def test_the_shipped_recipes_are_valid(path):
-    assert len(read_recipe(path).seeds) == 3
+    assert read_recipe(path).conditions
 
 
 def test_names_stay_text_in_tables():

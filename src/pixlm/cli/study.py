@@ -16,6 +16,14 @@ def study(
         Path | None,
         Option(help="The folder that the recipe's paths start from.", show_default="the recipe's"),
     ] = None,
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="CONDITION", help="Run just this condition or grid; repeat it for more."),
+    ] = None,
+    endpoint: Annotated[
+        str | None,
+        Option(metavar="URL", help="The server of the VLM conditions.", show_default="the recipe's"),
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check the recipe and list its jobs.")] = False,
     executor: Annotated[str | None, Option(help="Submit jobs with submitit: slurm or local.")] = None,
     jobs: Annotated[int | None, Option(min=1, help="How many jobs run at once.")] = None,
@@ -24,11 +32,21 @@ def study(
 ) -> None:
     """Run conditions × tasks × seeds, and write tables and figures."""
     from pixlm.cli.scores import print_table
-    from pixlm.report.study import score_table
+    from pixlm.report.study_tables import main_table
     from pixlm.train.processes import is_main_process
     from pixlm.workflows.study import study
 
-    results = study(recipe, out, data=data, dry_run=dry_run, executor=executor, jobs=jobs, device=device)
+    results = study(
+        recipe,
+        out,
+        data=data,
+        only=only,
+        endpoint=endpoint,
+        dry_run=dry_run,
+        executor=executor,
+        jobs=jobs,
+        device=device,
+    )
     if not is_main_process():
         return
     if as_json:
@@ -40,7 +58,7 @@ def study(
         ]
         print_table(["Command", "Job", "State"], rows)
     else:
-        header, *rows = score_table(results)
+        header, *rows = main_table(results)
         print_table(header, rows)
         print(f"The tables, figures and report are in {out}.")
     if failures := results.get("failures"):

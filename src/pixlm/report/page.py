@@ -2,6 +2,8 @@
 
 import base64
 import io
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +13,8 @@ from PIL import Image
 
 from pixlm import __version__
 from pixlm.files import PathLike, write_text
+from pixlm.render.characters import FONT_SHIFT, NO_FONT
+from pixlm.render.fonts import FONT_FOLDERS, Font, installed_noto, open_font, properties_with
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,15 +31,50 @@ def pixels_uri(pixels: NDArray[np.uint8]) -> str:
     return _data_uri(png)
 
 
+def save_figure(figure: "Figure", file: PathLike | io.BytesIO, form: str) -> None:
+    """Matplotlib shapes any script, but its own font has few, so the installed Noto fonts supply the rest."""
+    from matplotlib.text import Text
+
+    for text in figure.findobj(Text):
+        if not text.get_text().isascii() and not text.get_fontproperties().get_file():
+            families = [*text.get_fontfamily(), *_fallback_families(text.get_text())]
+            text.set_fontfamily(list(dict.fromkeys(families)))
+    figure.savefig(file, format=form, dpi=130, bbox_inches="tight")
+
+
+def _fallback_families(text: str) -> list[str]:
+    from matplotlib.font_manager import findfont, get_font
+
+    missing = {ord(character) for character in text} - get_font(findfont("DejaVu Sans")).get_charmap().keys()
+    if not missing or not (fonts := _installed_fonts()):
+        return []
+    numbers = properties_with(fonts)[sorted(missing)] >> FONT_SHIFT & 255
+    return [_family_of(fonts[number].path) for number in sorted(set(numbers) - {NO_FONT})]
+
+
+@cache
+def _installed_fonts() -> tuple[Font, ...]:
+    return tuple(map(open_font, installed_noto(FONT_FOLDERS)))
+
+
+@cache
+def _family_of(path: Path) -> str:
+    """Matplotlib's list of the system's fonts is cached, and may be older than this one."""
+    from matplotlib.font_manager import fontManager, get_font
+
+    fontManager.addfont(path)
+    return get_font(path).family_name
+
+
 def figure_uri(figure: "Figure") -> str:
     """A matplotlib figure as an `img` source."""
     png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=130, bbox_inches="tight")
+    save_figure(figure, png, "png")
     return _data_uri(png)
 
 
 def write_page(path: PathLike, template: str, **context: Any) -> None:
-    """Fill a template of `templates/`, where the two functions above serve as filters."""
+    """Fill a template of `templates/`, where `pixels_uri` and `figure_uri` serve as filters."""
     environment = Environment(
         loader=PackageLoader("pixlm.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )

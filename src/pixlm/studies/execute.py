@@ -133,7 +133,10 @@ def run_jobs(jobs: list[Job], work: Callable[[Job], None], workers: Workers) -> 
             if len(running) < workers.width and (job := next(ready, None)):
                 del waiting[job.folder]
                 if job.needs and job.needs.folder in failures:
-                    failures[job.folder] = f"its pre-training failed: {failures[job.needs.folder]}"
+                    failures[job.folder] = failures[job.needs.folder]
+                    log.warning(
+                        "%s %s is left out, since the job that it needs failed.", job.command, job.title
+                    )
                 else:
                     log.info("[%d/%d] %s %s", len(jobs) - len(waiting), len(jobs), job.command, job.title)
                     slots[job.folder] = min(set(range(workers.width)) - {slots[folder] for folder in running})

@@ -2,14 +2,58 @@
 
 import difflib
 import tomllib
+from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from pixlm.errors import PixlmError, explain
 from pixlm.files import PathLike
+from pixlm.studies.grid import cell_name, expand_grids
+from pixlm.text.paths import some
 from pixlm.train.settings import Training
+
+# The task whose scores are those of a pre-training on its held-out text.
+PRETRAINING = "pretraining"
+Item = TypeVar("Item")
+
+
+def _distinct(items: list[Any]) -> list[Any]:
+    if len(set(items)) < len(items):
+        raise ValueError("one is given twice")
+    return items
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
+def _score_name(name: str) -> str:
+    score, at, samples = name.partition("@")
+    if not score or (at and samples != "end" and not (samples.isascii() and samples.isdigit())):
+        raise ValueError(f"{name!r} is not a score. Write accuracy, accuracy@8200 or accuracy@end")
+    return name
+
+
+# One name may stand without its brackets.
+Several = Annotated[list[Item], BeforeValidator(_as_list), AfterValidator(_distinct)]
+Seeds = Annotated[Several[NonNegativeInt], Field(min_length=1)]
+ScoreName = Annotated[str, AfterValidator(_score_name)]
+FileName = Annotated[str, Field(pattern=r"^[\w-]+$")]
 
 
 class Section(BaseModel):
@@ -17,18 +61,30 @@ class Section(BaseModel):
 
 
 class Task(Section):
-    path: str
+    path: str | None = None
+    # In place of a path: the arguments of `pixlm.analyze`, whose summary gives the scores.
+    analyze: dict[str, JsonValue] | None = None
     text_column: str | None = None
     label_column: str | None = None
     ignore_labels: list[str] = []
+    # For a model that is scored on the task without being fine-tuned on it.
+    fonts: Several[str] | None = None
     finetuning: Training = Training()
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        if (self.path is None) == (self.analyze is None):
+            raise ValueError("it needs either `path` or `analyze`")
+        return self
 
 
 class Model(Section):
     """What a condition starts from and how it trains. The recipe's top level gives the defaults."""
 
     start: str | None = None
-    fonts: list[str] | None = None
+    model: dict[str, JsonValue] = {}
+    seeds: Seeds = [1, 2, 3]
+    fonts: Several[str] | None = None
     layout: str | None = None
     fit: bool = True
     font_size: float | None = None
@@ -37,65 +93,163 @@ class Model(Section):
     finetuning: Training = Training()
 
 
+class Vlm(Section):
+    """Any further keys are arguments of `pixlm.vlm`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    model: str
+    shots: NonNegativeInt = 0
+    # An address may hold a secret, so it stays out of the study's copy of the recipe.
+    endpoint: str | None = Field(default=None, exclude=True)
+
+
+class Place(Section):
+    """Where in a grid a condition lies."""
+
+    name: str
+    labels: dict[str, str]
+
+    def without(self, axes: Collection[str]) -> str:
+        """The name that the cells along these axes share."""
+        return cell_name(self.name, (label for axis, label in self.labels.items() if axis not in axes))
+
+
 class Condition(Model):
-    # For each corpus, a budget in blocks. With none, the starting model is fine-tuned as it is.
+    # For each corpus, a budget in blocks, pairs or sequences. With none, there is no pre-training.
     corpora: dict[str, PositiveInt | Literal["all"]] = {}
+    # One fine-tuning on these together. By default, each labelled task gets one of its own.
+    finetune_on: Several[str] | None = None
+    score_on: Several[str] | None = None
+    vlm: Vlm | None = None
     # The condition that paired tests compare this one with; the first one, unless named.
     versus: str | None = None
+    grid: Place | None = None
+
+    @model_validator(mode="after")
+    def _check_vlm(self) -> Self:
+        trained = {"start", "model", "corpora", "finetune_on", "pretraining", "finetuning", "layout", "fit"}
+        if self.vlm and (misplaced := self.model_fields_set & {*trained, "baseline"}):
+            raise ValueError(f"a VLM is only prompted, so leave out {some(sorted(misplaced))}")
+        return self
 
 
-class Figure(Section):
+class View(Section):
+    """A table or figure. It shows every condition and task, unless it names some."""
+
     title: str
-    conditions: Annotated[list[str], Field(min_length=1)]
-    # With a value for each condition the figure has lines, and otherwise bars.
-    x: list[float] | None = None
+    conditions: Annotated[Several[str], Field(min_length=1)] | None = None
+    tasks: Annotated[Several[str], Field(min_length=1)] | None = None
+
+
+class Table(View):
+    # By heading. With none, each task shows its own metric.
+    scores: dict[str, ScoreName] = {}
+    # "task" or axes of a grid. What does not run across runs down.
+    across: Several[str] = ["task"]
+
+    @field_validator("scores", mode="before")
+    @classmethod
+    def _head_by_name(cls, scores: Any) -> Any:
+        scores = _as_list(scores)
+        return {str(name): name for name in scores} if isinstance(scores, list) else scores
+
+
+class Figure(View):
+    score: ScoreName | None = None
+    # A value for each condition gives a line, "samples" gives training curves, and nothing gives bars.
+    x: list[float] | Literal["samples"] | None = None
     x_label: str = ""
+    x_max: PositiveFloat | None = None
+    log_x: bool = False
     # A condition to draw as a dashed line.
     reference: str | None = None
 
 
 class Recipe(Model):
     title: str = "Study"
-    seeds: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1)] = [1, 2, 3]
-    # Of each pre-training and of the splits that are drawn, which all fine-tunings share.
-    data_seed: Annotated[int, Field(ge=0)] = 0
+    # Of the splits that are drawn, and of a pre-training that fine-tunings share.
+    data_seed: NonNegativeInt = 0
     keep_models: bool = False
-    corpora: dict[str, str | list[str]] = {}
-    tasks: Annotated[dict[str, Task], Field(min_length=1)]
+    endpoint: str | None = Field(default=None, exclude=True)
+    corpora: dict[str, Annotated[Several[str], Field(min_length=1)]] = {}
+    tasks: dict[str, Task] = {}
     conditions: Annotated[dict[str, Condition], Field(min_length=1)]
-    figures: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], Figure] = {}
+    tables: dict[FileName, Table] = {}
+    figures: dict[FileName, Figure] = {}
     # Passed to submitit's `update_parameters`.
     cluster: dict[str, Any] = {}
 
+    @field_validator("conditions", mode="before")
+    @classmethod
+    def _expand(cls, conditions: Any) -> Any:
+        return (
+            expand_grids(conditions, Condition.model_fields) if isinstance(conditions, dict) else conditions
+        )
+
     @model_validator(mode="after")
-    def _check_names(self) -> Self:
-        if len(set(self.seeds)) < len(self.seeds):
-            raise ValueError("seeds: one is given twice")
+    def _check_conditions(self) -> Self:
         for name, condition in self.conditions.items():
-            _require(f"conditions.{name}.corpora", list(condition.corpora), self.corpora)
-            _require(
-                f"conditions.{name}.versus", [condition.versus] if condition.versus else [], self.conditions
-            )
-        for name, figure in self.figures.items():
-            _require(f"figures.{name}.conditions", figure.conditions, self.conditions)
-            _require(
-                f"figures.{name}.reference", [figure.reference] if figure.reference else [], self.conditions
-            )
-            if figure.x is not None and len(figure.x) != len(figure.conditions):
-                raise ValueError(f"figures.{name}.x: it needs one value for each condition")
+            _require(f"conditions.{name}.corpora", condition.corpora, self.corpora)
+            _require(f"conditions.{name}.versus", _given(condition.versus), self.conditions)
+            _require(f"conditions.{name}.finetune_on", condition.finetune_on or (), self.tasks)
+            _require(f"conditions.{name}.score_on", condition.score_on or (), self.tasks)
         return self
+
+    @model_validator(mode="after")
+    def _check_views(self) -> Self:
+        for name, table in self.tables.items():
+            places = (self.conditions[shown].grid for shown in self._check_view(f"tables.{name}", table))
+            axes = dict.fromkeys(axis for place in places if place for axis in place.labels)
+            _require(f"tables.{name}.across", table.across, ["task", *axes])
+        for name, figure in self.figures.items():
+            shown = self._check_view(f"figures.{name}", figure)
+            _require(f"figures.{name}.reference", _given(figure.reference), self.conditions)
+            if isinstance(figure.x, list) and len(figure.x) != len(shown):
+                raise ValueError(f"figures.{name}.x: it needs one value for each condition")
+            if figure.x == "samples" and "@" in (figure.score or ""):
+                raise ValueError(f"figures.{name}.score: a curve shows all sample counts, so leave out the @")
+            if (figure.x_max and figure.x != "samples") or (figure.log_x and not figure.x):
+                raise ValueError(f'figures.{name}: x_max needs x = "samples", and log_x needs an x')
+        return self
+
+    def _check_view(self, place: str, view: View) -> list[str]:
+        _require(f"{place}.tasks", view.tasks or (), [*self.tasks, PRETRAINING])
+        return self.select(view.conditions, f"{place}.conditions")
+
+    def select(self, names: Collection[str] | None, place: str = "conditions") -> list[str]:
+        """These conditions, or all. The name of a grid stands for its cells. Raises ValueError."""
+        members = {name: [name] for name in self.conditions}
+        for name, condition in self.conditions.items():
+            if condition.grid:
+                members.setdefault(condition.grid.name, []).append(name)
+        _require(place, names or (), members)
+        return list(dict.fromkeys(member for name in names or self.conditions for member in members[name]))
 
     def setting(self, condition: Condition, name: str) -> Any:
         """The condition's value if it gives one, and else the recipe's."""
         return getattr(condition if name in condition.model_fields_set else self, name)
 
+    def sample_counts(self) -> set[int]:
+        """The N of every `score@N` that a table or figure asks for."""
+        names = [name for table in self.tables.values() for name in table.scores.values()]
+        names += [figure.score or "" for figure in self.figures.values()]
+        return {int(count) for name in names if (count := name.partition("@")[2]).isdigit()}
 
-def _require(place: str, names: list[str], defined: dict[str, Any]) -> None:
+
+def _given(name: str | None) -> list[str]:
+    return [name] if name else []
+
+
+def suggestion(name: str, defined: Collection[str]) -> str:
+    near = difflib.get_close_matches(name, defined, n=1)
+    return f"did you mean {near[0]!r}" if near else f"there is {some(list(defined), 12) or 'none'}"
+
+
+def _require(place: str, names: Iterable[str], defined: Collection[str]) -> None:
     for name in names:
         if name not in defined:
-            near = difflib.get_close_matches(name, defined, n=1)
-            hint = f"did you mean {near[0]!r}" if near else f"the recipe has {', '.join(defined) or 'none'}"
-            raise ValueError(f"{place}: {name!r} is not defined ({hint})")
+            raise ValueError(f"{place}: {name!r} is not defined ({suggestion(name, defined)})")
 
 
 def read_recipe(path: PathLike) -> Recipe:

@@ -1,59 +1,175 @@
-"""From the finished cells of a study to its means, deviations and paired tests."""
+"""From the finished cells of a study to its means, deviations, curves and paired tests."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pixlm.studies.recipe import Recipe
-from pixlm.tasks.scoring import Target, interval, paired_test, resampled_macro_f1
+from pixlm.studies.outcomes import Outcome, is_finished, numbers, read_outcome
+from pixlm.studies.plan import Cell
+from pixlm.studies.recipe import PRETRAINING, Recipe
+from pixlm.tasks.scoring import Counts, interval, label_tally, paired_test, resampled_macro_f1
+
+Entry = dict[str, Any]
 
 
-@dataclass
-class Finished:
-    """One fine-tuning's `results.json` and predictions."""
+class _Group:
+    """The finished seeds of one condition on one task."""
 
-    seed: int
-    folder: str
-    results: dict[str, Any]
-    gold: list[Target]
-    predicted: list[Target]
-
-
-def summarise(recipe: Recipe, finished: dict[tuple[str, str], list[Finished]]) -> dict[str, Any]:
-    """`conditions` and `baselines`, each by name and then by task. A cell with no finished seed is absent."""
-    resampled = {
-        (condition, task): resampled_macro_f1(
-            runs[0].gold, [run.predicted for run in runs], recipe.tasks[task].ignore_labels
-        )
-        for (condition, task), runs in finished.items()
-    }
-    conditions: dict[str, dict[str, Any]] = {name: {} for name in recipe.conditions}
-    baselines: dict[str, dict[str, Any]] = {}
-    for (condition, task), runs in finished.items():
-        tests = [run.results["finetuned"]["test"] for run in runs]
-        scores = [test["macro_f1"] for test in tests]
-        cell: dict[str, Any] = {
-            "mean": float(np.mean(scores)),
-            "deviation": float(np.std(scores, ddof=1)) if len(scores) > 1 else None,
-            "interval": interval(resampled[condition, task]),
-            "not_in_train": float(np.mean([test.get("not_in_train", test)["macro_f1"] for test in tests])),
-            "runs": [
-                {"seed": run.seed, "macro_f1": score, "folder": run.folder}
-                for run, score in zip(runs, scores, strict=True)
-            ],
+    def __init__(self, cells: list[Cell], recipe: Recipe) -> None:
+        self.planned = len(cells)
+        self.cells = [cell for cell in cells if is_finished(cell.job)]
+        self.runs = [read_outcome(cell.job, recipe.sample_counts()) for cell in self.cells]
+        self.first = self.runs[0]
+        self.by_seed = {
+            cell.seed: run.scores[run.metric]
+            for cell, run in zip(self.cells, self.runs, strict=True)
+            if run.metric
         }
+        self.resampled = (
+            _resampled(self.runs, recipe.tasks[cells[0].task].ignore_labels) if self.first.gold else None
+        )
+
+    def entry(self, folder: Path) -> Entry:
+        metric = self.first.metric
+        shared = [name for name in self.first.scores if all(name in run.scores for run in self.runs)]
+        scores = {name: _spread([run.scores[name] for run in self.runs]) for name in shared}
+        entry: Entry = {"metric": metric}
+        if metric:
+            unseen = [run.scores.get(f"not_in_train.{metric}", run.scores[metric]) for run in self.runs]
+            entry |= scores[metric] | {
+                "interval": None if self.resampled is None else interval(self.resampled),
+                "not_in_train": float(np.mean(unseen)),
+            }
+        runs = [
+            {
+                "seed": cell.seed,
+                **({metric: self.by_seed[cell.seed]} if metric else {}),
+                "folder": cell.job.folder.relative_to(folder).as_posix(),
+            }
+            for cell in self.cells
+        ]
+        entry |= {"runs": runs, "planned_seeds": self.planned, "scores": scores}
+        return entry | ({"curve": _curve(self.runs)} if self.first.curve else {})
+
+    def against(self, other: "_Group") -> Entry | None:
+        """This one less the other: over test items where both answered the same ones, and else over seeds."""
+        if (self.first.metric, self.first.gold) != (other.first.metric, other.first.gold):
+            return None
+        if self.resampled is not None and other.resampled is not None:
+            return {"over": "items", **paired_test(other.resampled, self.resampled)}
+        return _seed_test(
+            [score - other.by_seed[seed] for seed, score in self.by_seed.items() if seed in other.by_seed]
+        )
+
+
+def summarise(recipe: Recipe, cells: list[Cell], folder: Path) -> dict[str, Any]:
+    """`conditions` and `baselines`, each by name and then by task. A cell with no finished seed is absent."""
+    planned = defaultdict(list)
+    for cell in cells:
+        planned[cell.condition, cell.task].append(cell)
+    groups = {
+        place: _Group(members, recipe)
+        for place, members in planned.items()
+        if any(is_finished(cell.job) for cell in members)
+    }
+    conditions: dict[str, Entry] = {name: {} for name in recipe.conditions}
+    baselines: dict[str, Entry] = {}
+    for (condition, task), group in groups.items():
+        conditions[condition][task] = entry = group.entry(folder)
         versus = recipe.conditions[condition].versus or next(iter(recipe.conditions))
-        if versus != condition and (versus, task) in resampled:
-            cell["paired"] = {
-                "versus": versus,
-                **paired_test(resampled[versus, task], resampled[condition, task]),
-            }
-        conditions[condition][task] = cell
-        for name, scored in runs[0].results["baselines"].items():
-            baselines.setdefault(name, {})[task] = {
-                "mean": scored["macro_f1"],
-                "interval": scored["intervals"]["macro_f1"],
-                "not_in_train": scored.get("not_in_train", scored)["macro_f1"],
-            }
+        other = groups.get((versus, task)) if versus != condition else None
+        # Held-out scores on different text do not compare.
+        if task == PRETRAINING and list(recipe.conditions[versus].corpora) != list(
+            recipe.conditions[condition].corpora
+        ):
+            other = None
+        if other and (test := group.against(other)):
+            entry["paired"] = {"versus": versus, **test}
+        entry["baselines"] = [
+            _add_baseline(baselines, name, condition, task, _baseline(scores, entry["metric"]))
+            for name, scores in group.first.baselines.items()
+        ]
     return {"conditions": conditions, "baselines": baselines}
+
+
+def _spread(values: Sequence[float]) -> Entry:
+    # A count, such as of parameters, stays whole.
+    same_count = len(set(values)) == 1 and isinstance(values[0], int)
+    return {
+        "mean": values[0] if same_count else float(np.mean(values)),
+        "deviation": float(np.std(values, ddof=1)) if len(values) > 1 and not same_count else None,
+    }
+
+
+def _resampled(runs: list[Outcome], ignored_labels: list[str]) -> Counts:
+    """The mean metric of the runs: on the test set, and then on each bootstrap sample of it."""
+    metric, gold = runs[0].metric, runs[0].gold
+    predicted: list[Any] = [run.predicted for run in runs]
+    if metric == "macro_f1":
+        return resampled_macro_f1(gold, predicted, ignored_labels)
+    if metric == "accuracy":
+        right = [label_tally(gold, each).resampled()[:, 0].sum(-1) for each in predicted]
+        return 100 * np.mean(right, axis=0) / len(gold)
+    from pixlm.tasks.text_scoring import resampled
+
+    return resampled(str(metric), list(map(str, gold)), predicted)
+
+
+def _seed_test(differences: list[float]) -> Entry | None:
+    """Student's paired t-test. Equal differences, such as those of equal jobs, give it no variance."""
+    if len(set(differences)) < 2:
+        return None
+    from scipy.stats import ttest_1samp
+
+    test = ttest_1samp(differences, 0)
+    return {
+        "over": "seeds",
+        "difference": float(np.mean(differences)),
+        "interval": [float(bound) for bound in test.confidence_interval()],
+        "p_value": float(test.pvalue),
+    }
+
+
+def _curve(runs: list[Outcome]) -> Entry:
+    """At the first seed's sample counts, as far as all seeds got. A budget in minutes makes theirs differ."""
+    seen = [[point["samples"] for point in run.curve] for run in runs]
+    samples = [count for count in seen[0] if count <= min(counts[-1] for counts in seen)]
+    names = [name for name in runs[0].curve[0] if all(name in point for run in runs for point in run.curve)]
+    curve: Entry = {"samples": samples}
+    for name in [name for name in names if name not in ("samples", "step")]:
+        values = np.array(
+            [
+                np.interp(samples, counts, [point[name] for point in run.curve])
+                for counts, run in zip(seen, runs, strict=True)
+            ]
+        )
+        deviation = values.std(0, ddof=1).tolist() if len(runs) > 1 else None
+        curve[name] = {"mean": values.mean(0).tolist(), "deviation": deviation}
+    return curve
+
+
+def _baseline(scores: dict[str, Any], metric: str) -> Entry:
+    return {
+        "metric": metric,
+        "mean": scores.get(metric),
+        "interval": scores.get("intervals", {}).get(metric),
+        "not_in_train": scores.get("not_in_train", scores).get(metric),
+        "scores": {name: _spread([value]) for name, value in numbers(scores).items()},
+    }
+
+
+def _add_baseline(baselines: dict[str, Entry], name: str, condition: str, task: str, entry: Entry) -> str:
+    """Gives its row's name. One that differs from an earlier, as on another corpus, gets a row of its own."""
+    for row, tasks in baselines.items():
+        if task in tasks and row.partition(" (as for ")[0] == name and _alike(tasks[task], entry):
+            return row
+    row = f"{name} (as for {condition})" if task in baselines.get(name, {}) else name
+    baselines.setdefault(row, {})[task] = entry
+    return row
+
+
+def _alike(first: Entry, second: Entry) -> bool:
+    return abs((first["mean"] or 0) - (second["mean"] or 0)) < 0.005

@@ -1,0 +1,120 @@
+"""A study's figures, with a panel for each task."""
+
+from dataclasses import dataclass
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pixlm.report.study_tables import Entry, score_of, score_title, shown, warn_if_absent
+from pixlm.studies.recipe import Figure as FigureRecipe
+from pixlm.studies.recipe import Recipe
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_PANELS_IN_A_ROW = 4
+_LOWER_IS_BETTER = ("wer", "cer", "perplexity", "loss")
+# Matplotlib has ten colours.
+_COLOURS, _LINE_STYLES = 10, ("-", "--", "-.", ":")
+
+
+@dataclass
+class _Panel:
+    axes: "Axes"
+    wanted: FigureRecipe
+    entries: dict[str, Entry | None]
+    score: str | None
+
+    def curves(self, baselines: dict[str, Entry | None]) -> None:
+        for number, (name, entry) in enumerate(self.entries.items()):
+            curve = (entry or {}).get("curve", {})
+            if self.score not in curve:
+                continue
+            samples, values = np.array(curve["samples"]), curve[self.score]
+            kept = (samples <= (self.wanted.x_max or np.inf)) & (samples >= self.wanted.log_x)
+            mean = np.array(values["mean"])[kept]
+            colour, style = f"C{number % _COLOURS}", _LINE_STYLES[number // _COLOURS % len(_LINE_STYLES)]
+            self.axes.plot(samples[kept], mean, color=colour, linestyle=style, label=name)
+            if values["deviation"]:
+                spread = np.array(values["deviation"])[kept]
+                self.axes.fill_between(
+                    samples[kept], mean - spread, mean + spread, color=colour, alpha=0.2, lw=0
+                )
+        for (name, entry), style in zip(baselines.items(), cycle(_LINE_STYLES[:0:-1])):
+            if score := score_of(entry, self.score):
+                self.axes.axhline(score["mean"], color="black", linestyle=style, linewidth=1, label=name)
+        # An untrained model's perplexity is the size of its vocabulary, which would flatten all the rest.
+        if self.score == "perplexity":
+            self.axes.set_yscale("log")
+
+    def means(self) -> None:
+        axes, x = self.axes, self.wanted.x
+        scores = [score_of(entry, self.score) or {} for entry in self.entries.values()]
+        means = np.array([score.get("mean", np.nan) for score in scores], dtype=float)
+        deviations = [score.get("deviation") or 0 for score in scores]
+        if isinstance(x, list):
+            axes.errorbar(x, means, yerr=deviations, capsize=3, fmt="o-")
+            if not np.isnan(means).all():
+                best = (np.nanargmin if str(self.score).startswith(_LOWER_IS_BETTER) else np.nanargmax)(means)
+                axes.plot(x[best], means[best], "o", markersize=13, fillstyle="none", color="C0")
+            return
+        axes.errorbar(range(len(means)), means, yerr=deviations, capsize=3, fmt="none", color="black")
+        # The axis keeps to the range of the scores, as in paper 1, so bars do not start at zero.
+        low, high = axes.get_ylim()
+        axes.bar(range(len(means)), means, color="#9ec5e8")
+        axes.set_ylim(low - (high - low) / 3, high)
+        axes.set_xticks(range(len(means)), list(self.entries), rotation=35, ha="right", parse_math=False)
+
+
+def draw_figure(name: str, wanted: FigureRecipe, recipe: Recipe, results: Entry) -> "Figure":
+    """Error bars and bands are the deviation over seeds."""
+    from matplotlib.figure import Figure
+
+    conditions, tasks, baselines = shown(wanted, recipe, results)
+    entries = {task: {each: results["conditions"][each].get(task) for each in conditions} for task in tasks}
+    finished = {task: [entry for entry in row.values() if entry] for task, row in entries.items()}
+    warn_if_absent(f"figures.{name}", wanted.score, [entry for row in finished.values() for entry in row])
+    as_curves = wanted.x == "samples"
+
+    def has_data(entry: Entry) -> bool:
+        return "curve" in entry if as_curves else bool(score_of(entry, wanted.score))
+
+    tasks = [task for task in tasks if any(map(has_data, finished[task]))] or tasks[:1]
+    columns = min(len(tasks), _PANELS_IN_A_ROW)
+    rows = -(-len(tasks) // columns)
+    width = 7 if as_curves else 3.1 if wanted.x else max(3.1, 0.3 * len(conditions))
+    figure = Figure(figsize=(0.5 + width * columns, 3.4 * rows), layout="constrained")
+    last_label = None
+    for number, task in enumerate(tasks):
+        axes = figure.add_subplot(rows, columns, number + 1)
+        score = wanted.score or next((entry["metric"] for entry in finished[task]), None)
+        if wanted.log_x:
+            axes.set_xscale("log")
+        if reference := score_of(results["conditions"].get(wanted.reference, {}).get(task), score):
+            axes.axhline(reference["mean"], color="grey", linestyle="--")
+        panel = _Panel(axes, wanted, entries[task], score)
+        if as_curves:
+            panel.curves({row: results["baselines"][row].get(task) for row in baselines})
+            _add_legend(axes)
+        else:
+            panel.means()
+            axes.set_title(task, parse_math=False)
+        label = score_title(score or "")
+        if label != last_label or not number % columns:
+            axes.set_ylabel(last_label := label, parse_math=False)
+        axes.set_xlabel(wanted.x_label or ("samples seen" if as_curves else ""), parse_math=False)
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def _add_legend(axes: "Axes") -> None:
+    # Matplotlib's own labels, which are those of lines that have none, start with _child.
+    lines = [line for line in axes.get_lines() if not str(line.get_label()).startswith("_child")]
+    labels = [str(line.get_label()) for line in lines]
+    legend = axes.legend(
+        lines, labels, frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1)
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)

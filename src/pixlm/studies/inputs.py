@@ -1,0 +1,157 @@
+"""What a recipe's paths and names refer to under the data folder: each is found, checked and hashed once."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from pixlm.errors import PixlmError
+from pixlm.files import read_json
+from pixlm.hub import is_hub_id
+from pixlm.models.checkpoint import local_folder
+from pixlm.models.config import is_preset, preset_config
+from pixlm.models.storage import CONFIG_FILE
+from pixlm.render.fonts import open_fonts
+from pixlm.studies.recipe import Recipe
+from pixlm.tasks.supervised import require_labels
+from pixlm.text.aksara import BUILT_IN, open_script
+from pixlm.text.paths import expand
+from pixlm.text.questions import holds_questions, read_questions
+from pixlm.text.tokenizer import KINDS
+from pixlm.workflows.reading import TaskReading, examples_digest
+
+Reading = Literal["labels", "pairs", "text"]
+# The arguments of `pixlm.analyze` that name files.
+_ANALYSIS_FILES = ("structures", "text", "confusables", "fonts")
+
+
+@dataclass(frozen=True)
+class Start:
+    name: str
+    settings: dict[str, Any]
+    key: Any
+    # The first word of the preset that it is or was made from. A hub model's is not known yet.
+    family: str | None
+    # What to fetch from the hub, each as a `model` or a `tokenizer`.
+    downloads: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def reading(self) -> Reading:
+        return "text" if self.family == "glyph" else "pairs" if self.family == "dualgpt" else "labels"
+
+
+def hashed(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _is_built_in(setting: str, value: str) -> bool:
+    if setting == "tokenizer":
+        return value in KINDS
+    # transformers takes seconds to import, and only glyph models need it here.
+    from transformers import CONFIG_MAPPING
+
+    return value in CONFIG_MAPPING
+
+
+def _file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Inputs:
+    def __init__(self, recipe: Recipe, data: Path) -> None:
+        self.recipe, self.data = recipe, data
+        self._digest, self._files = cache(_file_digest), cache(lambda name: expand(data / name))
+        self.task_key, self.asks_questions = cache(self._task_key), cache(self._asks_questions)
+
+    def start(self, name: str, settings: dict[str, Any]) -> Start:
+        """A folder is known by its content, and a preset or a hub id by its name."""
+        if is_preset(name):
+            return self._preset(name, settings)
+        if settings:
+            raise PixlmError(f"{name} keeps the settings that it was trained with. Leave out `model`.")
+        if not (self.data / name).exists() and is_hub_id(name):
+            return Start(name, {}, name, None, {name: "model"})
+        folder = local_folder(self.data / name)
+        preset = read_json(folder / CONFIG_FILE).get("preset") or ""
+        return Start(str(folder), {}, self._folder_digests(folder), preset.partition("-")[0])
+
+    def _preset(self, name: str, settings: dict[str, Any]) -> Start:
+        config = preset_config(name, settings)
+        # As the configuration reads them, so that 1 and 1.0 are the same job.
+        keys = config.model_dump(mode="json", include=set(settings))
+        settings, downloads = dict(settings), {}
+        if script := settings.get("script"):
+            path = self.data / script
+            if script.lower() not in BUILT_IN:
+                settings["script"], keys["script"] = (
+                    str(path),
+                    self._digests([path, *open_script(path).fonts]),
+                )
+        for setting, kind in (("tokenizer", "tokenizer"), ("decoder", "model")):
+            value = getattr(config, setting, None)
+            if value is None or _is_built_in(setting, value):
+                continue
+            path = self.data / value
+            if path.is_dir():
+                settings[setting], keys[setting] = str(path), self._folder_digests(path)
+            elif is_hub_id(value) and not path.parent.exists():
+                downloads[value] = kind
+            else:
+                built_in = ", ".join(KINDS) if setting == "tokenizer" else "a model type such as gpt2"
+                raise PixlmError(
+                    f"There is no {setting} {value!r}. Name {built_in}, a folder in {self.data} or a hub id."
+                )
+        return Start(name, settings, [name, keys] if keys else name, name.partition("-")[0], downloads)
+
+    def corpus(self, name: str) -> tuple[Path | list[Path], list[str]]:
+        """What `adapt` is given, and its key. A folder stays one, so a task gives only its train split."""
+        names = self.recipe.corpora[name]
+        paths = [self.data / path for path in names]
+        return paths[0] if len(paths) == 1 else paths, self._digests_of(names)
+
+    def fonts(self, names: list[str] | None) -> tuple[list[Path], list[str]]:
+        paths = [self.data / name for name in names or ()]
+        return paths, [font.sha256 for font in open_fonts(paths)] if paths else []
+
+    def task_path(self, name: str) -> Path:
+        return self.data / str(self.recipe.tasks[name].path)
+
+    def _asks_questions(self, name: str) -> bool:
+        return holds_questions(self.task_path(name))
+
+    def _task_key(self, name: str, reading: Reading, need_training: bool) -> str:
+        """Reading a task also checks it."""
+        task, path = self.recipe.tasks[name], self.task_path(name)
+        if self.asks_questions(name):
+            return hashed(read_questions(path))
+        if reading == "text":
+            return hashed([self._digests_of([str(task.path)]), task.text_column])
+        columns = TaskReading(self.recipe.data_seed, task.text_column, task.label_column)
+        data = columns.read(path, need_training, pairs=reading == "pairs")
+        require_labels(data, task.ignore_labels)
+        return examples_digest(data.train, data.dev, data.test)
+
+    def analysis(self, name: str) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The arguments of `pixlm.analyze`, and their key."""
+        arguments: dict[str, Any] = dict(self.recipe.tasks[name].analyze or {})
+        key = dict(arguments)
+        for argument in arguments.keys() & _ANALYSIS_FILES:
+            given = arguments[argument]
+            names = [str(each) for each in (given if isinstance(given, list) else [given])]
+            paths = [self.data / each for each in names]
+            arguments[argument] = paths if isinstance(given, list) else paths[0]
+            key[argument] = self._digests_of(names)
+        return arguments, key
+
+    def _digests_of(self, names: Iterable[str]) -> list[str]:
+        return self._digests(file for name in names for file in self._files(name))
+
+    def _folder_digests(self, folder: Path) -> list[str]:
+        return self._digests(sorted(path for path in folder.iterdir() if path.is_file()))
+
+    def _digests(self, files: Iterable[Path]) -> list[str]:
+        return [self._digest(file) for file in files]
