@@ -16,6 +16,7 @@ from pixlm.hub import download, is_hub_id
 from pixlm.models import pixel_format, unit
 from pixlm.models.base import TextModel
 from pixlm.models.config import PRESETS, UnitConfig, is_preset, preset_config
+from pixlm.models.glyph import config as glyph
 from pixlm.models.pixel import PixelModel
 from pixlm.models.probes import changed_share
 from pixlm.models.rendered import Drawing
@@ -51,6 +52,8 @@ def open_model(
         return model
     torch.manual_seed(seed)
     config = preset_config(str(name), settings)
+    if isinstance(config, glyph.GlyphConfig):
+        return _glyph_model(layout).fresh(config, fonts)
     if isinstance(config, UnitConfig):
         return unit.UnitModel(
             config, Renderer(fonts or None, layout or "aligned", max_patches=_UNIT_MAX_PATCHES)
@@ -73,6 +76,8 @@ def load_checkpoint(
         raise PixlmError(f"{name} was saved by a newer pixlm. Upgrade pixlm to open it.")
     if settings["model_type"] == unit.MODEL_TYPE:
         return _load_units(folder, settings, fonts or None, layout)
+    if settings["model_type"] == glyph.MODEL_TYPE:
+        return _glyph_model(layout).open(folder, settings, fonts)
     if settings["model_type"] in pixel_format.MODEL_TYPES:
         published_name = f"{Path(name).resolve().name} {settings.get('_name_or_path', '')}"
         if layout is None and _VERSION_KEY not in settings and re.search("(?i)m4|bigram", published_name):
@@ -87,6 +92,15 @@ def load_checkpoint(
     if fonts or layout:
         raise PixlmError(f"{name} reads tokens, not pixels. Leave out --font and --layout.")
     return BaselineEncoder.open(folder, settings)
+
+
+def _glyph_model(layout: str | None) -> Any:
+    """The class, imported late because it needs transformers."""
+    if layout:
+        raise PixlmError("A glyph model draws each character alone. Leave out --layout.")
+    from pixlm.models.glyph.model import GlyphModel
+
+    return GlyphModel
 
 
 def _load_units(folder: Path, settings: dict[str, Any], fonts: Fonts, layout: str | None) -> unit.UnitModel:

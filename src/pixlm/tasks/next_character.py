@@ -14,7 +14,7 @@ from pixlm.errors import PixlmError
 from pixlm.models.devices import send
 from pixlm.models.glyph.model import GlyphModel
 from pixlm.render.glyphs import LINE_BREAK
-from pixlm.tasks.next_character_scores import TOP, Outcomes
+from pixlm.tasks.next_character_scores import Outcomes
 from pixlm.text.scripts import code_points
 
 log = logging.getLogger(__name__)
@@ -88,7 +88,8 @@ def log_probabilities(
     for numbers, states in _states(model, windows):
         questions = [(row, *each) for row, number in enumerate(numbers) for each in asked[windows[number]]]
         wanted = torch.cat([states[row, -len(piece) :] for row, _, _, piece in questions])
-        _, found = _judge(model, wanted, code_points("".join(piece for *_, piece in questions)))
+        classes = model.classes.classes[code_points("".join(piece for *_, piece in questions))]
+        found = _judge(model, wanted, classes)[1].cpu().numpy() + model.classes.log_share(classes)
         for _, number, start, piece in questions:
             values[number][start : start + len(piece)], found = found[: len(piece)], found[len(piece) :]
     _note_lost_starts(model, [a + b[:-1] for a, b in zip(contexts, continuations, strict=True)])
@@ -112,26 +113,22 @@ def score_sequences(model: GlyphModel, rows: NDArray[np.uint32], count: int | No
     """Scores of the code points after each row's first, or of the first `count` of those."""
     model.eval()
     size = _rows_at_once(model, rows.shape[1] - 1)
-    parts = [
-        _judge(model, model.states(model.vectors(part[:, :-1])).flatten(0, 1), part[:, 1:].ravel())
-        for part in np.split(rows, range(size, len(rows), size))
-    ]
-    ranks, values = (np.concatenate(column)[:count] for column in zip(*parts, strict=True))
-    scores = Outcomes(ranks, values, np.arange(len(ranks)) // (rows.shape[1] - 1)).scores()
-    return scores | {"outside_vocabulary": int((ranks > len(model.classes)).sum())}
+    parts = []
+    for part in np.split(rows, range(size, len(rows), size)):
+        classes = model.classes.classes[part[:, 1:].ravel()]
+        values, own = _judge(model, model.states(model.vectors(part[:, :-1])).flatten(0, 1), classes)
+        # Negated, so that a model whose outputs are not numbers gets nothing right.
+        ranks = (~(values[:, 1:] < own[:, None])).sum(1, dtype=torch.int32) - 1
+        parts.append((classes, ranks.cpu().numpy(), own.cpu().numpy()))
+    classes, places, chances = (np.concatenate(column)[:count] for column in zip(*parts, strict=True))
+    scores = Outcomes.of(model.classes, classes, places, chances, rows.shape[1] - 1).scores()
+    return scores | {"outside_vocabulary": int((classes == 0).sum())}
 
 
-def _judge(
-    model: GlyphModel, states: Tensor, codes: NDArray[np.uint32]
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """The rank and log-probability of each code point after its state. The unknown class is never a guess."""
-    classes = model.classes.classes[codes]
+def _judge(model: GlyphModel, states: Tensor, classes: NDArray[np.int64]) -> tuple[Tensor, Tensor]:
+    """The log-probabilities of all classes after each state, and of the given one."""
     values = model.head(states).float().log_softmax(1)
-    own = values.gather(1, send(classes, model.device)[:, None])
-    # Negated, so that a model whose outputs are not numbers gets nothing right.
-    ranks = (~(values[:, 1:] < own)).sum(1, dtype=torch.int32).cpu().numpy() - 1
-    ranks = np.where(classes == 0, len(model.classes) + TOP, ranks)
-    return ranks, own[:, 0].cpu().numpy() + model.classes.log_share(classes)
+    return values, values.gather(1, send(classes, model.device)[:, None])[:, 0]
 
 
 def _states(model: GlyphModel, texts: Sequence[str]) -> Iterator[tuple[list[int], Tensor]]:

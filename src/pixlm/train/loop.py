@@ -7,9 +7,10 @@ global count. So neither resuming nor the number of processes or micro-batches c
 import logging
 import math
 import time
+from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -37,6 +38,14 @@ _STEPS_THAT_REPAY_COMPILING = 2000
 # Positions times width in one forward pass: eight full blocks of `base` on a GPU as in paper 1, two on a CPU.
 _MICRO_BATCH_VALUES = {"cpu": 2 * 529 * 768}
 _ACCELERATOR_MICRO_BATCH_VALUES = 8 * 529 * 768
+
+
+@runtime_checkable
+class SharesWork(Protocol):
+    """An objective whose micro-batches have work in common."""
+
+    def link(self, batches: list[Batch]) -> None:
+        """Told of this process's micro-batches before a step, which then takes each once and in order."""
 
 
 class Trainer:
@@ -80,6 +89,9 @@ class Trainer:
         self.state = State()
         if state_file.exists():
             self.state = restore_state(state_file, model, self.optimizer)
+            # Earlier versions recorded no samples.
+            for point in filter(None, [*self.state.dev_curve, self.state.best]):
+                point["samples"] = self.schedule.samples(int(point["step"]))
             log.info("Resuming from step %s.", f"{self.state.step:,}")
         if processes.from_main_process(self.state.step) != self.state.step:
             raise PixlmError(
@@ -98,7 +110,9 @@ class Trainer:
     def run(self, title: str) -> dict[str, Any]:
         """Train to the end of the budget, and leave the model with the weights of its best dev score."""
         state, schedule, accelerator = self.state, self.schedule, self.accelerator
-        accelerator.init_trackers("pixlm", self.settings.model_dump(exclude_none=True))
+        # TensorBoard takes no tuples.
+        given = self.settings.model_dump(exclude_none=True).items()
+        accelerator.init_trackers("pixlm", {k: str(v) if isinstance(v, tuple) else v for k, v in given})
         bar = ProgressBar(title, accelerator.is_main_process)
         began = time.monotonic() - state.seconds
         next_save = time.monotonic() + SAVE_EVERY_SECONDS
@@ -106,7 +120,9 @@ class Trainer:
             if not state.step:
                 self._validate(bar)
             while not self._finished():
+                step_began = time.monotonic()
                 self.step()
+                state.step_seconds += time.monotonic() - step_began
                 # All processes must agree on the time, which sets the rate, and on when to stop.
                 state.seconds, stopping = self._largest(time.monotonic() - began, stop.requested)
                 progress = schedule.progress(state.step, state.seconds)
@@ -117,6 +133,8 @@ class Trainer:
                 if due > state.validations and (progress == 1 or state.seconds >= state.no_validation_before):
                     state.validations = due
                     self._validate(bar)
+                elif schedule.reaches_dev_samples(state.step):
+                    self._validate(bar, uses_patience=False)
                 if stopping or time.monotonic() > next_save:
                     next_save = self._save()
                 if stopping:
@@ -129,7 +147,8 @@ class Trainer:
         return {
             "settings": self.settings.model_dump(),
             "examples": len(self.objective),
-            "epochs": state.step / schedule.steps_per_epoch,
+            "epochs": schedule.epochs.done(state.step),
+            "samples": schedule.samples(state.step),
             "metric": self.objective.metric,
             "hardware": {
                 "device": self.device.type,
@@ -140,6 +159,11 @@ class Trainer:
         }
 
     def step(self) -> None:
+        for _ in self.step_in_parts():
+            pass
+
+    def step_in_parts(self) -> Iterator[None]:
+        """Pauses after each micro-batch, so that two models can be timed in turns."""
         state, accelerator = self.state, self.accelerator
         batches, weight = self._draw_batches()
         entropy = np.random.SeedSequence([self.seed, state.step, accelerator.process_index])
@@ -153,6 +177,7 @@ class Trainer:
                 # Gradients are averaged over processes, and the sum is wanted.
                 (loss * accelerator.num_processes).backward()
             self._loss += loss.detach()
+            yield
         torch.nn.utils.clip_grad_norm_(self.parameters, self.settings.max_gradient_norm, foreach=True)
         for group in self.optimizer.param_groups:
             group["lr"] = self.schedule.learning_rate(state.step, state.seconds)
@@ -164,7 +189,7 @@ class Trainer:
     def _draw_batches(self) -> tuple[list[Batch], float]:
         """This process's micro-batches, and the weight of the whole step."""
         accelerator = self.accelerator
-        indices = self.schedule.indices(self.state.step)
+        indices = self.schedule.indices(self.state.step, self.state.seconds)
         seed = self.seed, self.state.step
         mine = indices[accelerator.process_index :: accelerator.num_processes]
         if len(mine):
@@ -174,6 +199,8 @@ class Trainer:
             # A process with no share must still join the exchange of gradients.
             batches = [self.objective.batch(indices[:1], seed)]
             batches[0].weight = 0
+        if isinstance(self.objective, SharesWork):
+            self.objective.link(batches)
         return batches, self._sum(sum(batch.weight for batch in batches))
 
     def _finished(self) -> bool:
@@ -191,7 +218,7 @@ class Trainer:
         self._loss.zero_()
         state.recent_steps = 0
 
-    def _validate(self, bar: ProgressBar) -> None:
+    def _validate(self, bar: ProgressBar, uses_patience: bool = True) -> None:
         state, objective = self.state, self.objective
         self.model.eval()
         began = time.monotonic()
@@ -202,7 +229,7 @@ class Trainer:
             state.no_validation_before = state.seconds + taken / _MOST_TIME_VALIDATING
         if not scores:
             return
-        point = {"step": state.step, **scores}
+        point = {"step": state.step, "samples": self.schedule.samples(state.step), **scores}
         state.dev_curve.append(point)
         self.accelerator.log({f"dev/{name}": value for name, value in scores.items()}, state.step)
         bar.show_dev_score(objective.metric, scores[objective.metric])
@@ -210,7 +237,7 @@ class Trainer:
         if not state.step:
             return
         sign = 1 if objective.maximise else -1
-        state.since_best += 1
+        state.since_best += uses_patience
         if state.best is None or sign * scores[objective.metric] >= sign * state.best[objective.metric]:
             state.best, state.since_best = point, 0
             state.best_weights = {name: t.to("cpu", copy=True) for name, t in self.model.state_dict().items()}

@@ -1,63 +1,88 @@
 """How far along a run is, which examples come next, and at what learning rate."""
 
 import math
-from functools import lru_cache
+from bisect import bisect_left
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pixlm.train.epochs import Epochs
 from pixlm.train.settings import Training
 
 _LEAST_VALIDATIONS = 5
 _MOST_VALIDATIONS = 15
+_SHORTEST_SHARE = 0.1
+# As in torch, OneCycle ends at this share of the rate at which it began.
+_ONECYCLE_END = 1e-4
 
 
-@lru_cache(maxsize=1)
-def _shuffle(examples: int, seed: int, epoch: int) -> NDArray[np.int64]:
-    return np.random.default_rng([seed, epoch]).permutation(examples)
+def _falling(share: float) -> float:
+    return (1 + math.cos(math.pi * share)) / 2
 
 
 class Schedule:
     """All of it follows from the step and the clock, so a resumed run needs no other state."""
 
     def __init__(self, settings: Training, examples: int, seed: int) -> None:
-        self.settings, self.examples, self.seed = settings, examples, seed
-        self.steps_per_epoch = math.ceil(examples / settings.batch_size)
-        by_epochs = None if settings.epochs is None else math.ceil(settings.epochs * self.steps_per_epoch)
-        self.steps = min(
+        self.settings, self.epochs = settings, Epochs(settings, examples, seed)
+        by_epochs = None if settings.epochs is None else self.epochs.steps_for(settings.epochs)
+        # The learning rate follows the budget's steps, even if the run is to stop before them.
+        self._budget_steps = min(
             (limit for limit in (settings.steps, by_epochs) if limit is not None), default=math.inf
         )
+        self.steps = self._budget_steps
+        if most := settings.stop_after_samples:
+            self.steps = min(self.steps, bisect_left(range(most), most, key=self.samples))
         self.seconds = math.inf if settings.minutes is None else 60 * settings.minutes
         # Once an epoch where that gives a sensible number of points on a curve.
-        self.validations = int(
-            min(max(self.steps / self.steps_per_epoch, _LEAST_VALIDATIONS), _MOST_VALIDATIONS)
-        )
+        epochs = self.steps / math.ceil(examples / settings.batch_size)
+        self.validations = int(min(max(epochs, _LEAST_VALIDATIONS), _MOST_VALIDATIONS))
 
     def progress(self, step: int, seconds: float) -> float:
-        """From 0 to 1, by whichever budget is nearer its end."""
-        if not self.steps or not self.seconds:
+        """From 0 to 1, by whichever limit is nearer."""
+        return self._share(step, self.steps, seconds)
+
+    def _share(self, step: int, steps: float, seconds: float) -> float:
+        if not steps or not self.seconds:
             return 1.0
-        return min(1.0, max(step / self.steps, seconds / self.seconds))
+        return min(1.0, max(step / steps, seconds / self.seconds))
 
     def validations_due(self, step: int, seconds: float) -> int:
-        return math.floor(self.progress(step, seconds) * self.validations + 1e-9)
+        """Under a curriculum, one after each epoch and one at the end."""
+        progress = self.progress(step, seconds)
+        if self.settings.curriculum:
+            return math.floor(self.epochs.done(step)) + (progress == 1)
+        return math.floor(progress * self.validations + 1e-9)
 
-    def indices(self, step: int) -> NDArray[np.int64]:
-        epoch, place = divmod(step, self.steps_per_epoch)
-        size = self.settings.batch_size
-        return _shuffle(self.examples, self.seed, epoch)[place * size : (place + 1) * size]
+    def reaches_dev_samples(self, step: int) -> bool:
+        return any(self.samples(step - 1) < mark <= self.samples(step) for mark in self.settings.dev_samples)
+
+    def samples(self, step: int) -> int:
+        return self.epochs.samples(step)
+
+    def indices(self, step: int, seconds: float = 0.0) -> NDArray[np.int64]:
+        indices, until = self.epochs.indices(step), self.settings.short_first
+        if (progress := self._share(step, self._budget_steps, seconds)) >= until:
+            return indices
+        share = _SHORTEST_SHARE + (1 - _SHORTEST_SHARE) * progress / until
+        first = max(len(indices), math.ceil(share * self.epochs.examples))
+        return np.random.default_rng([self.epochs.seed, step, 1]).choice(first, len(indices), replace=False)
 
     def learning_rate(self, step: int, seconds: float) -> float:
         settings = self.settings
-        progress = self.progress(step, seconds)
+        progress = self._share(step, self._budget_steps, seconds)
         warm = 1.0
         warmup = settings.warmup_share
         if warmup:
-            warm = min(warm, self.progress(step + 1, seconds) / warmup)
+            warm = min(warm, self._share(step + 1, self._budget_steps, seconds) / warmup)
         if settings.warmup_steps:
             warm = min(warm, (step + 1) / settings.warmup_steps)
             # Under a budget in minutes, the warm-up's share is estimated from the pace so far.
             warmup = max(warmup, progress * settings.warmup_steps / max(step, 1))
         past = (progress - warmup) / (1 - warmup) if progress > warmup else 0.0
-        decay = {"linear": 1 - past, "cosine": (1 + math.cos(math.pi * past)) / 2, "constant": 1.0}
+        if settings.schedule == "onecycle":
+            start = 1 / settings.onecycle_divisor
+            low, height = (start * _ONECYCLE_END, _falling(past)) if past else (start, 1 - _falling(warm))
+            return settings.learning_rate * (low + (1 - low) * height)
+        decay = {"linear": 1 - past, "cosine": _falling(past), "constant": 1.0}
         return settings.learning_rate * warm * decay[settings.schedule]

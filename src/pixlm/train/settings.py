@@ -3,13 +3,30 @@
 from importlib.util import find_spec
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
 
 from pixlm.errors import PixlmError, explain
 
 Stage = Literal["pretraining", "classification", "entities", "tagging", "transliteration"]
 PRETRAINING_ONLY, FINETUNING_ONLY = {"held_out_blocks"}, {"max_length", "class_balance"}
 _BUDGETS = ("steps", "epochs", "minutes")
+# Runs and studies begun before these existed record none of them, and must still resume.
+_DECIDING_IF_SET = {
+    "stop_after_samples",
+    "curriculum",
+    "regime",
+    "short_first",
+    "onecycle_divisor",
+    "dev_samples",
+}
 
 
 class Training(BaseModel):
@@ -19,12 +36,23 @@ class Training(BaseModel):
     steps: int | None = Field(default=None, ge=0)
     epochs: float | None = Field(default=None, ge=0)
     minutes: float | None = Field(default=None, ge=0)
+    # Ends a run early, once it has seen this many examples. The learning rate still follows the budget.
+    stop_after_samples: int | None = Field(default=None, gt=0)
+
+    # With (a, b, c), epoch e from 0 has a + b e + c e² examples. Without any, each epoch has them all.
+    curriculum: tuple[NonNegativeFloat, ...] = Field(default=(), max_length=3)
+    # Whether a curriculum's epochs repeat the examples of earlier ones, or take new ones while there are any.
+    regime: Literal["repeated", "incremental"] = "repeated"
+    # Over this first share of the budget, steps draw from a growing part of the examples, shortest first.
+    short_first: float = Field(default=0.0, ge=0, lt=1)
 
     # Examples in a step, over all processes. It alone decides the update; the micro-batch bounds memory.
     batch_size: int = Field(default=32, gt=0)
     micro_batch_size: int | None = Field(default=None, gt=0)
     learning_rate: float = Field(default=1e-3, gt=0)
-    schedule: Literal["cosine", "linear", "constant"] = "linear"
+    schedule: Literal["cosine", "linear", "constant", "onecycle"] = "linear"
+    # OneCycle rises from the learning rate divided by this, over `warmup_share` of the budget.
+    onecycle_divisor: float = Field(default=7.5, ge=1)
     warmup_steps: int = Field(default=0, ge=0)
     warmup_share: float = Field(default=0.0, ge=0, lt=1)
     weight_decay: float = Field(default=0.05, ge=0)
@@ -32,6 +60,8 @@ class Training(BaseModel):
     adam_epsilon: float = Field(default=1e-8, gt=0)
     max_gradient_norm: float = Field(default=1.0, gt=0)
 
+    # Further dev scores, each at the first step that has seen this many examples. They use up no patience.
+    dev_samples: tuple[PositiveInt, ...] = ()
     # Dev scores without a new best, after which training stops.
     patience: int | None = Field(default=None, gt=0)
     # Fine-tuning only: from 0, labels as frequent as they are, to 1, all alike.
@@ -45,6 +75,18 @@ class Training(BaseModel):
     compile: bool | None = None
     tracker: Literal["tensorboard", "wandb"] | None = None
 
+    @field_validator("curriculum", "dev_samples", mode="before")
+    @classmethod
+    def _split_at_commas(cls, value: Any) -> Any:
+        return str(value).replace(",", " ").split() if isinstance(value, str | int | float) else value
+
+    @field_validator("curriculum")
+    @classmethod
+    def _require_examples(cls, terms: tuple[float, ...]) -> tuple[float, ...]:
+        if terms and terms[0] < 1:
+            raise ValueError("the first epoch needs at least one example")
+        return terms
+
     @field_validator("tracker")
     @classmethod
     def _require_installed(cls, name: str | None) -> str | None:
@@ -57,7 +99,8 @@ class Training(BaseModel):
 
     def deciding(self) -> dict[str, Any]:
         """The settings that decide the result. The others may change when a run resumes."""
-        return self.model_dump(exclude={"micro_batch_size", "compile", "tracker"})
+        unset = _DECIDING_IF_SET - self.model_fields_set
+        return self.model_dump(exclude={"micro_batch_size", "compile", "tracker", *unset})
 
 
 def check_settings(overrides: dict[str, Any]) -> Training:

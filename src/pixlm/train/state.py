@@ -15,6 +15,8 @@ from pixlm.files import atomic, flush_to_disk
 class State:
     step: int = 0
     seconds: float = 0.0
+    # Without those spent on dev scores and on saving.
+    step_seconds: float = 0.0
     validations: int = 0
     no_validation_before: float = 0.0
     since_best: int = 0
@@ -30,6 +32,7 @@ class State:
         return {
             "steps": self.step,
             "seconds": self.seconds,
+            "step_seconds": self.step_seconds,
             "best": self.best,
             "train_curve": self.train_curve,
             "dev_curve": self.dev_curve,

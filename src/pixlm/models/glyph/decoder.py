@@ -81,7 +81,7 @@ def _adjusted(layout: Any, config: GlyphConfig) -> Any:
 def _from_folder(folder: Path, config: GlyphConfig) -> Any:
     if not folder.is_dir():
         raise PixlmError(
-            f"There is no decoder at {folder}. Name a folder, a hub id, or a model type such as gpt2 or qwen2."
+            f"There is no decoder at {folder}. Name a folder, a hub id, or a type such as gpt2 or qwen2."
         )
     layout = _adjusted(transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False), config)
     if not config.pretrained:

@@ -55,6 +55,7 @@ def _drawing(seed: int, part: int) -> Iterator[None]:
 class GlyphModel(TextModel):
     kind = "language"
     glyph_table: Tensor | None
+    _has_default_fonts = False
 
     def __init__(
         self, config: GlyphConfig, fonts: tuple[Font, ...], decoder: Any, classes: Vocabulary, seed: int
@@ -75,7 +76,9 @@ class GlyphModel(TextModel):
         seed = torch.initial_seed()
         with _drawing(seed, 0):
             decoder = new_decoder(config)
-        return cls(config, glyph_fonts(fonts), decoder, Vocabulary(), seed)
+        model = cls(config, glyph_fonts(fonts), decoder, Vocabulary(), seed)
+        model._has_default_fonts = not fonts
+        return model
 
     @classmethod
     def open(
@@ -113,6 +116,13 @@ class GlyphModel(TextModel):
             else:
                 rows = self.config.embedding_scale * torch.randn(len(classes), self.width)
                 self.input = nn.Embedding.from_pretrained(rows, freeze=False)
+
+    def drop_spare_fonts(self, characters: str) -> None:
+        """Of the many default fonts, a checkpoint carries the first and those that draw these characters."""
+        if self._has_default_fonts:
+            used = {self.fonts[0], *map(self.glyphs.font_of, characters)}
+            fonts = tuple(font for font in self.fonts if font in used)
+            self.glyphs = Glyphs(fonts, self.config.resolution, self.config.crop)
 
     @property
     def vocabulary(self) -> list[str]:

@@ -1,0 +1,63 @@
+"""What a glyph model costs, as in paper 3's Table 2. All of it is counted, so no machine changes it."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from pixlm.models.glyph.model import GlyphModel
+
+# A trained weight also has a gradient and Adam's two moments.
+_COPIES_IF_TRAINED = 4
+
+
+def count_cost(model: GlyphModel, batch_size: int, distinct: int) -> dict[str, float]:
+    """For steps of `batch_size` sequences that hold `distinct` different characters.
+
+    GFLOPs are those of one sequence's forward pass. Memory is that of a whole step in float32.
+    """
+    length, side = model.max_length, model.config.resolution
+    vectors = torch.zeros(1, length, model.width, device=model.device, requires_grad=True)
+    flops, kept = _trace(model, lambda: model.logits_from_vectors(vectors).log_softmax(-1))
+    glyph_flops = glyph_kept = 0
+    if model.config.input == "glyphs":
+        image = torch.zeros(1, side, side, device=model.device)
+        glyph_flops, glyph_kept = _trace(model, lambda: model.encode_images(image))
+    weights = sum(p.nbytes * (_COPIES_IF_TRAINED if p.requires_grad else 1) for p in model.parameters())
+    return {
+        # The paper leaves out the decoder, which both arms share.
+        "parameters": _size(model.input) + _size(model.head),
+        "input_parameters": _size(model.input),
+        "decoder_parameters": _size(model.decoder),
+        "distinct_characters_in_a_step": distinct,
+        "gflops": (flops + glyph_flops * distinct / batch_size) / 1e9,
+        "gflops_encoding_every_position": (flops + glyph_flops * length) / 1e9,
+        "memory_megabytes": (weights + kept * batch_size + glyph_kept * distinct) / 1e6,
+    }
+
+
+def _size(module: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in module.parameters())
+
+
+def _trace(model: GlyphModel, forward: Callable[[], Tensor]) -> tuple[int, int]:
+    """The operations of a training pass, and the bytes that it keeps for going backward."""
+    weights = {parameter.untyped_storage().data_ptr() for parameter in model.parameters()}
+    kept = {}
+
+    def keep(tensor: Tensor) -> Tensor:
+        if (storage := tensor.untyped_storage()).data_ptr() not in weights:
+            kept[storage.data_ptr()] = storage.nbytes()
+        return tensor
+
+    for part in model.children():
+        part.train()
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+        forward()
+    # The counter does not know the CPU's fused attention.
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        forward()
+    model.eval()
+    return counter.get_total_flops(), sum(kept.values())
