@@ -123,6 +123,8 @@ def test_jobs_keep_the_folders_of_the_first_release(tmp_path):
         ("units_model", "unit", "no model at"),
         ("none = {}", 'none = { layout = "alinged" }', "alinged"),
         ("none = {}", "none = {", "not valid TOML"),
+        ("seeds = ", "seeds =\xa0", r"seeds =\xa0[1, 2]"),
+        ("corpus.txt", r"data\corpus.txt", "with /"),
         ("toy = 4 }, f", "toy = 4000 }, f", "budget is 4,000"),
         ("none = {}", 'none = { finetune_on = "tag" }', "did you mean 'tags'"),
         ("none = {}", "none = { score_on = [] }", "nothing to do"),

@@ -43,7 +43,7 @@ class _Panel:
                     samples[kept], mean - spread, mean + spread, color=colour, alpha=0.2, lw=0
                 )
         for (name, entry), style in zip(baselines.items(), cycle(_LINE_STYLES[:0:-1])):
-            if score := score_of(entry, self.score):
+            if score := score_of(entry, f"dev.{self.score}"):
                 self.axes.axhline(score["mean"], color="black", linestyle=style, linewidth=1, label=name)
         # An untrained model's perplexity is the size of its vocabulary, which would flatten all the rest.
         if self.score == "perplexity":
@@ -101,7 +101,7 @@ def draw_figure(name: str, wanted: FigureRecipe, recipe: Recipe, results: Entry)
         else:
             panel.means()
             axes.set_title(task, parse_math=False)
-        label = score_title(score or "")
+        label = score_title(f"dev.{score}" if as_curves and score else score or "")
         if label != last_label or not number % columns:
             axes.set_ylabel(last_label := label, parse_math=False)
         axes.set_xlabel(wanted.x_label or ("samples seen" if as_curves else ""), parse_math=False)

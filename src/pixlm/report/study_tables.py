@@ -20,6 +20,8 @@ def score_title(name: str) -> str:
     score, _, samples = name.partition("@")
     if score.startswith("against_decoded_ids."):
         return f"{score_title(score.partition('.')[2])} against decoded ids"
+    if score.startswith("dev."):
+        return f"{score_title(score.partition('.')[2])} on dev"
     when = f" at {int(samples):,}" if samples.isdigit() else " at the end" if samples else ""
     return METRIC_TITLES.get(score, score) + when
 

@@ -21,11 +21,11 @@ from pixlm.text.aksara import BUILT_IN, open_script
 from pixlm.text.paths import expand
 from pixlm.text.questions import holds_questions, read_questions
 from pixlm.text.tokenizer import KINDS
-from pixlm.workflows.reading import TaskReading, examples_digest
+from pixlm.tasks.reading import TaskReading, examples_digest
 
 Reading = Literal["labels", "pairs", "text"]
 # The arguments of `pixlm.analyze` that name files.
-_ANALYSIS_FILES = ("structures", "text", "confusables", "fonts")
+_ANALYSIS_FILES = ("structures", "text", "confusable")
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ class Inputs:
         """What `adapt` is given, and its key. A folder stays one, so a task gives only its train split."""
         names = self.recipe.corpora[name]
         paths = [self.data / path for path in names]
-        return paths[0] if len(paths) == 1 else paths, self._digests_of(names)
+        return paths[0] if len(paths) == 1 else paths, self.digests_of(names)
 
     def fonts(self, names: list[str] | None) -> tuple[list[Path], list[str]]:
         paths = [self.data / name for name in names or ()]
@@ -129,7 +129,7 @@ class Inputs:
         if self.asks_questions(name):
             return hashed(read_questions(path))
         if reading == "text":
-            return hashed([self._digests_of([str(task.path)]), task.text_column])
+            return hashed([self.digests_of([str(task.path)]), task.text_column])
         columns = TaskReading(self.recipe.data_seed, task.text_column, task.label_column)
         data = columns.read(path, need_training, pairs=reading == "pairs")
         require_labels(data, task.ignore_labels)
@@ -144,10 +144,10 @@ class Inputs:
             names = [str(each) for each in (given if isinstance(given, list) else [given])]
             paths = [self.data / each for each in names]
             arguments[argument] = paths if isinstance(given, list) else paths[0]
-            key[argument] = self._digests_of(names)
+            key[argument] = self.digests_of(names)
         return arguments, key
 
-    def _digests_of(self, names: Iterable[str]) -> list[str]:
+    def digests_of(self, names: Iterable[str]) -> list[str]:
         return self._digests(file for name in names for file in self._files(name))
 
     def _folder_digests(self, folder: Path) -> list[str]:

@@ -23,6 +23,8 @@ class Outcome:
     scores: Scores
     baselines: dict[str, dict[str, Any]] = field(default_factory=dict)
     curve: list[Scores] = field(default_factory=list)
+    # Of a pre-training, which keeps no predictions to resample.
+    interval: list[float] | None = None
     gold: list[Target] = field(default_factory=list)
     predicted: list[Target] = field(default_factory=list)
 
@@ -70,11 +72,16 @@ def _pretraining(results: dict[str, Any], sample_counts: Collection[int]) -> Out
     if not curve:
         return Outcome(None, {})
     # A run with no steps has no best point.
-    scores = numbers(training["best"] or curve[-1]) | numbers({"cost": results.get("cost")})
+    dev = training["best"] or curve[-1]
+    test = results.get("test", dev)
+    scores = numbers(test | {"dev": dev, "cost": results.get("cost")})
     points: dict[int | str, Scores] = {"end": curve[-1]}
     for count in sorted(sample_counts):
         distance, place = min((abs(point["samples"] - count), place) for place, point in enumerate(curve))
         if distance <= NEAR_SAMPLES * count:
             points[count] = curve[place]
     scores |= {f"{name}@{at}": value for at, point in points.items() for name, value in point.items()}
-    return Outcome(training["metric"], scores, results.get("baselines", {}), curve)
+    on_dev = results.get("dev_baselines", {})
+    baselines = {name: own | {"dev": on_dev.get(name)} for name, own in results.get("baselines", {}).items()}
+    interval = test.get("intervals", {}).get(training["metric"])
+    return Outcome(training["metric"], scores, baselines, curve, interval)

@@ -21,6 +21,8 @@ _KEY_LENGTH = 12
 # Keys hold only what a recipe says, so this is the last release that changed a default which decides results.
 _DEFAULTS_VERSION = "0.1.0"
 _COLUMNS = {"text_column", "label_column"}
+# How a VLM is called, which does not change its replies.
+_CALLING = {"concurrency", "retries", "timeout"}
 
 
 @dataclass(frozen=True)
@@ -240,11 +242,16 @@ class _ConditionPlan:
         if self._for_language_models(name):
             raise PixlmError(f"A VLM transliterates, and {name!r} is no such task. Name those in `score_on`.")
         fonts, font_keys = self.inputs.fonts(task.fonts or self._setting("fonts"))
-        settings = vlm.model_dump()
-        # The recipe's size is that of a strip, and a VLM's pictures have one of their own.
-        if self.condition.font_size is not None:
-            settings["font_size"] = self.condition.font_size
-        key = [settings, font_keys, self.inputs.task_key(name, "pairs", vlm.shots > 0), recipe.data_seed]
+        # The top level's geometry is that of the trained models, and a VLM's pictures have their own.
+        settings = vlm.model_dump() | self.condition.model_dump(
+            include={"layout", "font_size"}, exclude_none=True
+        )
+        deciding = {setting: value for setting, value in settings.items() if setting not in _CALLING}
+        if vlm.shots_from:
+            settings["shots_from"] = self.inputs.data / vlm.shots_from
+            deciding["shots_from"] = self.inputs.digests_of([vlm.shots_from])
+        digest = self.inputs.task_key(name, "pairs", vlm.shots > 0 and not vlm.shots_from)
+        key = [deciding, font_keys, digest, recipe.data_seed]
         arguments = {
             **settings,
             **task.model_dump(include=_COLUMNS),

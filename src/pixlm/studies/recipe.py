@@ -1,6 +1,7 @@
 """A study as the user writes it, checked whole before any work starts."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -100,6 +101,7 @@ class Vlm(Section):
 
     model: str
     shots: NonNegativeInt = 0
+    shots_from: str | None = None
     # An address may hold a secret, so it stays out of the study's copy of the recipe.
     endpoint: str | None = Field(default=None, exclude=True)
 
@@ -128,8 +130,8 @@ class Condition(Model):
 
     @model_validator(mode="after")
     def _check_vlm(self) -> Self:
-        trained = {"start", "model", "corpora", "finetune_on", "pretraining", "finetuning", "layout", "fit"}
-        if self.vlm and (misplaced := self.model_fields_set & {*trained, "baseline"}):
+        trained = {"start", "model", "corpora", "finetune_on", "pretraining", "finetuning", "fit", "baseline"}
+        if self.vlm and (misplaced := self.model_fields_set & trained):
             raise ValueError(f"a VLM is only prompted, so leave out {some(sorted(misplaced))}")
         return self
 
@@ -252,14 +254,25 @@ def _require(place: str, names: Iterable[str], defined: Collection[str]) -> None
             raise ValueError(f"{place}: {name!r} is not defined ({suggestion(name, defined)})")
 
 
+def _faulty_line(text: str, error: str) -> str:
+    """The line's repr shows a no-break space, which an editor does not."""
+    if not (found := re.search(r"at line (\d+)", error)):
+        return ""
+    line = text.split("\n")[int(found[1]) - 1]
+    if "\\" in line:
+        return f" Write the paths of this line with /: {line[:200]}"
+    return f" The line is {line[:200]!r}. Text, and names beyond A-Z, 0-9, _ and -, need straight quotes."
+
+
 def read_recipe(path: PathLike) -> Recipe:
     try:
-        return Recipe(**tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+        text = Path(path).read_text(encoding="utf-8-sig")
+        return Recipe(**tomllib.loads(text))
     except FileNotFoundError:
         raise PixlmError(f"There is no recipe at {path}.") from None
     except UnicodeDecodeError:
         raise PixlmError(f"{path} is not UTF-8. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise PixlmError(f"{path} is not valid TOML: {error}.") from None
+        raise PixlmError(f"{path} is not valid TOML: {error}.{_faulty_line(text, str(error))}") from None
     except ValidationError as error:
         raise PixlmError(f"{path}: {explain(error)}") from None

@@ -40,7 +40,7 @@ class _Group:
         if metric:
             unseen = [run.scores.get(f"not_in_train.{metric}", run.scores[metric]) for run in self.runs]
             entry |= scores[metric] | {
-                "interval": None if self.resampled is None else interval(self.resampled),
+                "interval": self._interval(),
                 "not_in_train": float(np.mean(unseen)),
             }
         runs = [
@@ -53,6 +53,12 @@ class _Group:
         ]
         entry |= {"runs": runs, "planned_seeds": self.planned, "scores": scores}
         return entry | ({"curve": _curve(self.runs)} if self.first.curve else {})
+
+    def _interval(self) -> list[float] | None:
+        if self.resampled is not None:
+            return interval(self.resampled)
+        intervals = [run.interval for run in self.runs if run.interval]
+        return np.mean(intervals, axis=0).tolist() if intervals else None
 
     def against(self, other: "_Group") -> Entry | None:
         """This one less the other: over test items where both answered the same ones, and else over seeds."""

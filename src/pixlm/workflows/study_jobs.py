@@ -11,6 +11,7 @@ from pixlm.errors import PixlmError
 from pixlm.hub import download
 from pixlm.studies.outcomes import is_finished
 from pixlm.studies.plan import Job
+from pixlm.tasks.vlm.address import Address
 from pixlm.text.tokenizer import make_tokenizer
 from pixlm.train import processes
 from pixlm.train.settings import Training
@@ -64,7 +65,9 @@ def check_jobs(jobs: list[Job], dry_run: bool) -> None:
 
 def _check_arguments(job: Job, dry_run: bool) -> None:
     """A recipe's `vlm` and `analyze` tables are passed on as they are."""
-    if job.command == "vlm" and not job.arguments["endpoint"] and not dry_run:
+    if endpoint := job.arguments.get("endpoint"):
+        Address(endpoint)
+    elif job.command == "vlm" and not dry_run:
         raise PixlmError("It needs a server. Pass --endpoint URL, or name the other conditions with --only.")
     if job.command in ("vlm", "analyze"):
         signature = inspect.signature(_function(job))
