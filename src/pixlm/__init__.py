@@ -10,6 +10,7 @@ _HOMES = {
     "PixlmError": "errors",
     "Renderer": "render.renderer",
     "adapt": "workflows.adapt",
+    "analyze": "workflows.analyze",
     "aksara": "workflows.aksara",
     "check": "workflows.check",
     "demo": "workflows.demo",

@@ -1,5 +1,7 @@
 """The `pixlm` command. Command modules import their work inside the function, so help starts fast."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -7,7 +9,7 @@ import sys
 import typer
 
 from pixlm import __version__
-from pixlm.cli import aksara, check, predict, prepare, render, similar, study, tokenizer, train
+from pixlm.cli import aksara, analyze, check, predict, prepare, render, similar, study, tokenizer, train
 from pixlm.errors import PixlmError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -24,6 +26,7 @@ for command in (
     predict.evaluate,
     predict.predict,
     predict.embed,
+    analyze.analyze,
     study.study,
 ):
     app.command()(command)
@@ -46,6 +49,9 @@ class _Notices(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # numba and torch import millions of lasting objects. Searching them for cycles is a third of the start.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

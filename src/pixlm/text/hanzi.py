@@ -35,7 +35,7 @@ _SNIFFED_LINES = 200
 
 
 def radicals_by_code_point(characters: Iterable[str]) -> Grouping:
-    """Radicals with no file: Unicode's main Han block is in Kangxi order, and each radical opens its section."""
+    """Needs no file: Unicode's main Han block is in Kangxi order, and each radical opens its section."""
     starts = sorted(_KANGXI)
     inside = (each for each in characters if starts[0] <= each <= _LAST_IN_RADICAL_ORDER)
     return {each: starts[bisect_right(starts, each) - 1] for each in inside}
@@ -50,7 +50,7 @@ def read_structures(sources: Iterable[PathLike]) -> dict[str, Grouping]:
         if not read:
             raise PixlmError(
                 f"{source} gives no radicals or structures. Name Unihan_IRGSources.txt, a table with the "
-                "columns char and kRSUnicode (or radical), or an IDS file of lines like 'U+6253\\t打\\t⿰扌丁'."
+                "columns char and kRSUnicode (or radical), or an IDS file (U+6253 打 ⿰扌丁)."
             )
         for name, grouping in chain.from_iterable(each.items() for each in read):
             found[name] = grouping | found.get(name, {})
@@ -116,7 +116,7 @@ def _from_code_points(lines: Iterator[str], file: Path) -> dict[str, Grouping]:
 
 
 def _radicals(entries: list[tuple[int, str, str]], file: Path) -> Grouping:
-    """From kRSUnicode values. An apostrophe marks a simplified form, which looks different and is kept apart."""
+    """From kRSUnicode values. An apostrophe marks a simplified form, which is kept apart for its look."""
     radicals: Grouping = {}
     simplified_forms: Grouping = {}
     for number, character, value in entries:

@@ -1,4 +1,4 @@
-"""Multiple-choice questions: files laid out as C-Eval's and CMMLU's are, and lists of confusable characters."""
+"""Multiple-choice questions: files like C-Eval's and CMMLU's, and lists of confusable characters."""
 
 import logging
 import re
@@ -144,6 +144,8 @@ def _read_subject(file: Path, subject: str) -> tuple[list[Question], int]:
         options = {letter.upper(): text for letter in letters if (text := cell(row, letter))}
         if not answer:
             unanswered += 1
+        elif not cell(row, "question"):
+            raise PixlmError(f"{file}, line {row[0]}: the question is empty. Fill it, or delete the row.")
         elif answer not in options or len(options) < 2:
             raise PixlmError(
                 f"{file}, line {row[0]}: the answer is {answer[:40]!r}, and the options with text are "

@@ -1,0 +1,103 @@
+"""The figures of `pixlm analyze`. Characters in them are pictures from the model's own fonts."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.offsetbox import AnnotationBbox, OffsetImage
+
+from pixlm.analysis.findings import Findings
+from pixlm.render.glyphs import Glyphs
+
+_GLYPH_POINTS = 15
+_SHOWN_MAPS = 8
+
+
+def _stamp(
+    axes: Axes, glyphs: Glyphs, character: str, at: Any, colour: str = "black", system: Any = "data"
+) -> None:
+    ink = glyphs([character])[0] / 255
+    picture = np.dstack([np.broadcast_to(to_rgb(colour), (*ink.shape, 3)), ink])
+    image = OffsetImage(picture, zoom=_GLYPH_POINTS / len(ink))
+    axes.add_artist(AnnotationBbox(image, at, xycoords=system, frameon=False, pad=0, annotation_clip=False))
+
+
+def pca_figure(pca: dict[str, Any], glyphs: Glyphs) -> Figure:
+    figure = Figure(figsize=(10, 5), layout="constrained")
+    colours = {group: f"C{place}" for place, group in enumerate(dict.fromkeys(pca["groups"]))}
+    panels = figure.subplots(1, 2)
+    for axes, space in zip(panels, ("untrained", "trained"), strict=True):
+        points, (first, second) = pca[space]["points"], pca[space]["variance"]
+        axes.scatter(*np.transpose(points), alpha=0)
+        for place, (character, point) in enumerate(zip(pca["characters"], points, strict=True)):
+            _stamp(axes, glyphs, character, point, colours[pca["groups"][place]] if colours else "black")
+        axes.set(
+            title=space, xlabel=f"first component, {first:.0%} of variance", ylabel=f"second, {second:.0%}"
+        )
+        axes.set(xticks=[], yticks=[])
+    for place, (group, colour) in enumerate(colours.items()):
+        left = 0.03 + place / len(colours)
+        # A group's name may open with a radical or a component.
+        drawn = not group[0].isascii()
+        if drawn:
+            _stamp(panels[0], glyphs, group[0], (left, -0.11), colour, "axes fraction")
+        words = group[drawn:].strip()
+        panels[0].text(
+            left + 0.03 * drawn,
+            -0.11,
+            words,
+            color=colour,
+            va="center",
+            transform=panels[0].transAxes,
+            parse_math=False,
+        )
+    return figure
+
+
+def groups_figure(spaces: dict[str, Any], glyphs: Glyphs) -> Figure:
+    figure = Figure(figsize=(10, 3.8), layout="constrained")
+    panels = figure.subplots(1, len(spaces), sharey=True)
+    for axes, (space, found) in zip(panels, reversed(spaces.items()), strict=True):
+        rows = np.arange(len(found["groups"]))
+        for side, label, colour, shift in (
+            ("related", "within the radical", "C1", -0.12),
+            ("unrelated", "with all other characters", "C0", 0.12),
+        ):
+            estimates = [group["cosine"][side] for group in found["groups"].values()]
+            values = [each["value"] for each in estimates]
+            reaches = [each["interval"][1] - each["value"] for each in estimates]
+            axes.errorbar(values, rows + shift, xerr=reaches, fmt="o", ms=4, color=colour, label=label)
+        axes.set(title=space, xlabel="mean cosine", yticks=rows, yticklabels=[], ylim=(len(rows) - 0.5, -0.5))
+        axes.grid(axis="y", color="#e6eaee")
+        axes.locator_params(axis="x", nbins=5)
+        axes.spines[["top", "right"]].set_visible(False)
+    for row, group in enumerate(spaces["trained"]["groups"]):
+        _stamp(panels[0], glyphs, group[0], (-0.07, row), system=("axes fraction", "data"))
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
+    return figure
+
+
+def attribution_figure(findings: Findings) -> Figure:
+    shown = list(enumerate(findings.cases[:_SHOWN_MAPS]))
+    figure = Figure(figsize=(10, 3.6), layout="constrained")
+    grid = figure.subplots(3, _SHOWN_MAPS + 1, subplot_kw={"xticks": [], "yticks": []})
+    area = findings.images[0].size
+    rows = {"input": findings.images} | {name: area * maps for name, maps in findings.maps.items()}
+    brightest = np.percentile([rows[name][:_SHOWN_MAPS] for name in findings.maps], 99.5)
+    for panels, (name, pictures) in zip(grid, rows.items(), strict=True):
+        colours, top = ("gray_r", 1) if name == "input" else ("magma", brightest)
+        for axes, picture in zip(panels, [pictures.mean(0), *pictures[:_SHOWN_MAPS]], strict=False):
+            drawn = axes.imshow(picture, cmap=colours, vmin=0, vmax=top, interpolation="nearest")
+        for axes in panels[1 + len(shown) :]:
+            axes.set_visible(False)
+        panels[0].set_ylabel(name)
+    grid[0, 0].set_title("mean", fontsize=10)
+    for place, case in shown:
+        axes = grid[0, 1 + place]
+        axes.set_title("→", fontsize=10)
+        for character, left in ((case[-2], 0.24), (case[-1], 0.76)):
+            _stamp(axes, findings.letters.glyphs, character, (left, 1.14), system="axes fraction")
+    figure.colorbar(drawn, ax=grid[1:], pad=0.01, aspect=14, label="times an even share")
+    return figure

@@ -1,0 +1,109 @@
+"""What has a glyph model made of its characters? `pixlm analyze`."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pixlm.analysis.findings import examine
+from pixlm.analysis.geometry import largest_groups
+from pixlm.analysis.letters import as_running_text, closest_sample
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike, write_json
+from pixlm.models.glyph.model import GlyphModel
+from pixlm.runs import (
+    ADAPTED_FOLDER,
+    RESULTS_FILE,
+    TASK_FOLDER,
+    claim_folder,
+    refuse_occupied,
+    results_header,
+)
+from pixlm.similarity.sampling import even_sample
+from pixlm.text.hanzi import radicals_by_code_point, read_structures
+from pixlm.text.questions import read_confusables
+from pixlm.text.sources import Source, read_lines
+from pixlm.workflows.model import load
+
+log = logging.getLogger(__name__)
+
+CASES, MOST_CASES = 1000, 100_000
+_SAMPLED_CHARACTERS = 1_000_000
+
+
+def analyze(
+    model: PathLike,
+    out: PathLike | None = None,
+    *,
+    structures: PathLike | Sequence[PathLike] | None = None,
+    text: Source | None = None,
+    confusable: PathLike | None = None,
+    column: str | None = None,
+    cases: int = CASES,
+    seed: int = 0,
+    device: str | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """The geometry of a glyph model's input vectors, its choices between look-alikes, and pixel attribution.
+
+    Args:
+        model: A glyph model's folder, its run's folder or a hub id. It may read glyphs or indices.
+        out: A folder for report.html, results.json and the figures.
+        structures: Unihan or IDS files. Without Unihan's, radicals follow from the order of code points.
+        text: Held-out text to draw cases from. The default is the installed sample that fits the vocabulary.
+        confusable: A table of `context` and `candidates`, with the right candidate first.
+        column: The column or key that holds the text.
+        cases: The size of each set of confusable cases. A quarter as many get attribution maps.
+    """
+    if not 2 <= cases <= MOST_CASES:
+        raise PixlmError(f"--cases must be from 2 to {MOST_CASES:,}, not {cases:,}.")
+    files = [structures] if isinstance(structures, str | os.PathLike) else list(structures or ())
+    if out is not None:
+        if any(Path(out, name).is_dir() for name in (ADAPTED_FOLDER, TASK_FOLDER)):
+            raise PixlmError(f"{out} holds a model. Choose another --out, such as {Path(out, 'analysis')}.")
+        refuse_occupied(out, overwrite, [model, files, text, confusable])
+    groupings = read_structures(files)
+    given = read_confusables(confusable) if confusable is not None else []
+    network = load(model, device=device).network
+    if not isinstance(network, GlyphModel):
+        raise PixlmError(
+            f"{model} is not a glyph model, so it has no input vector for each character to analyse. "
+            "Train one with `pixlm adapt CORPUS --from glyph-tiny`, or try `pixlm check` or `pixlm embed`."
+        )
+    for name, grouping in groupings.items():
+        if not largest_groups(network.vocabulary, grouping):
+            log.warning("Too few of the model's characters have a %s in --structures to compare them.", name)
+    groupings = {"radical": radicals_by_code_point(network.vocabulary[1:])} | groupings
+    lines, about_text = _text(network, text, column, seed)
+
+    findings = examine(network, groupings, as_running_text(lines), given, cases, seed)
+    if lines and "running" not in findings.results["confusables"]:
+        log.warning("The text has none of the model's letters, so it gave no cases. Name another --text.")
+    sources = {"structures": [str(file) for file in files], "text": about_text}
+    results = results_header("analyze", model, seed) | sources | findings.results
+    if out is not None:
+        from pixlm.report.analysis import write_analysis
+
+        with claim_folder(out, {}, overwrite):
+            write_analysis(Path(out), results, findings)
+            write_json(Path(out) / RESULTS_FILE, results)
+    return results
+
+
+def _text(model: GlyphModel, source: Source | None, column: str | None, seed: int) -> tuple[list[str], Any]:
+    """Lines to draw cases from, and where they came from."""
+    if source is not None:
+        lines, read = even_sample(
+            (line.text for line in read_lines(source, column)), _SAMPLED_CHARACTERS, seed
+        )
+        return lines, {"sample": None, "characters": read, "sampled": sum(map(len, lines))}
+    sample = closest_sample(model)
+    if sample is None:
+        log.info(
+            "No installed sample text fits this vocabulary. For confusables and attribution, pass --text."
+        )
+        return [], None
+    size = sum(map(len, sample.texts))
+    log.info("Cases come from %d characters of sample text in %s. For more, pass --text.", size, sample.name)
+    return sample.texts, {"sample": sample.name, "characters": size, "sampled": size}
