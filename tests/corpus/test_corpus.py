@@ -60,3 +60,13 @@ def test_budgets_are_nested_and_never_touch_the_held_out_blocks():
     assert [mix[n] for n in range(len(mix))] == [corpus[n] for n in [*small.train, *large.train]]
     with pytest.raises(PixlmError, match="budget is 5,000"):
         take_share("a", corpus, 5000, 4, seed=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("blocks.npy", ""), ("blocks.npy", "text"), ("corpus.json", "[]")]
+)
+def test_a_damaged_corpus_is_named(tmp_path, name, content):
+    write_corpus(sample_texts("bo_Tibt"), Renderer(), tmp_path)
+    (tmp_path / name).write_text(content)
+    with pytest.raises(PixlmError, match=r"(?i)prepare it"):
+        open_corpus(tmp_path)

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont, features
 
-from pixlm import Renderer
+from pixlm import Renderer, check
 from pixlm.text.samples import sample_texts
+from pixlm.workflows.render import render
 
 needs_raqm = pytest.mark.skipif(not features.check("raqm"), reason="needs Pillow with Raqm")
 
@@ -75,3 +76,10 @@ def test_it_is_saved_and_known_in_published_settings(noto, tmp_path):
     published["font_file"] = noto("SansJavanese").name
     (tmp_path / "text_renderer_config.json").write_text(json.dumps(published))
     assert Renderer.load(tmp_path).signature == centred.signature
+
+
+def test_the_audit_cuts_off_about_what_centring_does(noto, tmp_path):
+    texts = sample_texts("jv_Java")
+    settings = {"fonts": [noto("SansJavanese")], "layout": "centred", "font_size": 7}
+    drawn = [render([text], tmp_path / "line.png", **settings)["clipped_ink"] for text in texts]
+    assert 0.02 < min(drawn) <= check(texts, **settings).clipped_ink <= max(drawn)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from pixlm.cli.options import Fonts, Json, Layout, print_json
+from pixlm.cli.options import Baseline, Fonts, FontSize, Json, Layout, print_json
 
 
 def render(
@@ -15,8 +15,8 @@ def render(
     layout: Layout = None,
     model: Annotated[Path | None, Option(help="Draw as the model saved in this folder does.")] = None,
     words: Annotated[bool, Option("--words", help="Start each word on a patch, as for tagging.")] = False,
-    font_size: Annotated[float | None, Option(help="In points at 120 dpi.", show_default="8")] = None,
-    baseline: Annotated[float | None, Option(help="In rows from the top.", show_default="PIXEL's")] = None,
+    font_size: FontSize = None,
+    baseline: Baseline = None,
     patch_size: Annotated[int | None, Option(help="In pixels.", show_default="16")] = None,
     max_patches: Annotated[int | None, Option(help="The longest strip.", show_default="529")] = None,
     json: Json = False,

@@ -15,10 +15,10 @@ from pixlm.corpus.pack import MIN_BLOCK_PATCHES, as_block_text, chunks, pack
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, atomic, read_json, write_json
 from pixlm.render.renderer import Renderer
+from pixlm.text.paths import BLOCKS_FILE, SUMMARY_FILE, TEXT_FILE
 from pixlm.text.scripts import code_points
 
 FORMAT_VERSION = 1
-TEXT_FILE, BLOCKS_FILE, SUMMARY_FILE = "text.txt", "blocks.npy", "corpus.json"
 
 
 class StoredText:
@@ -111,12 +111,16 @@ def write_corpus(lines: Iterable[str], renderer: Renderer, folder: PathLike) -> 
 def open_corpus(folder: PathLike) -> Corpus:
     folder = Path(folder)
     summary = read_json(folder / SUMMARY_FILE)
-    if summary.get("format_version") != FORMAT_VERSION:
+    if not isinstance(summary, dict) or summary.get("format_version") != FORMAT_VERSION:
         raise PixlmError(f"{folder} is not a corpus that this pixlm can open. Upgrade pixlm, or prepare it.")
-    with (folder / TEXT_FILE).open("rb") as file:
-        text = StoredText(file, summary["lines"], summary["characters"])
-    if text.digest != summary["sha256"]:
+    try:
+        with (folder / TEXT_FILE).open("rb") as file:
+            text = StoredText(file, summary["lines"], summary["characters"])
+        corpus = Corpus(text, np.load(folder / BLOCKS_FILE), summary["signature"])
+    except (FileNotFoundError, ValueError, EOFError, LookupError) as error:
+        raise PixlmError(f"The corpus in {folder} is damaged ({error}). Prepare it again.") from None
+    if text.digest != summary.get("sha256"):
         raise PixlmError(
             f"{folder / TEXT_FILE} has changed since it was packed. Name the file itself, or prepare it."
         )
-    return Corpus(text, np.load(folder / BLOCKS_FILE), summary["signature"])
+    return corpus

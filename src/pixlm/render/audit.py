@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pixlm.render.audit_pixels import colliding, draw_units, identities, reference_view
+from pixlm.render.audit_pixels import colliding, draw_units, identities, reference_view, usual_baseline
 from pixlm.render.audit_tally import UnitTally, chunks
-from pixlm.render.audit_text import MAX_EXAMPLES, Misnamed, TextTally, by_script
+from pixlm.render.audit_text import MAX_EXAMPLES, Misnamed, TextTally
 from pixlm.render.fit import Fit, fit_units
 from pixlm.render.renderer import Renderer
-from pixlm.text.scripts import SCRIPTS, script_name, script_table
+from pixlm.text.scripts import SCRIPTS, by_script, script_name, script_table
 from pixlm.text.sources import Line
 
 _GROUP_MEMBERS = 4
@@ -155,7 +155,7 @@ class _Units:
         self._units, self._counts = list(tally.counts), np.fromiter(tally.counts.values(), dtype=np.int64)
         self._identities = identities(self._units)
         self.running = int(self._counts[self._identities >= 0].sum())
-        self._drawing = draw_units(self._units, renderer, [renderer.effective_baseline])
+        self._drawing = draw_units(self._units, renderer, [usual_baseline(self._units, renderer)])
         self._reference = reference_view(self._units, renderer, renderer.font_size, self._drawing)
 
     def broken(self) -> Found:
@@ -165,7 +165,7 @@ class _Units:
     def legibility(self, renderer: Renderer) -> Legibility:
         drawing = self._drawing
         if renderer is not self._renderer:
-            drawing = draw_units(self._units, renderer, [renderer.effective_baseline])
+            drawing = draw_units(self._units, renderer, [usual_baseline(self._units, renderer)])
         strip, uncut = drawing.strips[0], drawing.uncut
         collides = colliding(strip.exact, self._identities)
         curable = colliding(strip.exact, self._identities, self._reference.exact)

@@ -11,15 +11,16 @@ from math import ceil, floor
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from pixlm.render.renderer import Renderer
+from pixlm.text.compiled import compiled
 from pixlm.text.units import identity, is_punctuation
 
 Identities = NDArray[np.int64]
 STANDARD_POINTS_PER_ROW = 8 / 16
 _REACH = 1.75  # ems above and below the baseline; the deepest Tibetan stacks stay within it
+_LINE_UNITS = 50
 _BATCH_PIXELS = 1 << 23
 _MAX_THREADS = 4  # each has caches of its own, and more would break the bound on memory
 _FAINT = 128  # where the grey of a pixel is rounded to white in judging near-collisions
@@ -41,7 +42,7 @@ class Drawing(NamedTuple):
 
 def draw_units(units: Sequence[str], renderer: Renderer, baselines: Sequence[float]) -> Drawing:
     """Draw in the renderer's fonts, size and layout. The baselines must lie whole rows apart."""
-    reach = min(ceil(_REACH * renderer.font_pixels), 512)  # half the largest patch
+    reach = _reach(renderer)
     canvas = renderer.replace(patch_size=2 * reach, baseline=reach + baselines[0] % 1, max_patches=529)
     tops = np.array([reach - floor(baseline) for baseline in baselines])
     windows = np.vstack([np.column_stack([tops, tops + renderer.patch_size]), [0, 2 * reach]])
@@ -59,6 +60,22 @@ def draw_units(units: Sequence[str], renderer: Renderer, baselines: Sequence[flo
         list(pool.map(draw, range(0, len(units), step)))
     *strips, uncut = (View(*window) for window in sums)
     return Drawing(strips, uncut, broken)
+
+
+def _reach(renderer: Renderer) -> int:
+    return min(ceil(_REACH * renderer.font_pixels), 512)  # half the largest patch
+
+
+def usual_baseline(units: Sequence[str], renderer: Renderer) -> float:
+    """The renderer's baseline. If it centres each line, that of a line of the first units."""
+    if not renderer.centres:
+        return renderer.effective_baseline
+    reach = _reach(renderer)
+    canvas = renderer.replace(patch_size=2 * reach, baseline=reach, max_patches=529)
+    line = canvas(" ".join(units[:_LINE_UNITS]))
+    inked = np.flatnonzero((line.patches[:-1] < 255).any(axis=(0, 2)))
+    top, bottom = inked.min(initial=reach), (inked + 1).max(initial=reach)
+    return float(renderer.patch_size // 2 - (bottom - top) // 2 + reach - top)
 
 
 def full_size(renderer: Renderer) -> float:
@@ -105,14 +122,14 @@ def _varies(values: NDArray[np.int64] | NDArray[np.uint64], groups: NDArray[np.i
     return np.bincount(groups[1:][changes], minlength=len(groups))[groups] > 0
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _scramble(value: int) -> np.uint64:
     mixed = np.uint64(value) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     return mixed ^ (mixed >> np.uint64(32))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _window_sums(
     patches: NDArray[np.uint8], lengths: NDArray[np.int64], windows: NDArray[np.int64]
 ) -> NDArray[np.uint64]:

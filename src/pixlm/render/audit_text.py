@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.render.audit_tally import Chunk, Place
-from pixlm.text.scripts import CODE_POINTS, NEUTRAL_SCRIPTS, SCRIPTS, code_points, script_table
+from pixlm.text.scripts import CODE_POINTS, NEUTRAL_SCRIPTS, SCRIPTS, by_script, code_points
 from pixlm.text.zawgyi import is_zawgyi
 
 MAX_EXAMPLES = 20
@@ -85,13 +85,6 @@ class TextTally:
                 if count > sum(scripts[script] for script in own):
                     misnamed.append(Misnamed(file, claimed, found))
         return misnamed
-
-
-def by_script(characters: NDArray[np.intp]) -> Counter[str]:
-    """Counts by code point, summed by script. Digits, spaces and the like belong to none."""
-    sums = np.bincount(script_table()[: len(characters)], weights=characters)
-    found = ((SCRIPTS[number], int(sums[number])) for number in np.flatnonzero(sums))
-    return Counter({script: count for script, count in found if script not in NEUTRAL_SCRIPTS})
 
 
 def claimed_script(file: str) -> str:

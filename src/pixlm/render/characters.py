@@ -7,7 +7,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from pixlm.text.scripts import NEUTRAL_SCRIPTS, SCRIPTS, script_table
+from pixlm.text.scripts import NEUTRAL_SCRIPTS, SCRIPTS, TSHEGS, script_table
 
 # Bits 0 to 7 number the script (0 is neutral), and bits 8 to 15 the first font that has the character.
 FONT_SHIFT, CLASS_SHIFT, BIDI_SHIFT = 8, 16, 19
@@ -24,6 +24,7 @@ _UNSPACED = "Bali Batk Bopo Bugi Ethi Hang Hani Hira Java Kana Khmr Lana Laoo My
 UNSPACED_SCRIPTS = frozenset([*_UNSPACED.split(), "Thai", "Tibt", "Yiii"])
 
 TIBETAN_TAG = -int.from_bytes(b"Tibt")
+TSHEG, UNBREAKING_TSHEG = map(ord, TSHEGS)
 
 BASE, SPACE, DIGIT, FLAG, PREFIX, MARK, IGNORABLE, GLUE = range(8)
 # HarfBuzz draws the fillers and shorthand controls, which Unicode calls ignorable.

@@ -24,6 +24,7 @@ from pixlm.render.audit_pixels import (
     full_size,
     identities,
     reference_view,
+    usual_baseline,
 )
 from pixlm.render.audit_tally import UnitTally, chunks
 from pixlm.render.renderer import Renderer
@@ -95,7 +96,7 @@ def fit_units(counts: Mapping[str, int], renderer: Renderer) -> Fit:
     """The same, from how often each unit occurs."""
     ranked = dict(Counter(counts).most_common(MAX_UNITS))
     judge = _Judge(ranked, renderer, len(ranked))
-    present = judge.best(renderer.font_size, [renderer.effective_baseline])
+    present = judge.best(renderer.font_size, [judge.baseline])
     chosen = present
     if present.excess(LEGIBLE) > 1:
         found = _search(_Judge(ranked, renderer, _SCREENED_UNITS), judge)
@@ -146,7 +147,7 @@ class _Judge:
 
     def __init__(self, ranked: Mapping[str, int], renderer: Renderer, most: int) -> None:
         own = list(islice(ranked, most))
-        self.renderer = renderer
+        self.renderer, self.baseline = renderer, usual_baseline(own, renderer)
         self._units = list(dict.fromkeys([*own, *_probes(own[:_PROBED_UNITS])]))
         counts = np.array([ranked.get(unit, 0) for unit in self._units], dtype=np.float64)
         self._all = identities(self._units)
@@ -165,7 +166,7 @@ class _Judge:
         drawing = draw_units(self._units, self.renderer.replace(font_size=size), baselines)
         if self._reference is None:
             self._reference = reference_view(self._units, self.renderer, size, drawing)
-        reference, present = self._reference, self.renderer.effective_baseline
+        reference = self._reference
 
         def losses(strip: View, exact_among: Identities, near_among: Identities) -> NDArray[np.float64]:
             """A row for each field of Loss, and a column for each row of weights."""
@@ -180,7 +181,7 @@ class _Judge:
             row: Loss(*losses(strips[row], self._all, self._usual).max(axis=1).tolist()) for row in strips
         }
         trials = (_Trial(size, row, loss, loss) for row, loss in worst.items())
-        best = min(trials, key=lambda trial: (trial.rank(), abs(trial.baseline - present)))
+        best = min(trials, key=lambda trial: (trial.rank(), abs(trial.baseline - self.baseline)))
         return best._replace(loss=Loss(*losses(strips[best.baseline], self._own, self._own)[:, 0].tolist()))
 
 

@@ -72,7 +72,7 @@ def mark_places(codes: Codes, starts: Any, ends: Any, places: Any) -> None:
     """Record the spans of units in `places`, which holds zeros. A tsheg only separates, as a space does."""
     for unit in range(len(starts)):
         start, end = starts[unit], ends[unit]
-        if end - start > 1 or not 0x0F0B <= codes[start] <= 0x0F0C:
+        if end - start > 1 or not c.TSHEG <= codes[start] <= c.UNBREAKING_TSHEG:
             places[start] = _FIRST
             for index in range(start + 1, end):
                 places[index] = INSIDE

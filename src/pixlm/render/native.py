@@ -13,12 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import cfunc, njit, types
+from numba import cfunc, types
 from numba.extending import register_jitable
 from uharfbuzz import _harfbuzz
 
 from pixlm.errors import PixlmError
 from pixlm.render.state import STATE, intrinsic
+from pixlm.text.compiled import CAN_CACHE, compiled
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ _linked: list[tuple[Callable[..., Any], Any]] = []
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls. It runs without the GIL."""
     function.__qualname__ += _STAMP
-    return njit(cache=True, nogil=True, **_NO_C_ENTRY)(function)
+    return compiled(**_NO_C_ENTRY)(function)
 
 
 def step(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -57,13 +58,13 @@ def linked(function: Callable[..., Any]) -> Callable[..., Any]:
 @cache
 def link() -> list[Any]:
     """Load the linked steps, each after those that it calls. This must come before any kernel runs."""
-    compiled = []
+    loaded = []
     for function, signature in _linked:
-        compiled.append(cfunc(signature, cache=True, **_OPTIONS)(function))
-        if len(compiled) == 1 and not compiled[0].cache_hits:
+        loaded.append(cfunc(signature, cache=CAN_CACHE, **_OPTIONS)(function))
+        if len(loaded) == 1 and CAN_CACHE and not loaded[0].cache_hits:
             log.info("Compiling the renderer for this machine. That takes some seconds, once.")
-        binding.add_symbol(f"pixlm_{function.__name__}", compiled[-1].address)
-    return compiled
+        binding.add_symbol(f"pixlm_{function.__name__}", loaded[-1].address)
+    return loaded
 
 
 # PyDLL holds the GIL, which keeps threads from making and freeing HarfBuzz's objects at the same moment.

@@ -28,7 +28,7 @@ TEXT, PAIR, WORDS = range(3)
 KIND, FIRST_PART, END_PART, PATCHES, TRUNCATED, MISSED, BREAKS, END_GLYPH = range(8)
 # For a pair: its middle black patch, and how much of its first text was left out.
 SEPARATOR, FIRST_TRUNCATED, PLAN_COLUMNS = range(8, 11)
-_TSHEG, _ETHIOPIC_WORDSPACE, _SHAD = 0x0F0B, 0x1361, 0x0F0D
+_ETHIOPIC_WORDSPACE, _SHAD = 0x1361, 0x0F0D
 
 
 @kernel
@@ -202,7 +202,7 @@ def _starts_unit(state: State, index: int) -> bool:
         or state.properties[previous] & c.WHITE
     ):
         return True
-    return (previous == _TSHEG and state.codes[index] != _SHAD) or previous == _ETHIOPIC_WORDSPACE
+    return (previous == c.TSHEG and state.codes[index] != _SHAD) or previous == _ETHIOPIC_WORDSPACE
 
 
 @step

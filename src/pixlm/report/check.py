@@ -1,7 +1,5 @@
 """An audit in words for the terminal, and as a page with pictures."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,6 +7,7 @@ from pixlm.files import PathLike
 from pixlm.render.audit import Audit, Collision, Example, Found, Legibility, Missing
 from pixlm.render.audit_tally import MAX_UNIT_CHARACTERS
 from pixlm.render.renderer import Renderer
+from pixlm.text.paths import some
 from pixlm.text.scripts import script_name
 
 _SHOWN = 3
@@ -28,7 +27,7 @@ def warnings(audit: Audit) -> list[str]:
             f"{_place(audit.zawgyi.examples[0])}. Convert them, with myanmar-tools for example."
         )
     if audit.missing:
-        codes = _some([f"{each.code} {each.name}".strip() for each in audit.missing], 10)
+        codes = some([f"{each.code} {each.name}".strip() for each in audit.missing], 10)
         found.append(f"No font has a glyph for {codes}. Add one that does with --font, or mend the text.")
     if audit.units_left_out:
         found.append(
@@ -44,7 +43,7 @@ def summary(audit: Audit) -> str:
     missing = [f"{each.code} × {each.count:,}, first in {_place(each)}" for each in audit.missing]
     rows = [
         ("Read", f"{audit.lines:,} lines, {audit.characters:,} characters, {audit.units:,} running units"),
-        ("Scripts", _some([f"{each.name} {each.share:.1%}" for each in audit.scripts], 6) or "none"),
+        ("Scripts", some([f"{each.name} {each.share:.1%}" for each in audit.scripts], 6) or "none"),
         ("Missing glyphs", f"{sum(each.count for each in audit.missing):,}", *missing[:_SHOWN]),
         ("Broken clusters", f"{audit.broken.count:,}", *_examples(audit.broken)),
         ("Zawgyi lines", f"{audit.zawgyi.count:,}", *map(_place, audit.zawgyi.examples[:_SHOWN])),
@@ -110,7 +109,3 @@ def _codes(text: str) -> str:
 def _visible(text: str) -> str:
     """Control and invisible characters are spelled out, so that a terminal never obeys them."""
     return "".join(char if char.isprintable() else f"<{_codes(char)}>" for char in text)
-
-
-def _some(items: Sequence[str], most: int) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")

@@ -82,7 +82,7 @@ def load_atlas(renderer: Renderer) -> Atlas:
     path = cache_file(renderer)
     try:
         return _load(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
         log.info("Drawing the atlas, once for these fonts.")
     except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
         log.info("%s is damaged; drawing the atlas again.", path)

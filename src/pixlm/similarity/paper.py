@@ -9,13 +9,14 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from pixlm.text.units import clusters
+
 BLOCK_COUNT = 511
 BLOCK_PATCHES = 529
 INK_BELOW = 250
 # The standard deviation of each number over the paper's 41 languages.
 PUBLISHED_SPREAD = np.array([0.0382, 127.2, 60.4, 0.257])
 
-_CLUSTER = regex.compile(r"\X")
 _MAY_JOIN = regex.compile(r"[^\p{GCB=Other}\p{GCB=LV}\p{GCB=LVT}]")
 # Unicode 15.1 lets six viramas join consonants; later versions add Khmer, Burmese and others.
 _LATER_LINKER = regex.compile(r"(?V1)[\p{InCB=Linker}--[\u094d\u09cd\u0acd\u0b4d\u0c4d\u0d4d]]")
@@ -26,7 +27,7 @@ def count_clusters(text: str) -> int:
     """Extended grapheme clusters, with the conjuncts of Unicode 15.1."""
     if not _MAY_JOIN.search(text):
         return len(text)
-    return len(_CLUSTER.findall(_LATER_LINKER.sub(_PLAIN_MARK, text)))
+    return len(clusters(_LATER_LINKER.sub(_PLAIN_MARK, text)))
 
 
 def pack(sentences: Iterable[str]) -> list[str]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
+from pixlm.render.pictures import side_by_side
 from pixlm.render.renderer import Renderer
 from pixlm.similarity import ink, paper
 from pixlm.similarity.sampling import even_sample
@@ -98,5 +99,5 @@ def measure(
         "full_blocks": len(blocks) - 1,
         "ink_columns": len(columns),
     }
-    picture = np.hstack(list(strips[0][:PICTURE_PATCHES]))
+    picture = side_by_side(strips[0][:PICTURE_PATCHES]).copy()
     return Profile(name, script, counts, np.array(rows), ink.window_counts(columns), picture)

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator
 
 import regex
 
+from pixlm.text.scripts import TSHEGS
+
 # Multiples of the golden ratio spread evenly modulo 1, and fall in step with no period a file may have.
 _GOLDEN = (5**0.5 - 1) / 2
 MAX_CHARACTERS = 2_000_000
 LONGEST_SENTENCE = 511
 # About a sentence, ended at a space or tsheg if there is one, or else between clusters.
-_PIECE = regex.compile(r"(?s).{60,180}?[\s\u0f0b]|.{1,180}\p{M}{0,30}")
+_PIECE = regex.compile(r"(?s).{60,180}?[\s" + TSHEGS[0] + r"]|.{1,180}\p{M}{0,30}")
 
 
 def _sentences(lines: Iterable[str]) -> Iterator[str]:

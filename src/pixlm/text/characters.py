@@ -6,9 +6,9 @@ from functools import cache
 
 import numpy as np
 import regex
-from numba import njit
 from numpy.typing import NDArray
 
+from pixlm.text.compiled import compiled
 from pixlm.text.scripts import CODE_POINTS, NEUTRAL_SCRIPTS, SCRIPTS, code_points, script_table
 
 # ASCII only, because scripts without spaces run straight on after an address.
@@ -103,7 +103,7 @@ def utf8_sizes(codes: NDArray[np.integer]) -> NDArray[np.int64]:
     return 1 + np.searchsorted([0x80, 0x800, 0x10000], codes, side="right")
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _clean(
     codes: NDArray[np.uint32], fates: NDArray[np.uint8], roles: NDArray[np.uint8], n_lines: int
 ) -> tuple[NDArray[np.uint32], NDArray[np.bool_], NDArray[np.int64]]:

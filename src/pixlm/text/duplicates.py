@@ -6,8 +6,9 @@ from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from pixlm.text.compiled import compiled
 
 MAX_MEMORY_BYTES = 1 << 28
 _DIGEST_BYTES = 16
@@ -31,7 +32,7 @@ class SeenLines:
         return _insert(self._table, np.frombuffer(digests, np.uint64).reshape(-1, 2))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _insert(table: NDArray[np.uint64], digests: NDArray[np.uint64]) -> NDArray[np.bool_]:
     new = np.zeros(len(digests), np.bool_)
     for line in range(len(digests)):

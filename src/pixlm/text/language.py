@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
+from pixlm.text.compiled import compiled
 
 CONFIDENCE = 0.80
 # In any other script the model knows one language at most, or only close kin, so it has nothing to add.
@@ -97,7 +97,7 @@ class LanguageFilter:
         return kept
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _score(
     text: NDArray[np.uint8],
     ends: NDArray[np.int64],

@@ -12,6 +12,8 @@ from pixlm.files import PathLike
 log = logging.getLogger(__name__)
 
 STDIN = Path("-")
+# The files of a prepared corpus. They are named here because every reader of text must know one on sight.
+TEXT_FILE, BLOCKS_FILE, SUMMARY_FILE = "text.txt", "blocks.npy", "corpus.json"
 _COMPRESSIONS = {".gz", ".xz", ".zst", ".bz2"}
 _FORMATS = {
     "text": ".txt .text",
@@ -23,7 +25,6 @@ _FORMATS = {
     "foreign": ".xlsx .xls .ods .docx .doc .odt .rtf .pdf .epub .zip .tar .tgz .7z .rar .arrow",
 }
 _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes.split()}
-_PREPARED_TEXT = "text.txt"
 _PAPERWORK = {"readme", "license", "licence", "copying", "changelog", "citation"}
 
 
@@ -54,12 +55,12 @@ def label(path: Path) -> str:
 
 
 def is_prepared_text(path: Path) -> bool:
-    return path.name == _PREPARED_TEXT and path.with_name("corpus.json").is_file()
+    return path.name == TEXT_FILE and path.with_name(SUMMARY_FILE).is_file()
 
 
 def some(names: Sequence[object], limit: int = 5) -> str:
     """The first few names, and how many more there are."""
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(str(name) for name in names[:limit]) + more
 
 
@@ -74,7 +75,7 @@ def walk(folder: Path) -> list[Path]:
             folders.clear()
             continue
         visited.add(here.resolve())
-        names = [_PREPARED_TEXT] if is_prepared_text(here / _PREPARED_TEXT) else names
+        names = [TEXT_FILE] if is_prepared_text(here / TEXT_FILE) else names
         found += [here / name for name in sorted(names) if not name.startswith((".", "~$"))]
     return found
 

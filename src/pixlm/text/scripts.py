@@ -11,6 +11,8 @@ CODE_POINTS = 0x110000
 SCRIPTS: tuple[str, ...] = tuple(sorted(set(Scripts.VALUES)))
 # Common, inherited and unassigned characters say nothing about a text's script.
 NEUTRAL_SCRIPTS = frozenset({"Zyyy", "Zinh", "Zzzz"})
+# The dot that closes a Tibetan syllable, and its non-breaking form.
+TSHEGS = ("\u0f0b", "\u0f0c")
 
 
 def code_points(text: str) -> NDArray[np.uint32]:
@@ -28,7 +30,15 @@ def script_table() -> NDArray[np.uint8]:
 
 def script_counts(text: str) -> Counter[str]:
     """Characters by script, leaving out the neutral ones."""
-    counts = np.bincount(script_table()[code_points(text)])
+    return _named(np.bincount(script_table()[code_points(text)]))
+
+
+def by_script(characters: NDArray[np.intp]) -> Counter[str]:
+    """The same, from counts by code point."""
+    return _named(np.bincount(script_table()[: len(characters)], weights=characters))
+
+
+def _named(counts: NDArray[np.number]) -> Counter[str]:
     found = {SCRIPTS[number]: int(counts[number]) for number in np.flatnonzero(counts)}
     return Counter({script: count for script, count in found.items() if script not in NEUTRAL_SCRIPTS})
 

@@ -8,9 +8,9 @@ import unicodedata
 
 import numpy as np
 import regex
-from numba import njit
 from numpy.typing import NDArray
 
+from pixlm.text.compiled import compiled
 from pixlm.text.scripts import CODE_POINTS, code_points
 
 # A character has the first kind that matches it.
@@ -76,7 +76,7 @@ def is_punctuation(unit: str) -> bool:
     return _PUNCTUATION.fullmatch(unit) is not None
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _spans(kinds: NDArray[np.uint8]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     starts = np.empty(len(kinds), dtype=np.int64)
     ends = np.empty(len(kinds), dtype=np.int64)
@@ -105,7 +105,7 @@ def _spans(kinds: NDArray[np.uint8]) -> tuple[NDArray[np.int64], NDArray[np.int6
     return starts[:count], ends[:count]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _count_at_first(
     codes: NDArray[np.uint32], starts: NDArray[np.int64], ends: NDArray[np.int64]
 ) -> NDArray[np.int64]:

@@ -7,9 +7,9 @@ from pathlib import Path
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, require_free
 from pixlm.render.audit import Audit, audit
-from pixlm.render.renderer import Renderer
 from pixlm.report.check import warnings, write_report
 from pixlm.text.sources import Source, read_lines
+from pixlm.workflows.render import choose_renderer
 
 log = logging.getLogger(__name__)
 
@@ -40,13 +40,7 @@ def check(
         if Path(out).suffix.lower() not in (".html", ".htm") or Path(out).is_dir():
             raise PixlmError(f"{out} is not the name of an HTML file. Give --out a name that ends in .html.")
         require_free(out, overwrite)
-    settings = {"fonts": fonts, "layout": layout, "font_size": font_size, "baseline": baseline}
-    given: dict = {name: value for name, value in settings.items() if value is not None}
-    if model is None:
-        renderer = Renderer(**given)
-    else:
-        in_run = Path(model, "model")
-        renderer = Renderer.load(in_run if in_run.is_dir() else model, **given)
+    renderer = choose_renderer(model, fonts=fonts, layout=layout, font_size=font_size, baseline=baseline)
     result = audit(read_lines(corpus, column), renderer)
     for warning in warnings(result):
         log.warning("%s", warning)

@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from pixlm import __version__
-from pixlm.corpus.store import BLOCKS_FILE, SUMMARY_FILE, TEXT_FILE, write_corpus
+from pixlm.corpus.store import write_corpus
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, atomic, is_partial, read_json, require_free, write_json
 from pixlm.render.renderer import Renderer
+from pixlm.runs import RESULTS_FILE
 from pixlm.text.clean import Cleaner
 from pixlm.text.columns import Column
-from pixlm.text.paths import STDIN, label, some
+from pixlm.text.paths import BLOCKS_FILE, STDIN, SUMMARY_FILE, TEXT_FILE, label, some
 from pixlm.text.sources import Source, list_files, read_lines
 
 log = logging.getLogger(__name__)
 
-RESULTS_FILE = "results.json"
 _WRITTEN = (TEXT_FILE, BLOCKS_FILE, SUMMARY_FILE, RESULTS_FILE)
 
 
@@ -44,7 +44,7 @@ def prepare(
     such as "ne", keeps only the lines that score 0.80 for it.
     """
     folder = _claim(out, overwrite)
-    renderer = Renderer(fonts=fonts, layout=layout) if layout else Renderer(fonts=fonts)
+    renderer = Renderer(fonts, layout or "continuous")
     cleaner = Cleaner(renderer.drawable, _listed(skip), _listed(scripts), language)
     corpora = [(name, _texts(source, column, folder)) for name, source in _named(corpus)]
     with atomic(folder) as scratch:

@@ -10,7 +10,10 @@ from typing import Any
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, atomic
 from pixlm.render.renderer import Renderer
+from pixlm.render.saved import CONFIG_NAME
 from pixlm.render.strips import Input
+from pixlm.runs import ADAPTED_FOLDER, TASK_FOLDER
+from pixlm.text.paths import some
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +28,7 @@ def render(
     Args:
         texts: One text or two; `-` stands for standard input.
         words: Draw the texts' words as a word list.
-        model: A folder with a saved renderer, which `settings` then override.
+        model: A model's folder or a run's, whose renderer `settings` then override.
         settings: Arguments of `Renderer`. Those that are None keep their default.
     """
     if Path(out).suffix.lower() != ".png" or Path(out).is_dir():
@@ -37,8 +40,7 @@ def render(
     texts = [_standard_input() if text == "-" else text for text in texts]
     whole = " ".join(texts)
     item: Input = whole.split() if words else (texts[0], texts[1]) if len(texts) == 2 else whole
-    given = {name: value for name, value in settings.items() if value is not None}
-    renderer = Renderer(**given) if model is None else Renderer.load(model, **given)
+    renderer = choose_renderer(model, **settings)
     strip = renderer(item)
     with atomic(out) as scratch:
         scratch.write_bytes(strip.png())
@@ -47,9 +49,8 @@ def render(
         [char for char in dict.fromkeys(whole) if not renderer.drawable[ord(char)]] if strip.missing else []
     )
     if missing:
-        names = [f"U+{ord(char):04X} {unicodedata.name(char, '')}".strip() for char in missing[:_MOST_NAMED]]
-        more = f" and {len(missing) - len(names)} more" if len(missing) > len(names) else ""
-        log.warning("No font has a glyph for %s%s. Add one that does with --font.", ", ".join(names), more)
+        names = [f"U+{ord(char):04X} {unicodedata.name(char, '')}".strip() for char in missing]
+        log.warning("No font has a glyph for %s. Add one that does with --font.", some(names, _MOST_NAMED))
     if strip.broken:
         log.warning("%d marks lack a base, and are drawn on dotted circles.", strip.broken)
     if strip.truncated:
@@ -75,6 +76,20 @@ def render(
     }
 
 
+def choose_renderer(model: PathLike | None, **settings: Any) -> Renderer:
+    """The renderer of a model or a run, or the default one, with those settings changed that are not None."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    if model is None:
+        return Renderer(**given)
+    folders = (Path(model, part) for part in (ADAPTED_FOLDER, TASK_FOLDER, ""))
+    saved = next((folder for folder in folders if (folder / CONFIG_NAME).is_file()), None)
+    if saved is None:
+        raise PixlmError(
+            f"{Path(model, CONFIG_NAME)} is missing. Give --model the folder of a model or of a run."
+        )
+    return Renderer.load(saved, **given)
+
+
 def _standard_input() -> str:
     try:
         return sys.stdin.buffer.read().decode("utf-8-sig").rstrip("\r\n")
@@ -88,11 +103,10 @@ def _clipped_ink(renderer: Renderer, item: Input) -> float:
     """The share of the ink that lies above or below the strip."""
     size = renderer.patch_size
     tall = min(3 * size, 1024)
-    above = (tall - size) // 2
+    above = tall // 2 - size // 2
     patches = max(4, renderer.max_patches * size // tall)
-    roomy = renderer.replace(
-        patch_size=tall, baseline=renderer.effective_baseline + above, max_patches=patches
-    )
+    baseline = None if renderer.centres else renderer.effective_baseline + above
+    roomy = renderer.replace(patch_size=tall, baseline=baseline, max_patches=patches)
     drawn = roomy(item).patches
     rows = (255 - drawn[drawn.any(axis=(1, 2))]).sum(axis=(0, 2))  # black patches aside
     return 1 - float(rows[above : above + size].sum() / rows.sum()) if rows.any() else 0.0

@@ -8,6 +8,7 @@ from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, require_free, write_json
+from pixlm.runs import REPORT_FILE, RESULTS_FILE
 from pixlm.similarity import DEFAULT_CHARACTERS
 from pixlm.similarity.atlas import load_atlas
 from pixlm.similarity.candidates import declared_script, find_languages, name_of
@@ -112,10 +113,10 @@ def similar(
     if out is not None:
         from pixlm.report.similarity import write_similarity_page
 
-        page = out if out.suffix.lower() in (".html", ".htm") else out / "report.html"
+        page = out if out.suffix.lower() in (".html", ".htm") else out / REPORT_FILE
         write_similarity_page(page, result, comparison)
         if page != out:
-            write_json(out / "results.json", result)
+            write_json(out / RESULTS_FILE, result)
         log.info("Wrote %s.", page)
     return result
 
