@@ -82,7 +82,7 @@ def test_a_grid_pivots(out):
     assert list(pivot) == ["size, crop 1", "size, crop 0.5", "index", "unigram", "bigram"]
     (run,) = runs(out, "size, crop 0.5, resolution 6")
     assert (run["model"]["crop"], run["model"]["resolution"], run["model"]["hidden_size"]) == (0.5, 6, 16)
-    assert pivot["size, crop 0.5"]["resolution 6"] == f"{run['test']['accuracy']:.2f}"
+    assert pivot["size, crop 0.5"]["resolution 6, Accuracy"] == f"{run['test']['accuracy']:.2f}"
     assert set(pivot["index"].values()) == {spread([run["test"]["accuracy"] for run in runs(out, "index")])}
 
 
@@ -90,8 +90,8 @@ def test_columns_reach_the_cost_the_curve_and_the_analysis(out):
     index = runs(out, "index")
     early = [next(p for p in run["pretraining"]["dev_curve"] if p["samples"] == 16) for run in index]
     assert table(out, "early")["index"] == {
-        "pretraining, Size": f"{index[0]['cost']['parameters']:,}",
-        "pretraining, Early": spread([point["perplexity"] for point in early]),
+        "Size": f"{index[0]['cost']['parameters']:,}",
+        "Early": spread([point["perplexity"] for point in early]),
     }
     (analysis,) = runs(out, "analysed", "geometry")
     assert len(table(out, "geometry")["analysed"]) == len(analysis["summary"]) > 0

@@ -6,7 +6,8 @@ from typing import Any
 from pixlm.files import atomic, write_text
 from pixlm.report.page import save_figure, write_page
 from pixlm.report.study_figures import draw_figure
-from pixlm.report.study_tables import long_table, main_table, metrics_note, named_table, paired_table
+from pixlm.report.study_pivot import named_table
+from pixlm.report.study_tables import long_table, main_table, metrics_note, paired_table
 from pixlm.report.tables import Rows, as_csv, as_latex, as_markdown
 from pixlm.studies.recipe import Recipe
 

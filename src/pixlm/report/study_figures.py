@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pixlm.report.study_tables import Entry, score_of, score_title, shown, warn_if_absent
+from pixlm.report.study_tables import score_of, score_title, shown, warn_if_absent
 from pixlm.studies.recipe import Figure as FigureRecipe
 from pixlm.studies.recipe import Recipe
+from pixlm.studies.summary import Entry
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,13 +48,17 @@ class _Panel:
                 self.axes.axhline(score["mean"], color="black", linestyle=style, linewidth=1, label=name)
         # An untrained model's perplexity is the size of its vocabulary, which would flatten all the rest.
         if self.score == "perplexity":
+            from matplotlib.ticker import LogFormatter
+
             self.axes.set_yscale("log")
+            self.axes.yaxis.set_major_formatter("{x:,.0f}")
+            self.axes.yaxis.set_minor_formatter(LogFormatter())
 
     def means(self) -> None:
         axes, x = self.axes, self.wanted.x
         scores = [score_of(entry, self.score) or {} for entry in self.entries.values()]
         means = np.array([score.get("mean", np.nan) for score in scores], dtype=float)
-        deviations = [score.get("deviation") or 0 for score in scores]
+        deviations = [score.get("deviation") or np.nan for score in scores]
         if isinstance(x, list):
             axes.errorbar(x, means, yerr=deviations, capsize=3, fmt="o-")
             if not np.isnan(means).all():
@@ -64,7 +69,7 @@ class _Panel:
         # The axis keeps to the range of the scores, as in paper 1, so bars do not start at zero.
         low, high = axes.get_ylim()
         axes.bar(range(len(means)), means, color="#9ec5e8")
-        axes.set_ylim(low - (high - low) / 3, high)
+        axes.set_ylim(max(low - (high - low) / 3, min(low, 0)), high)
         axes.set_xticks(range(len(means)), list(self.entries), rotation=35, ha="right", parse_math=False)
 
 
@@ -96,7 +101,7 @@ def draw_figure(name: str, wanted: FigureRecipe, recipe: Recipe, results: Entry)
             axes.axhline(reference["mean"], color="grey", linestyle="--")
         panel = _Panel(axes, wanted, entries[task], score)
         if as_curves:
-            panel.curves({row: results["baselines"][row].get(task) for row in baselines})
+            panel.curves({row: own.get(task) for row, own in baselines.items()})
             _add_legend(axes)
         else:
             panel.means()

@@ -16,12 +16,12 @@ from pixlm.models.config import is_preset, preset_config
 from pixlm.models.storage import CONFIG_FILE
 from pixlm.render.fonts import open_fonts
 from pixlm.studies.recipe import Recipe
+from pixlm.tasks.reading import TaskReading, examples_digest
 from pixlm.tasks.supervised import require_labels
 from pixlm.text.aksara import BUILT_IN, open_script
 from pixlm.text.paths import expand
 from pixlm.text.questions import holds_questions, read_questions
 from pixlm.text.tokenizer import KINDS
-from pixlm.tasks.reading import TaskReading, examples_digest
 
 Reading = Literal["labels", "pairs", "text"]
 # The arguments of `pixlm.analyze` that name files.

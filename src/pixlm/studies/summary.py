@@ -51,7 +51,8 @@ class _Group:
             }
             for cell in self.cells
         ]
-        entry |= {"runs": runs, "planned_seeds": self.planned, "scores": scores}
+        baselines = {name: _baseline(own, metric) for name, own in self.first.baselines.items() if metric}
+        entry |= {"runs": runs, "planned_seeds": self.planned, "scores": scores, "baselines": baselines}
         return entry | ({"curve": _curve(self.runs)} if self.first.curve else {})
 
     def _interval(self) -> list[float] | None:
@@ -82,23 +83,35 @@ def summarise(recipe: Recipe, cells: list[Cell], folder: Path) -> dict[str, Any]
         if any(is_finished(cell.job) for cell in members)
     }
     conditions: dict[str, Entry] = {name: {} for name in recipe.conditions}
-    baselines: dict[str, Entry] = {}
     for (condition, task), group in groups.items():
         conditions[condition][task] = entry = group.entry(folder)
         versus = recipe.conditions[condition].versus or next(iter(recipe.conditions))
-        other = groups.get((versus, task)) if versus != condition else None
-        # Held-out scores on different text do not compare.
-        if task == PRETRAINING and list(recipe.conditions[versus].corpora) != list(
-            recipe.conditions[condition].corpora
-        ):
-            other = None
-        if other and (test := group.against(other)):
+        other = groups.get((versus, task))
+        comparable = versus != condition and _text(recipe, condition, task) == _text(recipe, versus, task)
+        if other and comparable and (test := group.against(other)):
             entry["paired"] = {"versus": versus, **test}
-        entry["baselines"] = [
-            _add_baseline(baselines, name, condition, task, _baseline(scores, entry["metric"]))
-            for name, scores in group.first.baselines.items()
-        ]
-    return {"conditions": conditions, "baselines": baselines}
+    return {"conditions": conditions, "baselines": baseline_rows(recipe, conditions)}
+
+
+def baseline_rows(recipe: Recipe, conditions: dict[str, Entry]) -> dict[str, Entry]:
+    """By name and then by task: for each test text, the baselines of the first condition that has them."""
+    rows: dict[str, Entry] = {}
+    taken = set()
+    for condition, tasks in conditions.items():
+        for task, entry in tasks.items():
+            text = _text(recipe, condition, task)
+            for name, baseline in entry["baselines"].items():
+                if (name, task, text) not in taken:
+                    taken.add((name, task, text))
+                    row = f"{name} ({' + '.join(text)})" if task in rows.get(name, {}) else name
+                    rows.setdefault(row, {})[task] = baseline
+    return rows
+
+
+def _text(recipe: Recipe, condition: str, task: str) -> tuple[str, ...]:
+    """Pre-trainings on different corpora are scored on different text."""
+    held_out = task == PRETRAINING and task not in recipe.tasks
+    return tuple(recipe.conditions[condition].corpora) if held_out else ()
 
 
 def _spread(values: Sequence[float]) -> Entry:
@@ -165,17 +178,3 @@ def _baseline(scores: dict[str, Any], metric: str) -> Entry:
         "not_in_train": scores.get("not_in_train", scores).get(metric),
         "scores": {name: _spread([value]) for name, value in numbers(scores).items()},
     }
-
-
-def _add_baseline(baselines: dict[str, Entry], name: str, condition: str, task: str, entry: Entry) -> str:
-    """Gives its row's name. One that differs from an earlier, as on another corpus, gets a row of its own."""
-    for row, tasks in baselines.items():
-        if task in tasks and row.partition(" (as for ")[0] == name and _alike(tasks[task], entry):
-            return row
-    row = f"{name} (as for {condition})" if task in baselines.get(name, {}) else name
-    baselines.setdefault(row, {})[task] = entry
-    return row
-
-
-def _alike(first: Entry, second: Entry) -> bool:
-    return abs((first["mean"] or 0) - (second["mean"] or 0)) < 0.005
