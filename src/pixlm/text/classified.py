@@ -101,7 +101,7 @@ def transliteration_columns(
         for column, option in ((text_column, _TEXT), (label_column, _LABEL))
     )
     pair = paired.pair_columns(table, rows, script, latin, forced=bool(kind))
-    if kind and not pair:
+    if kind and not pair and label is None:
         raise PixlmError(
             f"Cannot tell which columns of {table.file} hold the script and its Latin spelling: "
             f"{columns.describe(table.header, table.width)}. Give it the header latin<TAB>script, or give "

@@ -169,9 +169,15 @@ def _format(file: Path, lines: list[str], kind: Kind | None) -> str:
         return form or "table"
     if undeclared_format("".join(lines[:1])) == "json":
         return "json"
-    if kind == "transliteration" or paired.header_names(lines) or paired.spells_words(lines[:_SNIFFED_LINES]):
+    opening = lines[:_SNIFFED_LINES]
+    tagged = tagged_format(opening)
+    if form == "bio":
+        return tagged or form
+    if tagged == "bio" and (
+        paired.header_names(opening) or paired.spells_words(opening, kind == "transliteration")
+    ):
         return "table"
-    return tagged_format(lines[:_SNIFFED_LINES]) or ("bio" if form == "bio" else "table")
+    return tagged or "table"
 
 
 def read_files(

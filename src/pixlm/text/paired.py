@@ -23,6 +23,7 @@ LATIN_NAMES = (
 SCRIPT_NAMES = ("script", "native", "aksara")
 FEW_ROWS = 20  # up to here, labels need not repeat
 _MIN_DISTINCT = 0.8  # homographs and variant spellings repeat one side of a pair
+_MIN_DISTINCT_IF_FORCED = 0.25  # a lexicon may give a word several spellings; below this they are labels
 _MIN_LENGTH_CORRELATION = 0.6
 _SAMPLED_ROWS = 2000
 _HEADER_LINES = 20
@@ -66,7 +67,7 @@ def pair_columns(
 ) -> PairColumns | None:
     """The two columns, if the rows can be pairs. `script` and `latin` are the user's choice, if any.
 
-    With `forced`, the rows are known to be pairs, and where nothing shows their order Latin comes first.
+    With `forced`, they are unless a side plainly holds labels. If nothing shows the order, Latin is first.
     """
     sample = rows[:: 1 + len(rows) // _SAMPLED_ROWS]
     values = {
@@ -89,23 +90,22 @@ def pair_columns(
     if latin is None:
         latin = sum(places) - script if script is not None else places[0] if shown is None else shown
     script = sum(places) - latin
-    if forced:
-        return PairColumns(script, latin, certain=True)
-    if latin != shown or not (by_name or script in worded):
+    if not forced and (latin != shown or not (by_name or script in worded)):
         return None
 
     pairs = {pair for cells in rows if all(pair := (_text(cells, script), _text(cells, latin)))}
-    if not pairs or any(len(set(side)) < _MIN_DISTINCT * len(pairs) for side in zip(*pairs, strict=True)):
+    least = _MIN_DISTINCT_IF_FORCED if forced else _MIN_DISTINCT
+    if not pairs or any(len(set(side)) < least * len(pairs) for side in zip(*pairs, strict=True)):
         return None
     # `target` is the one usual name for a label that is also usual for a spelling.
     says_label = table.header and columns.plain(table.header[latin]) in set(columns.LABEL_NAMES) - {"target"}
-    return PairColumns(script, latin, by_name or (not says_label and _lengths_agree(pairs)))
+    return PairColumns(script, latin, forced or by_name or (not says_label and _lengths_agree(pairs)))
 
 
-def spells_words(lines: Sequence[str]) -> bool:
+def spells_words(lines: Sequence[str], forced: bool) -> bool:
     """Whether lines of two cells are surely pairs: with blank lines, a word list looks like tagged words."""
     rows = [line.split("\t") for line in lines if line.count("\t") == 1]
-    found = pair_columns(Table("", None, 2, ()), rows, None, None, forced=False)
+    found = pair_columns(Table("", None, 2, ()), rows, None, None, forced)
     return found is not None and found.certain
 
 
