@@ -20,6 +20,7 @@ _HOMES = {
     "prepare": "workflows.prepare",
     "similar": "workflows.similar",
     "study": "workflows.study",
+    "vlm": "workflows.vlm",
 }
 __all__ = list(_HOMES)
 

@@ -9,7 +9,7 @@ import sys
 import typer
 
 from pixlm import __version__
-from pixlm.cli import aksara, analyze, check, predict, prepare, render, similar, study, tokenizer, train
+from pixlm.cli import aksara, analyze, check, predict, prepare, render, similar, study, tokenizer, train, vlm
 from pixlm.errors import PixlmError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -27,6 +27,7 @@ for command in (
     predict.predict,
     predict.embed,
     analyze.analyze,
+    vlm.vlm,
     study.study,
 ):
     app.command()(command)

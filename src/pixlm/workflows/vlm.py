@@ -1,0 +1,176 @@
+"""Scoring a served vision-language model on transliteration: `pixlm vlm`."""
+
+import logging
+import random
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from pixlm.errors import PixlmError, explain
+from pixlm.files import PathLike, atomic, write_json
+from pixlm.runs import (
+    LOG_FOLDER,
+    RESULTS_FILE,
+    RETRY_FILE,
+    claim_folder,
+    refuse_occupied,
+    results_header,
+    write_predictions,
+)
+from pixlm.tasks.scoring import text_key, text_keys, text_of
+from pixlm.tasks.text_scoring import score_texts
+from pixlm.tasks.vlm.address import Address
+from pixlm.tasks.vlm.client import PROMPT, CallSettings, Client, answer, question
+from pixlm.tasks.vlm.images import Images
+from pixlm.tasks.vlm.replies import ReplyLog, ask_all
+from pixlm.text.labelled import Example, TaskData, read_task
+from pixlm.tasks.reading import examples_digest
+
+log = logging.getLogger(__name__)
+
+REPLIES_FILE, EXAMPLE_FILE = "replies.jsonl", "first-image.png"
+
+
+def vlm(
+    model: str,
+    task: PathLike,
+    out: PathLike,
+    *,
+    endpoint: str,
+    shots: int = 0,
+    shots_from: PathLike | None = None,
+    prompt: str = PROMPT,
+    temperature: float = 0.4,
+    max_tokens: int = 2048,
+    fonts: Iterable[PathLike] | PathLike | None = None,
+    layout: str | None = None,
+    font_size: float | None = None,
+    text_column: str | None = None,
+    label_column: str | None = None,
+    seed: int = 0,
+    split_seed: int | None = None,
+    concurrency: int = 8,
+    retries: int = 5,
+    timeout: float = 300,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Show a model each test text as an image, and score its replies against the raw Latin text.
+
+    Failed calls score as empty. The same call tries them again, and repeats no call that has a reply.
+
+    Args:
+        model: The name under which the endpoint serves it.
+        endpoint: An OpenAI-compatible base URL. Its key, if it needs one, is read from PIXLM_API_KEY.
+        shots: Solved examples before each question, drawn by `seed` from train, or from that of `shots_from`.
+        layout: Send a strip in this layout. By default the text is drawn large, in wrapped lines.
+        split_seed: The seed of splits that the task lacks. By default, `seed`.
+        timeout: Seconds to wait for an answer to one request.
+    """
+    address = Address(endpoint)
+    try:
+        settings = CallSettings(
+            model=model,
+            temperature=temperature,
+            max_tokens=max_tokens,
+            concurrency=concurrency,
+            retries=retries,
+            timeout=timeout,
+        )
+    except ValidationError as error:
+        raise PixlmError(explain(error)) from None
+    refuse_occupied(out, overwrite, [task, shots_from, fonts])
+    client = Client(address, settings)
+    split_seed = seed if split_seed is None else split_seed
+
+    def read(path: PathLike, need_training: bool) -> TaskData:
+        data = read_task(path, split_seed, text_column, label_column, need_training, "transliteration")
+        if data.kind != "transliteration":
+            raise PixlmError(f"{path} is a {data.kind} task. Name one with pairs of Latin and script.")
+        return data
+
+    data = read(task, need_training=shots > 0 and shots_from is None)
+    pool = read(shots_from, need_training=True).train if shots_from and shots else data.train
+    solved = _draw_shots(pool, data.test, shots, seed)
+    images = Images(fonts, layout, font_size)
+    drawing = images.check([text_of(example) for example in [*data.test, *solved]])
+    asking = {
+        "model": model,
+        "shots": shots,
+        "prompt": prompt,
+        "temperature": temperature,
+        "max_tokens": max_tokens,
+    }
+    # Not the address: a server that was restarted on another node is the same model.
+    identity = asking | {
+        "command": "vlm",
+        "test set": examples_digest(data.test),
+        "solved examples": examples_digest(solved),
+        "images": drawing["signature"],
+    }
+
+    def ask(example: Example) -> dict[str, Any]:
+        return question(prompt, images.png(text_of(example)))
+
+    opening = [turn for example in solved for turn in (ask(example), answer(str(example.target)))]
+    with claim_folder(out, identity, overwrite) as work:
+        stored, logs = ReplyLog(work / REPLIES_FILE), Path(out) / LOG_FOLDER
+        with atomic(logs / EXAMPLE_FILE) as scratch:
+            scratch.write_bytes(images.png(text_of(data.test[0])))
+        ask_all(client, stored, len(data.test), lambda item: [*opening, ask(data.test[item])])
+
+        replies, calls = stored.replies(), stored.counts(len(data.test))
+        gold = [str(example.target) for example in data.test]
+        # The image's line breaks are ours, and jiwer would not part words at them.
+        predicted = [
+            " ".join(replies[item]["reply"].split()) if item in replies else "" for item in range(len(gold))
+        ]
+        scores = score_texts(gold, predicted)
+        results = results_header("vlm", model, seed) | {
+            "metric": "chrf",
+            "chrf": scores["chrf"],
+            "test": scores,
+            "calls": calls,
+            "settings": asking | {"split_seed": split_seed},
+            "solved_examples": [list(example) for example in solved],
+            "images": drawing,
+            "task": {"path": str(task), "skipped": data.skipped, "test_sha256": identity["test set"]},
+        }
+        (work / RETRY_FILE).touch()
+        with atomic(logs / REPLIES_FILE) as scratch:
+            shutil.copyfile(stored.path, scratch)
+        write_predictions(Path(out), gold, predicted)
+        write_json(Path(out) / RESULTS_FILE, results)
+        if not calls["failed"]:
+            (work / RETRY_FILE).unlink()
+    _warn_of_calls(calls)
+    return results
+
+
+def _draw_shots(train: list[Example], test: list[Example], shots: int, seed: int) -> list[Example]:
+    """Different examples, none of which gives away a test item."""
+    asked, answers = text_keys(test), {example.target for example in test}
+    fair = [
+        each
+        for each in dict.fromkeys(train if shots else ())
+        if text_key(each) not in asked and each.target not in answers
+    ]
+    if not 0 <= shots <= len(fair):
+        raise PixlmError(
+            f"shots is {shots}; train has {len(fair)} examples that are not in test. Give 0 to that many."
+        )
+    return random.Random(seed).sample(fair, shots)
+
+
+def _warn_of_calls(calls: dict[str, Any]) -> None:
+    if calls["failed"]:
+        log.warning(
+            "%d of the calls failed and score as empty, most with: %s. The same command tries them again.",
+            *(calls["failed"], next(iter(calls["errors"])).rstrip(".")),
+        )
+    if calls["cut_short"]:
+        log.warning("%d of the replies were cut short by --max-tokens.", calls["cut_short"])
+    if len(calls["endpoints"]) > 1:
+        log.warning("The replies come from several endpoints: %s.", ", ".join(calls["endpoints"]))
