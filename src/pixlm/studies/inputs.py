@@ -2,26 +2,35 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import BaseModel
+
 from pixlm.errors import PixlmError
 from pixlm.files import read_json
 from pixlm.hub import is_hub_id
 from pixlm.models.checkpoint import local_folder
-from pixlm.models.config import is_preset, preset_config
+from pixlm.models.config import is_preset, preset_config, with_settings
+from pixlm.models.dualgpt import config as dualgpt
 from pixlm.models.storage import CONFIG_FILE
 from pixlm.render.fonts import open_fonts
 from pixlm.studies.recipe import Recipe
 from pixlm.tasks.reading import TaskReading, examples_digest
+from pixlm.tasks.scoring import text_key, text_keys
 from pixlm.tasks.supervised import require_labels
 from pixlm.text.aksara import BUILT_IN, open_script
+from pixlm.text.labelled import TaskData
+from pixlm.text.pairs import read_pairs
 from pixlm.text.paths import expand
 from pixlm.text.questions import holds_questions, read_questions
 from pixlm.text.tokenizer import KINDS
+
+log = logging.getLogger(__name__)
 
 Reading = Literal["labels", "pairs", "text"]
 # The arguments of `pixlm.analyze` that name files.
@@ -31,10 +40,10 @@ _ANALYSIS_FILES = ("structures", "text", "confusable")
 @dataclass(frozen=True)
 class Start:
     name: str
-    settings: dict[str, Any]
     key: Any
     # The first word of the preset that it is or was made from. A hub model's is not known yet.
     family: str | None
+    settings: dict[str, Any] = field(default_factory=dict)
     # What to fetch from the hub, each as a `model` or a `tokenizer`.
     downloads: dict[str, str] = field(default_factory=dict)
 
@@ -45,6 +54,10 @@ class Start:
 
 def hashed(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _family(preset: str) -> str:
+    return preset.partition("-")[0]
 
 
 def _is_built_in(setting: str, value: str) -> bool:
@@ -66,31 +79,39 @@ class Inputs:
         self.recipe, self.data = recipe, data
         self._digest, self._files = cache(_file_digest), cache(lambda name: expand(data / name))
         self.task_key, self.asks_questions = cache(self._task_key), cache(self._asks_questions)
+        self._task, self._paired_texts = cache(self._read_task), cache(self._read_paired_texts)
+        self.warn_of_leak = cache(self._warn_of_leak)
 
     def start(self, name: str, settings: dict[str, Any]) -> Start:
         """A folder is known by its content, and a preset or a hub id by its name."""
         if is_preset(name):
-            return self._preset(name, settings)
-        if settings:
-            raise PixlmError(f"{name} keeps the settings that it was trained with. Leave out `model`.")
+            return self._with_settings(
+                Start(name, name, _family(name)), preset_config(name, settings), settings
+            )
         if not (self.data / name).exists() and is_hub_id(name):
-            return Start(name, {}, name, None, {name: "model"})
-        folder = local_folder(self.data / name)
-        preset = read_json(folder / CONFIG_FILE).get("preset") or ""
-        return Start(str(folder), {}, self._folder_digests(folder), preset.partition("-")[0])
+            start = Start(name, name, None, downloads={name: "model"})
+        else:
+            folder = local_folder(self.data / name)
+            config = read_json(folder / CONFIG_FILE)
+            is_dual = config.get("model_type") in dualgpt.MODEL_TYPES
+            family = "dualgpt" if is_dual else _family(config.get("preset") or "")
+            start = Start(str(folder), self._folder_digests(folder), family)
+        if not settings:
+            return start
+        if start.family not in ("dualgpt", None) or settings.keys() - dualgpt.CHANGEABLE:
+            raise PixlmError(
+                f"{name} keeps the settings that it was trained with, so leave out `model`. Only a DualGPT "
+                f"may change some: {', '.join(sorted(dualgpt.CHANGEABLE))}."
+            )
+        return self._with_settings(start, with_settings(dualgpt.DualGPTConfig(), settings, name), settings)
 
-    def _preset(self, name: str, settings: dict[str, Any]) -> Start:
-        config = preset_config(name, settings)
+    def _with_settings(self, start: Start, config: BaseModel, settings: dict[str, Any]) -> Start:
         # As the configuration reads them, so that 1 and 1.0 are the same job.
         keys = config.model_dump(mode="json", include=set(settings))
-        settings, downloads = dict(settings), {}
-        if script := settings.get("script"):
+        settings, downloads = dict(settings), dict(start.downloads)
+        if (script := keys.get("script")) and script.lower() not in BUILT_IN:
             path = self.data / script
-            if script.lower() not in BUILT_IN:
-                settings["script"], keys["script"] = (
-                    str(path),
-                    self._digests([path, *open_script(path).fonts]),
-                )
+            settings["script"], keys["script"] = str(path), self._digests([path, *open_script(path).fonts])
         for setting, kind in (("tokenizer", "tokenizer"), ("decoder", "model")):
             value = getattr(config, setting, None)
             if value is None or _is_built_in(setting, value):
@@ -105,7 +126,7 @@ class Inputs:
                 raise PixlmError(
                     f"There is no {setting} {value!r}. Name {built_in}, a folder in {self.data} or a hub id."
                 )
-        return Start(name, settings, [name, keys] if keys else name, name.partition("-")[0], downloads)
+        return Start(start.name, [start.key, keys] if keys else start.key, start.family, settings, downloads)
 
     def corpus(self, name: str) -> tuple[Path | list[Path], list[str]]:
         """What `adapt` is given, and its key. A folder stays one, so a task gives only its train split."""
@@ -130,10 +151,26 @@ class Inputs:
             return hashed(read_questions(path))
         if reading == "text":
             return hashed([self.digests_of([str(task.path)]), task.text_column])
-        columns = TaskReading(self.recipe.data_seed, task.text_column, task.label_column)
-        data = columns.read(path, need_training, pairs=reading == "pairs")
+        data = self._task(name, reading == "pairs", need_training)
         require_labels(data, task.ignore_labels)
         return examples_digest(data.train, data.dev, data.test)
+
+    def _read_task(self, name: str, pairs: bool, need_training: bool) -> TaskData:
+        task = self.recipe.tasks[name]
+        reading = TaskReading(self.recipe.data_seed, task.text_column, task.label_column)
+        return reading.read(self.task_path(name), need_training, kind="transliteration" if pairs else None)
+
+    def _read_paired_texts(self, corpus: str) -> set[str]:
+        return text_keys(read_pairs(self.corpus(corpus)[0], self.recipe.data_seed) or ())
+
+    def _warn_of_leak(self, corpus: str, task: str, need_training: bool) -> None:
+        """Pre-training on a pair is training on the task, and a shared pre-training knows of no task."""
+        test, seen = self._task(task, True, need_training).test, self._paired_texts(corpus)
+        if leaked := sum(text_key(example) in seen for example in test):
+            log.warning(
+                "%s of the %s test items of the task %s are in the corpus %s, which flatters its score.",
+                *(f"{leaked:,}", f"{len(test):,}", task, corpus),
+            )
 
     def analysis(self, name: str) -> tuple[dict[str, Any], dict[str, Any]]:
         """The arguments of `pixlm.analyze`, and their key."""

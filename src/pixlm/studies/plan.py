@@ -4,6 +4,7 @@ So equal pre-trainings are shared, finished work is found again, and changed wor
 """
 
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any, Literal
 
@@ -103,6 +104,10 @@ class _ConditionPlan:
             cells = self._not_finetuned()
         if not cells:
             raise PixlmError("It has nothing to do. Give it `corpora`, or a task to score.")
+        if self.start.reading == "pairs":
+            together = self.condition.finetune_on
+            for corpus, task in product(self.condition.corpora, self.scored):
+                self.inputs.warn_of_leak(corpus, task, together is None or task in together)
         return cells
 
     def _setting(self, name: str) -> Any:
@@ -172,6 +177,8 @@ class _ConditionPlan:
             raise PixlmError(
                 f"The preset {self.start.name} is untrained. Give it `corpora` or `finetune_on`."
             )
+        if not pretrains and self.condition.model:
+            raise PixlmError("`model` concerns training, and it trains nothing. Leave that out.")
         if pretrains and PRETRAINING in self.recipe.tasks:
             raise PixlmError(
                 f"Its held-out scores are the task {PRETRAINING!r}. Rename your task of that name."

@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from pydantic import ValidationError
+
 import pixlm
-from pixlm.errors import PixlmError
+from pixlm.errors import PixlmError, explain
 from pixlm.hub import download
 from pixlm.studies.outcomes import is_finished
 from pixlm.studies.plan import Job
 from pixlm.tasks.vlm.address import Address
+from pixlm.tasks.vlm.client import CallSettings
 from pixlm.text.tokenizer import make_tokenizer
 from pixlm.train import processes
 from pixlm.train.settings import Training
@@ -69,14 +72,20 @@ def _check_arguments(job: Job, dry_run: bool) -> None:
         Address(endpoint)
     elif job.command == "vlm" and not dry_run:
         raise PixlmError("It needs a server. Pass --endpoint URL, or name the other conditions with --only.")
-    if job.command in ("vlm", "analyze"):
-        signature = inspect.signature(_function(job))
-        try:
-            signature.bind(out=job.folder, **job.arguments)
-        except TypeError as error:
-            raise PixlmError(
-                f"pixlm.{job.command} {error}. It takes: {', '.join(signature.parameters)}."
-            ) from None
+    if job.command not in ("vlm", "analyze"):
+        return
+    signature = inspect.signature(_function(job))
+    try:
+        call = signature.bind(out=job.folder, **job.arguments)
+        if job.command == "vlm":
+            call.apply_defaults()
+            CallSettings(**call.arguments)
+    except TypeError as error:
+        raise PixlmError(
+            f"pixlm.{job.command} {error}. It takes: {', '.join(signature.parameters)}."
+        ) from None
+    except ValidationError as error:
+        raise PixlmError(explain(error)) from None
 
 
 @contextmanager
