@@ -31,9 +31,14 @@ def download(hub_id: str) -> Path:
 def fetch(hub_id: str, **patterns: Any) -> Path:
     """The folder in the hub's cache, with the files that `allow_patterns` or `ignore_patterns` choose."""
     from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import GatedRepoError
 
     try:
         return Path(snapshot_download(hub_id, **patterns))
+    except GatedRepoError:
+        raise PixlmError(
+            f"{hub_id} is gated. Accept its terms on its hub page, and run `hf auth login`."
+        ) from None
     # The client raises its own errors and those of whichever HTTP library it is built on.
     except Exception as error:
         log.debug("The hub said: %s", error)

@@ -73,7 +73,5 @@ def stats(
     learned = f", held out from {results['learned_from']:,} to learn from" if results["learned_from"] else ""
     print(f"Measured on {results['sentences']:,} sentences{learned}.")
     for pair in results["overlaps"]:
-        first, second = pair["between"]
-        print(
-            f"{first} and {second} share {pair['shared']:,} of {pair['union']:,} tokens ({pair['overlap']:.1%})."
-        )
+        names = " and ".join(pair["between"])
+        print(f"{names} share {pair['shared']:,} of {pair['union']:,} tokens ({pair['overlap']:.1%}).")

@@ -180,7 +180,7 @@ def _read_inner(path: Path) -> tokenizers.Tokenizer:
         raise PixlmError(f"{path} is not a tokenizer ({error}). Restore it, or name another.") from None
 
 
-def _declared_marks(folder: Path) -> list[str]:
+def _declared_marks(folder: Path) -> tuple[str, str]:
     """The BOS and EOS tokens that a hub tokenizer's settings name, and otherwise Llama's."""
     marks = {"bos_token": _BOS, "eos_token": _EOS}
     for settings in (read_json(folder / name) for name in _HUB_SETTINGS if (folder / name).exists()):
@@ -188,4 +188,4 @@ def _declared_marks(folder: Path) -> list[str]:
             match settings.get(key) if isinstance(settings, dict) else None:
                 case str(token) | {"content": str(token)} if token:
                     marks[key] = token
-    return list(marks.values())
+    return marks["bos_token"], marks["eos_token"]

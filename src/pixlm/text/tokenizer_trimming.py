@@ -16,7 +16,7 @@ def trim_bpe(described: dict[str, Any], used: set[str]) -> dict[str, Any]:
     model = described["model"]
     prefix, suffix = model["continuing_subword_prefix"] or "", model["end_of_word_suffix"] or ""
     merges = [(left, right, left + right.removeprefix(prefix)) for left, right in model["merges"]]
-    parts = defaultdict(list)
+    parts: dict[str, list[str]] = defaultdict(list)
     for left, right, merged in merges:
         parts[merged] += [left, right]
 

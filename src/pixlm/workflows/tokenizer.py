@@ -56,7 +56,7 @@ def tokenizer_stats(
 ) -> dict[str, Any]:
     """Length, inflation over the first tokenizer, fertility, unknown rate and vocabulary overlap.
 
-    If any tokenizer is a kind to be learned, all are measured on every tenth sentence, which none learns from.
+    If any tokenizer is a kind to be learned, every tenth sentence is held out, and all are measured on those.
     """
     if not tokenizers:
         raise PixlmError(f"Name a tokenizer to measure: {', '.join(KINDS)}, a folder or a hub id.")

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from pixlm.text.aksara.script import Script
+from pixlm.text.aksara.table import any_of
 from pixlm.text.aksara.writing import UNWRITABLE
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,7 @@ def sentences(lines: Iterable[str]) -> Iterator[str]:
 
 def make_pairs(lines: Iterable[str], script: Script, spaces: bool = True) -> Iterator[tuple[str, str]]:
     """Each sentence in the script and in Latin. Those left out are counted in a warning at the end."""
-    letter = re.compile(f"[{re.escape(''.join([*script.table.consonants, *script.table.vowels]))}]")
+    letter = re.compile(any_of([*script.table.consonants, *script.table.vowels]))
     left_out: Counter[str] = Counter()
     kept = 0
     for latin in sentences(lines):

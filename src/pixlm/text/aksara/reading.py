@@ -25,8 +25,8 @@ class Reader:
     def __init__(self, table: Table) -> None:
         self.table = table
         self._consonants = _inverse(table.consonants)
-        self._carrier_sound = self._consonants.get(table.carrier, "")
-        self._consonants |= {sign: self._carrier_sound for sign in (table.carrier, table.foreign_h) if sign}
+        carrier_sound = self._consonants.get(table.carrier, "")
+        self._consonants |= {sign: carrier_sound for sign in (table.carrier, table.foreign_h) if sign}
         self._medials, self._finals = _inverse(table.medials), _inverse(table.finals)
         self._vowels, self._independent = _inverse(table.vowels), _inverse(table.independent)
         digits = dict(zip(table.digits, "0123456789", strict=False))
@@ -60,8 +60,7 @@ class Reader:
         pieces, before = [], ""
         for cluster in self._cluster.findall(self._variant.sub(self._usual, text)):
             latin, vowel, carried = self._clusters[cluster]
-            # Between like vowels the carrier is nearly always a real h; elsewhere it only bears the vowel.
-            pieces.append(self._carrier_sound + latin if carried == before else latin)
+            pieces.append("h" + latin if carried == before else latin)
             before = vowel
         return pieces
 
@@ -83,5 +82,5 @@ class Reader:
             vowel = self.table.inherent
         silent = bool(vowel) and not medial and letters[-1:] == [self.table.carrier]
         onset = "".join(self._consonants[letter] for letter in (letters[:-1] if silent else letters))
-        carried = vowel if silent and not onset else None
+        carried = vowel if silent and not onset and self.table.h_between_like_vowels else None
         return _Cluster(onset + medial + vowel + final, "" if final else vowel, carried)

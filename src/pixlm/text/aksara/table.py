@@ -24,6 +24,7 @@ class Table:
     carrier: str = ""  # the letter that bears a vowel with no consonant before it
     foreign_h: str = ""  # an h after a consonant, where the plain letter would be taken for the carrier
     doubles_h: bool = False  # an h between unlike vowels is written twice, as before a suffix
+    h_between_like_vowels: bool = False  # the one place where the carrier is read aloud
     digits: str = ""
     number_mark: str = ""
     medials: dict[str, str] = field(default_factory=dict)
@@ -52,13 +53,18 @@ class Table:
         return set("".join([*self.signs, *self.ligatures.values(), self.number_mark]))
 
 
+def one_of(characters: Iterable[str]) -> str:
+    """A pattern for one character of a set."""
+    joined = "".join(sorted(set(characters)))
+    return f"[{re.escape(joined)}]" if joined else "(?!)"
+
+
 def any_of(texts: Iterable[str]) -> str:
     """A pattern that takes the longest of these texts and never gives it back."""
     ordered = sorted(set(filter(None, texts)), key=lambda text: (-len(text), text))
     choices = [re.escape(text) for text in ordered if len(text) > 1]
-    if singles := "".join(text for text in ordered if len(text) == 1):
-        choices.append(f"[{re.escape(singles)}]")
-    return f"(?>{'|'.join(choices)})" if choices else "(?!)"
+    single = one_of(text for text in ordered if len(text) == 1)
+    return f"(?>{'|'.join(choices)}|{single})" if choices else single
 
 
 def parse_table(text: str, file: str) -> Table:
@@ -101,8 +107,9 @@ def _check_meaning(table: Table) -> None:
         raise ValueError(f"with no `carrier`, [independent] must also hold {', '.join(lacking)}")
     if strays := [sound for sound in (*table.medials, *table.finals) if sound not in table.consonants]:
         raise ValueError(f"{strays[0]!r} is a medial or a final, so it must also be in [consonants]")
-    if (table.foreign_h or table.doubles_h) and table.carrier != table.consonants.get("h"):
-        raise ValueError("`foreign_h` and `doubles_h` need the consonant h as the `carrier`")
+    rules_for_h = table.foreign_h or table.doubles_h or table.h_between_like_vowels
+    if rules_for_h and table.carrier != table.consonants.get("h"):
+        raise ValueError("the settings for h need the consonant h as the `carrier`")
     if len(table.digits) not in (0, 10):
         raise ValueError("`digits` must hold the ten keys for 0 to 9")
     signs = [*table.signs, *table.ligatures.values()]

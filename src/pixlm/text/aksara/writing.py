@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from pixlm.text.aksara.memo import Memo
-from pixlm.text.aksara.table import Table, any_of
+from pixlm.text.aksara.table import Table, any_of, one_of
 
 UNWRITABLE = "\ufffd"
 
@@ -31,7 +31,7 @@ class Writer:
 
         letters = set("".join([*usual, *decomposed]))
         letters |= {letter.upper() for letter in letters if letter.upper().lower() == letter}
-        self._word = re.compile(f"[{re.escape(''.join(sorted(letters)))}]+")
+        self._word = re.compile(one_of(letters) + "+")
         number = r"[0-9]+(?:[.,][0-9]+)*" if table.digits else "(?!)"
         self._piece = re.compile(
             f"({self._word.pattern})|({number})|{any_of(table.punctuation)}|.", re.DOTALL
