@@ -8,8 +8,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from pixlm import __version__
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, is_partial, read_json, remove, write_json
@@ -19,6 +17,8 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 RESULTS_FILE, REPORT_FILE, PREDICTIONS_FILE = "results.json", "report.html", "predictions.json"
 ADAPTED_FOLDER, TASK_FOLDER, LOG_FOLDER, WORK_FOLDER = "model", "task", "logs", "unfinished"
+# In the work folder: the results are written, but the same command can improve them.
+RETRY_FILE = "retry"
 _IDENTITY_FILE, _LOCK = "run.json", "lock"
 _MARK = "pixlm_run_format"
 _OUTPUTS = (RESULTS_FILE, REPORT_FILE, PREDICTIONS_FILE, ADAPTED_FOLDER, TASK_FOLDER, LOG_FOLDER)
@@ -42,8 +42,12 @@ def refuse_occupied(out: PathLike, overwrite: bool, inputs: Sequence[Any] = ()) 
         for path in (Path(item).resolve() for item in items if _is_path(item)):
             if path == folder.resolve() or any(path.is_relative_to(output) for output in doomed):
                 raise PixlmError(f"Overwriting {folder} would delete the input {path}. Choose another --out.")
-    elif (folder / RESULTS_FILE).exists() or not (folder / WORK_FOLDER).exists():
+    elif _has_final_results(folder) or not (folder / WORK_FOLDER).exists():
         raise PixlmError(f"{folder} already holds a finished run. Choose another --out, or pass --overwrite.")
+
+
+def _has_final_results(folder: Path) -> bool:
+    return (folder / RESULTS_FILE).exists() and not (folder / WORK_FOLDER / RETRY_FILE).exists()
 
 
 def _is_path(item: Any) -> bool:
@@ -81,6 +85,9 @@ def claim_folder(out: PathLike, identity: dict[str, Any], overwrite: bool) -> It
 
     `identity` is all that decides the result. An unfinished run goes on only if it is the same.
     """
+    # Commands that only name a run's files should not pay for this import.
+    from filelock import FileLock, Timeout
+
     work = Path(out) / WORK_FOLDER
     work.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
@@ -94,7 +101,8 @@ def claim_folder(out: PathLike, identity: dict[str, Any], overwrite: bool) -> It
         except (KeyboardInterrupt, OSError):
             log.warning("%s is unfinished. The same command goes on from its last checkpoint.", out)
             raise
-    remove(work)
+    if not (work / RETRY_FILE).exists():
+        remove(work)
 
 
 def _claim(folder: Path, identity: dict[str, Any], overwrite: bool) -> None:
@@ -107,7 +115,7 @@ def _claim(folder: Path, identity: dict[str, Any], overwrite: bool) -> None:
     earlier = read_json(identity_file) if progress else {}
     changed = [name for name, value in json.loads(json.dumps(identity)).items() if earlier.get(name) != value]
     # An overwriting run that was stopped resumes too.
-    if overwrite and (changed or (folder / RESULTS_FILE).exists()):
+    if overwrite and (changed or _has_final_results(folder)):
         for path in [*(folder / name for name in _OUTPUTS), *progress]:
             remove(path)
     elif progress and changed:

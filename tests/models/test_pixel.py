@@ -149,7 +149,8 @@ def test_each_attention_path_equals_one_sequence_at_a_time(path, lengths):
     qkv = torch.randn(sum(lengths), 3, 2, 8, requires_grad=True)
     packing = Packing(np.array(lengths), torch.device("cpu"))
     # A probability too small to drop anything still takes the path with explicit weights.
-    mixed = packing.attend(qkv, 1e-9) if path == "with dropout" else getattr(packing, path)(qkv, 0.0)
+    parts = qkv.unbind(1)
+    mixed = packing.attend(*parts, 1e-9) if path == "with dropout" else getattr(packing, path)(*parts, 0.0)
     expected = []
     for sequence in qkv.split(lengths):
         query, key, value = sequence.permute(1, 2, 0, 3)

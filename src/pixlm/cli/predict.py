@@ -1,7 +1,8 @@
 """`pixlm evaluate`, `predict` and `embed`."""
 
+import os
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,6 +25,7 @@ from pixlm.cli.options import (
 from pixlm.errors import PixlmError
 
 _FILE_HELP = "Texts, one to a line or row, or - for standard input."
+_PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif")
 _TEXTS_AT_ONCE = 50_000
 
 
@@ -76,6 +78,9 @@ def predict(
     model: ModelName,
     texts: Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="Texts to label.")] = None,
     file: Annotated[Path | None, Option(help=_FILE_HELP)] = None,
+    images: Annotated[
+        list[Path] | None, Option("--image", help="With DualGPT: a picture of one line; repeat it for more.")
+    ] = None,
     column: Column = None,
     pair: Annotated[bool, Option("--pair", help="Each text is two, with a tab between them.")] = False,
     continue_by: Annotated[
@@ -87,12 +92,20 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Label, tag, transliterate or continue texts, as the model does. Prints a line for each text."""
-    if not texts and file is None:
-        raise PixlmError("There is nothing to label. Give a text, or --file.")
+    if not texts and not images and file is None:
+        raise PixlmError("There is nothing to read. Give a text, --file or --image.")
     from pixlm.workflows.model import load
 
     loaded = load(model, fonts=fonts, layout=layout, device=device)
+    if images and loaded.kind != "transliteration":
+        raise PixlmError(f"Only DualGPT reads pictures, and {model} is a {loaded.kind} model. Give it text.")
     inputs: Iterator[Any] = _read(texts, file, column)
+    if loaded.kind == "transliteration":
+        # Such a model reads another script, so a word such as line.png can only mean the file.
+        named = [Path(text) if _is_picture_file(text) else text for text in texts or ()]
+        if file and _is_picture_file(str(file)):
+            named, file = [*named, file], None
+        inputs = chain(named, _read(None, file, column), images or ())
     if pair:
         inputs = (_split_pair(text, number) for number, text in enumerate(inputs, 1))
     while chunk := list(islice(inputs, _TEXTS_AT_ONCE)):
@@ -144,6 +157,10 @@ def _read(texts: list[str] | None, file: Path | None, column: str | None) -> Ite
     yield from texts or ()
     if file is not None:
         yield from (line.text for line in read_lines(file, column, keep_blank=True))
+
+
+def _is_picture_file(name: str) -> bool:
+    return name.lower().endswith(_PICTURE_ENDINGS) and (name.isascii() or os.path.isfile(name))  # noqa: PTH113
 
 
 def _split_pair(text: str, number: int) -> tuple[str, str]:

@@ -39,6 +39,10 @@ ModelSettings = Annotated[
     list[str] | None,
     Option("--model-set", metavar="NAME=VALUE", help="A setting of the preset, such as resolution=16."),
 ]
+Script = Annotated[str | None, Option(help="For DualGPT: javanese, balinese, sundanese or a key map.")]
+Tokenizer = Annotated[
+    str | None, Option(help="For DualGPT: grapheme, characters, bpe, a folder or a hub id.")
+]
 Fit = Annotated[bool, Option(help="Fit size and baseline to the text where the standard ones lose ink.")]
 
 
@@ -68,7 +72,10 @@ def adapt(
     start: Annotated[
         str | None,
         Option(
-            "--from", help="A preset (units, tiny, small, base), a folder or a hub id.", show_default="units"
+            "--from",
+            help="A preset (units, tiny, small, base, dualgpt-tiny, dualgpt-base, glyph-tiny, "
+            "glyph-base), a folder or a hub id.",
+            show_default="units",
         ),
     ] = None,
     task: Annotated[Path | None, Option(help=f"Fine-tune before and after, and compare. {TASK_HELP}")] = None,
@@ -83,6 +90,8 @@ def adapt(
     tracker: Tracker = None,
     settings: Settings = None,
     model_settings: ModelSettings = None,
+    script: Script = None,
+    tokenizer: Tokenizer = None,
     task_settings: Annotated[
         list[str] | None,
         Option("--task-set", metavar="NAME=VALUE", help="A setting of the two fine-tunings."),
@@ -114,7 +123,7 @@ def adapt(
         column=column,
         task=task,
         finetuning=_training(task_settings, tracker=tracker),
-        model_settings=_pairs(model_settings),
+        model_settings=_pairs(model_settings, script=script, tokenizer=tokenizer),
         ignore_labels=ignore_labels,
         text_column=text_column,
         label_column=label_column,
@@ -150,6 +159,8 @@ def finetune(
     tracker: Tracker = None,
     settings: Settings = None,
     model_settings: ModelSettings = None,
+    script: Script = None,
+    tokenizer: Tokenizer = None,
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
     ignore_labels: IgnoreLabels = None,
@@ -172,7 +183,7 @@ def finetune(
         model or DEFAULT_PRESET,
         task,
         out,
-        model_settings=_pairs(model_settings),
+        model_settings=_pairs(model_settings, script=script, tokenizer=tokenizer),
         ignore_labels=ignore_labels,
         text_column=text_column,
         label_column=label_column,

@@ -22,19 +22,25 @@ class Share:
 
 
 def take_share(name: str, corpus: Corpus, budget: int | None, held_out: int, seed: int) -> Share:
-    """Take blocks from the two ends of one shuffle.
+    return Share(name, corpus, *split_shuffled(name, len(corpus), budget, held_out, seed, "blocks"))
 
-    So a smaller budget is a subset of a larger one, and all budgets share the same held-out blocks.
+
+def split_shuffled(
+    name: str, size: int, budget: int | None, held_out: int, seed: int, things: str
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Take what to train on and what to hold out from the two ends of one shuffle.
+
+    So a smaller budget is a subset of a larger one, and all budgets hold out the same.
     """
-    order = np.random.default_rng(seed).permutation(len(corpus))
-    reserved = min(held_out, int(np.ceil(len(corpus) * _MAX_HELD_OUT_SHARE))) if len(corpus) > 1 else 0
-    available = len(corpus) - reserved
+    order = np.random.default_rng(seed).permutation(size)
+    reserved = min(held_out, int(np.ceil(size * _MAX_HELD_OUT_SHARE))) if size > 1 else 0
+    available = size - reserved
     if budget is not None and not 0 < budget <= available:
         raise PixlmError(
-            f"{name} has {available:,} blocks to train on ({reserved:,} more are held out). Its budget is "
+            f"{name} has {available:,} {things} to train on ({reserved:,} more are held out). Its budget is "
             f"{budget:,}. Give a budget from 1 to {available:,}, or more text."
         )
-    return Share(name, corpus, order[: budget or available], order[available:])
+    return order[: budget or available], order[available:]
 
 
 class Mix:

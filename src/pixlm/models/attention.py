@@ -19,8 +19,8 @@ _GROUP_ROWS = 96
 class Packing:
     """Where each sequence lies in a tensor of rows. Lengths stay on the host, so the GPU is never awaited."""
 
-    def __init__(self, lengths: NDArray[np.int64], device: torch.device) -> None:
-        self.lengths, self.device = lengths, device
+    def __init__(self, lengths: NDArray[np.int64], device: torch.device, causal: bool = False) -> None:
+        self.lengths, self.device, self.causal = lengths, device, causal
         self.offsets = np.concatenate([[0], np.cumsum(lengths)])
         self.rows = int(self.offsets[-1])
 
@@ -40,29 +40,35 @@ class Packing:
         sums = sums.index_add(0, send(self.owners, self.device), values.float())
         return sums / send(self.lengths, self.device)[:, None]
 
-    def attend(self, qkv: Tensor, dropout_probability: float) -> Tensor:
-        """From (rows, 3, heads, head width) to (rows, heads, head width)."""
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float) -> Tensor:
+        """All four are (rows, heads, head width)."""
         attend = self.attend_jagged if self.device.type == "cuda" else self.attend_in_groups
-        return attend(qkv, dropout_probability)
+        return attend(query, key, value, dropout_probability)
 
-    def attend_jagged(self, qkv: Tensor, dropout_probability: float) -> Tensor:
+    def attend_jagged(self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float) -> Tensor:
         """One call, which CUDA serves with a fused variable-length kernel."""
         shortest, longest = int(self.lengths.min()), int(self.lengths.max())
         query, key, value = (
             torch.nested.nested_tensor_from_jagged(
                 part.contiguous(), self._device_offsets, min_seqlen=shortest, max_seqlen=longest
             ).transpose(1, 2)
-            for part in qkv.unbind(1)
+            for part in (query, key, value)
         )
-        mixed = F.scaled_dot_product_attention(query, key, value, dropout_p=dropout_probability)
+        mixed = F.scaled_dot_product_attention(
+            query, key, value, dropout_p=dropout_probability, is_causal=self.causal
+        )
         return mixed.transpose(1, 2).values()
 
-    def attend_in_groups(self, qkv: Tensor, dropout_probability: float) -> Tensor:
+    def attend_in_groups(
+        self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float
+    ) -> Tensor:
         sizes, masks = self._groups
         outputs = []
-        for group, mask in zip(qkv.split(sizes), masks, strict=True):
-            query, key, value = (part.transpose(0, 1)[None] for part in group.unbind(1))
-            if dropout_probability:
+        for *group, mask in zip(query.split(sizes), key.split(sizes), value.split(sizes), masks, strict=True):
+            query, key, value = (part.transpose(0, 1)[None] for part in group)
+            if self.causal:
+                mixed = F.scaled_dot_product_attention(query, key, value, None, dropout_probability, True)
+            elif dropout_probability:
                 # The fused CPU kernel has no dropout, and torch's fallback uses the slow one.
                 scores = (query * query.shape[-1] ** -0.5) @ key.mT
                 weights = (scores if mask is None else scores + mask.to(scores.dtype)).softmax(-1)
@@ -79,6 +85,8 @@ class Packing:
     @cached_property
     def _groups(self) -> tuple[list[int], list[Tensor | None]]:
         """The rows in each group of neighbouring sequences, and the mask that keeps those apart."""
+        if self.causal:
+            return self.lengths.tolist(), [None] * len(self.lengths)
         cuts = [0]
         for start, end in pairwise(self.offsets.tolist()):
             if end - cuts[-1] > _GROUP_ROWS and start > cuts[-1]:

@@ -16,6 +16,7 @@ from pixlm.hub import download, is_hub_id
 from pixlm.models import pixel_format, unit
 from pixlm.models.base import TextModel
 from pixlm.models.config import PRESETS, UnitConfig, is_preset, preset_config
+from pixlm.models.dualgpt import config as dualgpt
 from pixlm.models.glyph import config as glyph
 from pixlm.models.pixel import PixelModel
 from pixlm.models.probes import changed_share
@@ -47,13 +48,17 @@ def open_model(
     """A model to train: a preset with its `settings` and weights drawn by `seed`, or a checkpoint."""
     if not is_preset(name):
         model = load_checkpoint(name, fonts, layout, within_run=_FINETUNED_FIRST[::-1])
-        if settings:
+        if settings and model.kind == "transliteration":
+            _dualgpt().change(model, settings)
+        elif settings:
             raise PixlmError(f"{name} keeps the settings that it was trained with. Leave out --model-set.")
         return model
     torch.manual_seed(seed)
     config = preset_config(str(name), settings)
     if isinstance(config, glyph.GlyphConfig):
         return _glyph_model(layout).fresh(config, fonts)
+    if isinstance(config, dualgpt.DualGPTConfig):
+        return _dualgpt().fresh(config, fonts, layout)
     if isinstance(config, UnitConfig):
         return unit.UnitModel(
             config, Renderer(fonts or None, layout or "aligned", max_patches=_UNIT_MAX_PATCHES)
@@ -78,6 +83,8 @@ def load_checkpoint(
         return _load_units(folder, settings, fonts or None, layout)
     if settings["model_type"] == glyph.MODEL_TYPE:
         return _glyph_model(layout).open(folder, settings, fonts)
+    if settings["model_type"] in dualgpt.MODEL_TYPES:
+        return _dualgpt().open(folder, settings, fonts or None, layout)
     if settings["model_type"] in pixel_format.MODEL_TYPES:
         published_name = f"{Path(name).resolve().name} {settings.get('_name_or_path', '')}"
         if layout is None and _VERSION_KEY not in settings and re.search("(?i)m4|bigram", published_name):
@@ -92,6 +99,13 @@ def load_checkpoint(
     if fonts or layout:
         raise PixlmError(f"{name} reads tokens, not pixels. Leave out --font and --layout.")
     return BaselineEncoder.open(folder, settings)
+
+
+def _dualgpt() -> Any:
+    """The class, imported late because it needs transformers."""
+    from pixlm.models.dualgpt.model import DualGPT
+
+    return DualGPT
 
 
 def _glyph_model(layout: str | None) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 
 from pixlm.errors import PixlmError, explain
+from pixlm.models.dualgpt.config import PRESETS as DUALGPT_PRESETS
 from pixlm.models.glyph.config import PRESETS as GLYPH_PRESETS
 
 Config = TypeVar("Config", bound=BaseModel)
@@ -80,6 +81,7 @@ PRESETS: dict[str, BaseModel] = {
     "tiny": _laptop_preset("tiny", width=128, layers=2, decoder_layers=1),
     "small": _laptop_preset("small", width=256, layers=6, decoder_layers=2),
     "base": PixelConfig(preset="base"),
+    **DUALGPT_PRESETS,
     **GLYPH_PRESETS,
 }
 DEFAULT_PRESET = "units"

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from pixlm.models.base import Encoded, Input
 from pixlm.render.renderer import Renderer
+from pixlm.text.compiled import compiled
 
 # In pixels: about one letter, two, and three or four.
 _WINDOW_WIDTHS = (6, 12, 22)
@@ -68,7 +68,7 @@ def read_units(renderer: Renderer, inputs: Sequence[Input]) -> Units:
     )
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def combine(key: Any, value: Any) -> Any:
     """Fold a value into a hash, or an array of them into an array."""
     key = (key ^ value) * np.uint64(0x9E3779B97F4A7C15)
@@ -76,7 +76,7 @@ def combine(key: Any, value: Any) -> Any:
     return key ^ (key >> np.uint64(29))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _hash_units(words: NDArray[np.uint64], bounds: NDArray[np.int64]) -> NDArray[np.uint64]:
     hashes = np.empty(len(bounds) - 1, np.uint64)
     for unit in range(len(hashes)):
@@ -87,7 +87,7 @@ def _hash_units(words: NDArray[np.uint64], bounds: NDArray[np.int64]) -> NDArray
     return hashes
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _describe(
     patches: NDArray[np.uint8], starts: NDArray[np.int64], stops: NDArray[np.int64]
 ) -> tuple[NDArray[np.uint64], NDArray[np.int64], NDArray[np.uint8]]:

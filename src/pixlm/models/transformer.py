@@ -35,8 +35,8 @@ class Block(nn.Module):
         self.mlp_out = nn.Linear(hidden_width, width)
 
     def forward(self, states: Tensor, packing: Packing, wanted: Tensor | None = None) -> Tensor:
-        qkv = self.before_attention(states).unflatten(1, (3, self.heads, -1))
-        mixed = packing.attend(qkv, self.attention_dropout * self.training).flatten(1)
+        query, key, value = self.before_attention(states).unflatten(1, (3, self.heads, -1)).unbind(1)
+        mixed = packing.attend(query, key, value, self.attention_dropout * self.training).flatten(1)
         if wanted is not None:
             states, mixed = states.index_select(0, wanted), mixed.index_select(0, wanted)
         return self.after_attention(states, mixed)

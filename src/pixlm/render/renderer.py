@@ -202,14 +202,14 @@ class Renderer:
 
     def measure(self, texts: Iterable[str]) -> NDArray[np.int64]:
         """The text patches that each text takes before truncation."""
-        return self._patches(self._widths(_listed(texts, "measure")) + 2 * self._margin)
+        return self._patches(self._widths(_listed(texts, "measure")) + 2 * self.margin)
 
     def word_patches(self, words: Iterable[str]) -> NDArray[np.int64]:
         """The most patches that each word takes, wherever it stands in a word list."""
         words = _listed(words, "word_patches")
-        last = self._widths(words) + self._margin
+        last = self._widths(words) + self.margin
         widest = np.maximum(last, self._widths([f"{word} " for word in words]))
-        return np.minimum(self._patches(widest + self._margin), self.max_patches - 1)
+        return np.minimum(self._patches(widest + self.margin), self.max_patches - 1)
 
     def wrap(self, text: str, max_text_patches: int) -> NDArray[np.int64]:
         """Cut a long text greedily into blocks, as rows of (start, end, text patches).
@@ -235,7 +235,7 @@ class Renderer:
         return np.concatenate([blocks for share in shares for blocks in share])
 
     @property
-    def _margin(self) -> int:
+    def margin(self) -> int:
         return planning.MARGINS[LAYOUTS.index(self.layout)]
 
     def _patches(self, widths: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -27,6 +27,7 @@ class Exhibit:
     text: str = ""
     # The header first.
     table: Rows | None = None
+    text_columns: int = 1
     # Grey pixels, each with a caption.
     pictures: Sequence[tuple[NDArray[np.uint8], str]] = ()
 
@@ -73,7 +74,7 @@ def write_run_report(path: Path, results: dict[str, Any], exhibits: list[Exhibit
     )
 
 
-def stacked(strips: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def patch_rows(strips: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return strips.transpose(0, 2, 1, 3).reshape(len(strips) * strips.shape[2], -1)
 
 

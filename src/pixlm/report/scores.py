@@ -53,7 +53,11 @@ def score_notes(scores: dict[str, Any]) -> list[str]:
     if scores.get("truncated"):
         notes.append(f"{scores['truncated']:,} test items were cut to the model's length.")
     if "chance" in scores:
-        notes.append(f"Chance is {scores['chance']:.1f}.")
+        notes.append(
+            "Chance is {chance:.1f}, and always taking the longest option scores {longest_option:.1f}.".format(
+                **scores
+            )
+        )
     return notes
 
 
@@ -67,15 +71,16 @@ def label_table(scores: dict[str, Any]) -> Rows:
 
 def subject_table(scores: dict[str, Any]) -> Rows:
     rows = [
-        [subject, _bracketed(row["accuracy"], row["interval"]), str(row["items"])]
+        [subject, bracketed(row["accuracy"], row["interval"]), str(row["items"])]
         for subject, row in scores["by_subject"].items()
     ]
     return [["Subject", "Accuracy (95%)", "Questions"], *rows]
 
 
 def _with_interval(scores: dict[str, Any], name: str) -> str:
-    return _bracketed(scores[name], scores.get("intervals", {}).get(name)) if name in scores else ""
+    return bracketed(scores[name], scores.get("intervals", {}).get(name)) if name in scores else ""
 
 
-def _bracketed(value: float, interval: list[float] | None) -> str:
-    return f"{value:.1f}" + (" ({:.1f} to {:.1f})".format(*interval) if interval else "")
+def bracketed(value: float, interval: list[float] | None, digits: int = 1) -> str:
+    shown = [f"{number:z.{digits}f}" for number in (value, *(interval or ()))]
+    return "{} ({} to {})".format(*shown) if interval else shown[0]

@@ -9,10 +9,8 @@ from typing import Any
 from pixlm.models.linear_path import MOST_LINEAR_WEIGHTS
 from pixlm.tasks.scoring import as_list, score_test_set, text_keys, text_of
 from pixlm.text.labelled import Example, TaskData
+from pixlm.text.scripts import TSHEGS
 from pixlm.text.units import units
-
-# They only part syllables, and would stand between every pair.
-_TSHEGS = ("\u0f0b", "\u0f0c")
 
 
 def score_baselines(task: TaskData, ignored_labels: Sequence[str]) -> dict[str, dict[str, Any]]:
@@ -36,7 +34,8 @@ def score_baselines(task: TaskData, ignored_labels: Sequence[str]) -> dict[str, 
 
 def _units_and_pairs(example: Example) -> list[str]:
     # The empty feature is in every text, so that blank ones still make a vocabulary.
-    found = [unit for unit in units(text_of(example).casefold()) if unit not in _TSHEGS]
+    # Tshegs only part syllables, and would stand between every pair.
+    found = [unit for unit in units(text_of(example).casefold()) if unit not in TSHEGS]
     return ["", *found, *map(" ".join, pairwise(found))]
 
 

@@ -34,7 +34,7 @@ class Objective(Protocol):
     def batch(self, indices: NDArray[np.int64], seed: tuple[int, ...]) -> Batch:
         """Random choices follow from `seed` and the example, never from which others share the batch."""
 
-    def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
+    def loss(self, outputs: Any, batch: Batch) -> Tensor:
         """Summed, not averaged."""
 
     def validate(self) -> dict[str, float]:

@@ -22,6 +22,7 @@ from pixlm.models.rendered import RenderedModel
 from pixlm.models.transformer import compile_blocks
 from pixlm.tasks.objective import Batch, Objective
 from pixlm.train import processes
+from pixlm.train.muon import Muon, inner_matrices
 from pixlm.train.progress import ProgressBar
 from pixlm.train.schedule import Schedule
 from pixlm.train.settings import Training
@@ -72,14 +73,15 @@ class Trainer:
         if worth_compiling if settings.compile is None else settings.compile:
             compile_blocks(model)
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        inner = inner_matrices(model) if settings.optimizer == "muon" else set()
+        others = [parameter for parameter in self.parameters if parameter not in inner]
         groups: list[dict[str, Any]] = [
-            {"params": [parameter for parameter in self.parameters if parameter.ndim > 1]},
-            {
-                "params": [parameter for parameter in self.parameters if parameter.ndim <= 1],
-                "weight_decay": 0,
-            },
+            {"params": [parameter for parameter in others if parameter.ndim > 1]},
+            {"params": [parameter for parameter in others if parameter.ndim <= 1], "weight_decay": 0},
         ]
-        self.optimizer = torch.optim.AdamW(
+        if inner:
+            groups.append({"params": [each for each in self.parameters if each in inner], "orthogonal": True})
+        self.optimizer = (Muon if inner else torch.optim.AdamW)(
             groups,
             betas=(0.9, settings.adam_beta2),
             weight_decay=settings.weight_decay,

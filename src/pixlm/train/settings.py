@@ -26,6 +26,7 @@ _DECIDING_IF_SET = {
     "short_first",
     "onecycle_divisor",
     "dev_samples",
+    "optimizer",
 }
 
 
@@ -49,6 +50,7 @@ class Training(BaseModel):
     # Examples in a step, over all processes. It alone decides the update; the micro-batch bounds memory.
     batch_size: int = Field(default=32, gt=0)
     micro_batch_size: int | None = Field(default=None, gt=0)
+    optimizer: Literal["adamw", "muon"] = "adamw"
     learning_rate: float = Field(default=1e-3, gt=0)
     schedule: Literal["cosine", "linear", "constant", "onecycle"] = "linear"
     # OneCycle rises from the learning rate divided by this, over `warmup_share` of the budget.

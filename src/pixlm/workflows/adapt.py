@@ -13,13 +13,13 @@ from pixlm.models.config import DEFAULT_PRESET, is_preset
 from pixlm.models.rendered import RenderedModel
 from pixlm.report.run import Exhibit, write_run_report
 from pixlm.runs import ADAPTED_FOLDER, REPORT_FILE, refuse_occupied, results_header
+from pixlm.tasks.reading import TaskReading
 from pixlm.text.sources import Source, as_paths_if_files
 from pixlm.train.defaults import training_for
 from pixlm.workflows.finetune import plan_finetuning
 from pixlm.workflows.legibility import Geometry
 from pixlm.workflows.materials.base import Material, Request
 from pixlm.workflows.materials.blocks import Blocks
-from pixlm.workflows.reading import TaskReading
 from pixlm.workflows.run import open_run
 
 _MOST_SEPARATE_PATHS = 8
@@ -110,7 +110,7 @@ def adapt(
         results["pretraining"] = run.stage("pretraining", pretrain)
         # From disk, because a resumed run may have pre-trained in an earlier process.
         adapted = load_checkpoint(run.folder / ADAPTED_FOLDER)
-        results |= run.stage("conclusion", lambda: material.conclude(adapted.to(model.device)))
+        results |= run.stage("conclusion", lambda: material.conclude(adapted.to(model.device), results))
         exhibits: list[Exhibit] = []
         if plan and unadapted:
             scores, exhibits = plan.compare(run, unadapted, adapted)
@@ -128,6 +128,10 @@ def _material_for(model: TextModel, start: PathLike) -> Callable[[Any, Request],
         from pixlm.workflows.materials.sequences import Sequences
 
         return Sequences
+    if model.kind == "transliteration":
+        from pixlm.workflows.materials.pairs import Pairs
+
+        return Pairs
     if not isinstance(model, RenderedModel):
         raise PixlmError(f"{start} reads tokens, not pixels. It can be fine-tuned, but not adapted.")
     if model.kind != "pretraining":

@@ -11,15 +11,14 @@ from pixlm.files import PathLike, write_json
 from pixlm.models.base import Encoder, TextModel
 from pixlm.models.checkpoint import Fonts, task_record
 from pixlm.runs import RESULTS_FILE, claim_folder, refuse_occupied, results_header, write_predictions
+from pixlm.tasks.reading import TaskReading, examples_digest
 from pixlm.tasks.scoring import text_key, text_keys
 from pixlm.tasks.supervised import label_set, require_labels
 from pixlm.text.labelled import TaskData
 from pixlm.text.paths import some
 from pixlm.text.sources import read_lines
-from pixlm.workflows.finetunings.base import Finetuning
-from pixlm.workflows.finetunings.labelling import Labelling
+from pixlm.workflows.finetune import finetuning_of
 from pixlm.workflows.model import load
-from pixlm.workflows.reading import TaskReading, examples_digest
 
 log = logging.getLogger(__name__)
 
@@ -79,8 +78,9 @@ def _score_language(network: Any, task: PathLike, column: str | None) -> dict[st
 def _score_task(network: TextModel, model: PathLike, task: PathLike, given: dict[str, Any]) -> dict[str, Any]:
     record = task_record(model)
     reading = TaskReading(**record.get("reading", {}) | given)
-    labels = isinstance(network, Encoder)
-    data = reading.read(task, need_training=False, pairs=not labels)
+    data = reading.read(
+        task, False, network.kind if network.kind in ("classification", "transliteration") else None
+    )
     if network.kind != data.kind:
         raise PixlmError(
             f"{model} is a {network.kind} model, and {task} is a {data.kind} task. Fine-tune it first."
@@ -95,8 +95,7 @@ def _score_task(network: TextModel, model: PathLike, task: PathLike, given: dict
     trained_on = set(record["train"].split()) if record else text_keys(data.train)
     if record and (not data.train or "test" in data.carved):
         data = _without_seen_rows(data, task, trained_on | set(record["dev"].split()), record["test_sha256"])
-    kind: type[Finetuning] = Labelling
-    scores, predicted = kind.score(network, data.test, trained_on, reading.ignore_labels)
+    scores, predicted = finetuning_of(network).score(network, data.test, trained_on, reading.ignore_labels)
     gold = [example.target for example in data.test]
     return {**scores, "gold": gold, "predicted": predicted}
 

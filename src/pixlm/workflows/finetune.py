@@ -11,11 +11,20 @@ from pixlm.models.config import is_preset
 from pixlm.models.rendered import Drawing
 from pixlm.report.run import seen_exhibit, write_run_report
 from pixlm.runs import REPORT_FILE, refuse_occupied, results_header
+from pixlm.tasks.reading import TaskReading, Tasks, task_paths
 from pixlm.workflows.finetunings.base import Finetuning
 from pixlm.workflows.finetunings.labelling import Labelling
 from pixlm.workflows.legibility import Geometry, choose_geometry, warn_if_illegible
-from pixlm.workflows.reading import TaskReading, Tasks, task_paths
 from pixlm.workflows.run import open_run
+
+
+def finetuning_of(model: TextModel) -> Any:
+    if isinstance(model, Encoder):
+        return Labelling
+    # transformers takes seconds to import, and the encoders do without it.
+    from pixlm.workflows.finetunings.transliterating import Transliterating
+
+    return Transliterating
 
 
 def plan_finetuning(
@@ -26,14 +35,13 @@ def plan_finetuning(
             "A glyph model predicts characters, and is not fine-tuned. Train it with `pixlm adapt` and no "
             "--task, then score it with `pixlm evaluate`."
         )
-    assert isinstance(model, Encoder)
-    data = reading.read(task)
-    if data.kind == "transliteration":
+    data = reading.read(task, kind="transliteration" if model.kind == "transliteration" else None)
+    if data.kind == "transliteration" and model.kind != data.kind:
         raise PixlmError(
             f"{task} holds text in two scripts, and this model gives labels. Name a DualGPT, such as the "
             "preset dualgpt-tiny."
         )
-    return Labelling(task, data, reading, model, overrides)
+    return finetuning_of(model)(task, data, reading, model, overrides)
 
 
 def finetune(

@@ -50,7 +50,8 @@ def choose_geometry(model: Drawing, texts: list[str], fresh: bool, asked: Geomet
         model.config = model.config.model_copy(update={"probes": probes})
     if asked.given:
         model.renderer = model.renderer.replace(**asked.given)
-    if asked.given or not asked.fit:
+    # A fitted baseline would undo the centring, which is that layout's own way to keep the ink.
+    if asked.given or not asked.fit or model.renderer.centres:
         return None
     found = fit(texts, model.renderer)
     if found.needed and isinstance(model, UnitModel) and not fresh:
@@ -100,3 +101,13 @@ def count_unseen(
         what = "characters with no glyph (`pixlm check` lists them)" if pixels else "unknown tokens"
         log.warning("%s %s hold %s.", f"{counts['with_unknowns']:,}", of_all, what)
     return counts
+
+
+def count_unfinished(unfinished: NDArray[np.int64]) -> int:
+    if count := int(np.count_nonzero(unfinished)):
+        log.warning(
+            "The model came to no end on %s of %s lines, and was stopped.",
+            f"{count:,}",
+            f"{len(unfinished):,}",
+        )
+    return count

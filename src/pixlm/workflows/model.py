@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL.Image import Image
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
@@ -15,7 +17,7 @@ from pixlm.models.devices import Precision, autocast, pick_device
 from pixlm.tasks.inference import embeddings, logits
 from pixlm.tasks.supervised import best_labels
 from pixlm.text.paths import some
-from pixlm.workflows.legibility import count_unseen
+from pixlm.workflows.legibility import count_unfinished, count_unseen
 
 log = logging.getLogger(__name__)
 
@@ -30,14 +32,15 @@ class Model:
         labels = f" with {len(self.labels)} labels" if self.labels else ""
         return f"<pixlm {self.kind} model{labels} on {self.network.device}>"
 
-    def predict(self, texts: str | Iterable[Input], *, continue_by: int = 0) -> list[dict[str, Any]]:
+    def predict(self, texts: str | Iterable[Any], *, continue_by: int = 0) -> list[dict[str, Any]]:
         """A dict for each text, with `truncated` if some of it was cut off.
 
         A classifier takes strings or pairs of strings, and gives `label` and `scores`. A tagger takes lists
         of words, or splits strings at white space, and gives `words` and `tags`. A glyph model gives the next
         character as `label`, the likeliest as `scores`, and a `continuation` of `continue_by` characters.
+        DualGPT takes strings, and pictures of a line as `Path`s, Pillow images or arrays, and gives `text`.
         """
-        network = self.network
+        network: Any = self.network
         if continue_by and self.kind != "language":
             raise PixlmError(f"Only a glyph model continues a text, and this is a {self.kind} model.")
         if self.kind == "pretraining":
@@ -45,6 +48,8 @@ class Model:
         with autocast(network.device, self.precision):
             if isinstance(network, Encoder):
                 return self._label(network, _as_inputs(texts))
+            if self.kind == "transliteration":
+                return _transliterate(network, texts)
             from pixlm.tasks.next_character import predict_next
 
             return predict_next(network, _as_strings(texts), continue_by)
@@ -78,6 +83,24 @@ class Model:
             outputs = embeddings(self.network, _as_inputs(texts))
         count_unseen(self.network, "texts", outputs.truncated, outputs.missing)
         return outputs.values
+
+
+def _transliterate(network: Any, texts: Any) -> list[dict[str, Any]]:
+    from pixlm.tasks.transliteration import transliterate
+
+    inputs = [texts] if isinstance(texts, str) or _is_picture(texts) else list(texts)
+    _as_strings(["" if _is_picture(item) else item for item in inputs])
+    readings = transliterate(network, inputs)
+    count_unseen(network, "texts", np.zeros_like(readings.missing), readings.missing)
+    count_unfinished(readings.unfinished)
+    return [
+        {"text": text} | ({"unfinished": True} if unfinished else {})
+        for text, unfinished in zip(readings.texts, readings.unfinished, strict=True)
+    ]
+
+
+def _is_picture(item: Any) -> bool:
+    return isinstance(item, Path | Image) or (isinstance(item, np.ndarray) and item.ndim > 1)
 
 
 def _as_inputs(texts: str | Iterable[Input]) -> list[Input]:

@@ -10,7 +10,15 @@ _PUBLISHED: dict[Stage, dict[str, Any]] = {
     "pretraining": {**_PAPER, "minutes": 24 * 60, "learning_rate": 5e-4, "warmup_steps": 1000},
     "transliteration": {**_PAPER, "epochs": 10, "learning_rate": 2e-5, "warmup_share": 0.03},
 }
-_FROM_SCRATCH = {"batch_size": 32, "learning_rate": 3e-3, "warmup_share": 0.03, "adam_beta2": 0.98}
+_FROM_SCRATCH = {
+    "optimizer": "muon",
+    "batch_size": 16,
+    "short_first": 0.4,
+    "learning_rate": 4e-3,
+    "weight_decay": 0.03,
+    "warmup_share": 0.03,
+    "adam_beta2": 0.98,
+}
 _TINY: dict[Stage, dict[str, Any]] = {
     "pretraining": {**_FROM_SCRATCH, "minutes": 10, "epochs": 100, "held_out_blocks": 200},
     "transliteration": {**_FROM_SCRATCH, "minutes": 20, "epochs": 100},

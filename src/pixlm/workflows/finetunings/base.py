@@ -11,12 +11,12 @@ from pixlm.models.base import TextModel
 from pixlm.models.rendered import Drawing
 from pixlm.report.run import Exhibit
 from pixlm.runs import TASK_FOLDER, write_predictions
+from pixlm.tasks.reading import TaskReading, Tasks, examples_digest, task_paths
 from pixlm.tasks.scoring import Counts, Target, paired_test, text_keys
 from pixlm.text.labelled import Example, TaskData
 from pixlm.text.scripts import code_points
 from pixlm.train.settings import Training
 from pixlm.workflows.legibility import require_glyphs, sample_of
-from pixlm.workflows.reading import TaskReading, Tasks, examples_digest, task_paths
 from pixlm.workflows.run import Run
 
 

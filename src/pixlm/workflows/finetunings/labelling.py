@@ -13,6 +13,7 @@ from pixlm.report.scores import label_table
 from pixlm.tasks.baselines import score_baselines
 from pixlm.tasks.blend import add_linear_path, score_paths
 from pixlm.tasks.inference import logits
+from pixlm.tasks.reading import TaskReading, Tasks
 from pixlm.tasks.scoring import Counts, Target, marks_entities, resampled_macro_f1, score_test_set
 from pixlm.tasks.supervised import Supervised, best_labels, label_set, require_labels
 from pixlm.text.labelled import Example, TaskData
@@ -21,7 +22,6 @@ from pixlm.train.defaults import training_for
 from pixlm.train.settings import Stage
 from pixlm.workflows.finetunings.base import Finetuning
 from pixlm.workflows.legibility import count_unseen
-from pixlm.workflows.reading import TaskReading, Tasks
 from pixlm.workflows.run import Run
 
 log = logging.getLogger(__name__)

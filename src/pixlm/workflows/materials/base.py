@@ -37,7 +37,7 @@ class Material(ABC):
     @abstractmethod
     def objective(self, model: Any) -> Objective: ...
 
-    def conclude(self, trained: Any) -> dict[str, Any]:
+    def conclude(self, trained: Any, results: dict[str, Any]) -> dict[str, Any]:
         """Further results, which need the trained model."""
         return {}
 

@@ -6,15 +6,16 @@ from typing import Any
 
 from pixlm.corpus.mix import Mix, Share, take_share
 from pixlm.corpus.pack import MIN_BLOCK_PATCHES
-from pixlm.corpus.store import SUMMARY_FILE, Corpus, StoredText, open_corpus
+from pixlm.corpus.store import Corpus, StoredText, open_corpus
 from pixlm.errors import PixlmError
 from pixlm.models.rendered import RenderedModel
 from pixlm.models.unit import UnitModel
 from pixlm.render.renderer import Renderer
-from pixlm.report.run import Exhibit, corpus_exhibit, seen_exhibit, stacked
+from pixlm.report.run import Exhibit, corpus_exhibit, patch_rows, seen_exhibit
 from pixlm.tasks.masked_units import MaskedUnits
 from pixlm.tasks.pretraining import Pretraining
 from pixlm.tasks.reconstruction import Reconstruction
+from pixlm.text.paths import SUMMARY_FILE
 from pixlm.text.sources import Source, read_lines
 from pixlm.workflows.legibility import choose_geometry, require_glyphs, sample_of
 from pixlm.workflows.materials.base import Material, Request
@@ -35,7 +36,7 @@ _COLUMNS = {
 
 class Blocks(Material):
     def __init__(self, model: RenderedModel, request: Request) -> None:
-        stored = {name: _store(source, request.column) for name, source in request.sources.items()}
+        stored = {name: store(source, request.column) for name, source in request.sources.items()}
         texts = {name: item.text if isinstance(item, Corpus) else item for name, item in stored.items()}
         missing = {name: _count_missing(name, text, model.renderer) for name, text in texts.items()}
         sample = [piece for text in texts.values() for piece in text.sample(_FIT_SAMPLE_BYTES // len(texts))]
@@ -72,12 +73,12 @@ class Blocks(Material):
                 "Masked reconstructions",
                 f"{objective.loss_caption} In each picture: the text, what the model was shown, and "
                 f"{objective.picture_caption}.",
-                pictures=[(stacked(objective.illustrate(text)), "") for text in samples],
+                pictures=[(patch_rows(objective.illustrate(text)), "") for text in samples],
             ),
         ]
 
 
-def _store(source: Source, column: str | None) -> Corpus | StoredText:
+def store(source: Source, column: str | None) -> Corpus | StoredText:
     if isinstance(source, str | Path) and (Path(source) / SUMMARY_FILE).is_file():
         return open_corpus(source)
     return StoredText.spool(line.text for line in read_lines(source, column))

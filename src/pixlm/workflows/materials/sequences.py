@@ -22,7 +22,7 @@ from pixlm.text.scripts import CODE_POINTS, code_points
 from pixlm.train.schedule import Schedule
 from pixlm.workflows.legibility import require_glyphs
 from pixlm.workflows.materials.base import Material, Request
-from pixlm.workflows.materials.blocks import _store
+from pixlm.workflows.materials.blocks import store
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class Sequences(Material):
         if request.geometry.given:
             raise PixlmError("A glyph model has no font size or baseline. Use --model-set resolution=N.")
         self.settings, length = request.settings, model.max_length
-        stored = [_store(source, request.column) for source in request.sources.values()]
+        stored = [store(source, request.column) for source in request.sources.values()]
         texts = [item.text if isinstance(item, Corpus) else item for item in stored]
         codes, ends = _join(texts)
         spans = list(zip([0, *ends[:-1]], ends, strict=True))

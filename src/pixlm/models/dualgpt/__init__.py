@@ -1,0 +1,1 @@
+"""DualGPT: a Llama that reads patches and then writes tokens."""

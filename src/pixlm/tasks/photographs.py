@@ -1,0 +1,55 @@
+"""Lines as pictures from elsewhere look: drawn large and whole, then scaled down to the strip."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from pixlm.models.dualgpt.model import strips_of
+from pixlm.render.pictures import Grey, as_patches, side_by_side
+from pixlm.render.renderer import Renderer
+
+_ZOOM = 3
+_BOXES = 24
+
+
+@lru_cache(maxsize=4)
+def _enlarged(renderer: Renderer) -> Renderer:
+    """With half a strip of room above and below, so that no ink is cut off."""
+    baseline = None if renderer.centres else _ZOOM * (renderer.effective_baseline + renderer.patch_size / 2)
+    points = renderer.font_size * _ZOOM
+    if renderer.layout == "centred":
+        # That layout rounds its size down to whole pixels.
+        points = (_ZOOM * renderer.font_pixels + 0.01) * 72 / 120
+    return renderer.replace(font_size=points, patch_size=2 * _ZOOM * renderer.patch_size, baseline=baseline)
+
+
+def _inks(renderer: Renderer, texts: Sequence[str]) -> list[tuple[Grey, float, float]]:
+    """The ink of each text, with its top and height in rows of the renderer's own strip."""
+    inks = []
+    for patches in strips_of(_enlarged(renderer).batch(texts)):
+        pixels = side_by_side(patches[:-1])
+        rows, columns = (np.flatnonzero(pixels.min(axis, initial=255) < 255) for axis in (1, 0))
+        if not len(rows):
+            inks.append((np.full((1, 1), 255, np.uint8), 0.0, 1.0))
+            continue
+        ink = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        inks.append((ink, rows[0] / _ZOOM - renderer.patch_size / 2, len(ink) / _ZOOM))
+    return inks
+
+
+def scaled(renderer: Renderer, ink: Grey, top: float, height: float) -> Grey:
+    return as_patches(ink, height, top, renderer.patch_size, renderer.margin)
+
+
+def photographs(renderer: Renderer, texts: Sequence[str]) -> list[Grey]:
+    return [scaled(renderer, *ink) for ink in _inks(renderer, texts)]
+
+
+def common_boxes(renderer: Renderer, texts: Sequence[str]) -> tuple[tuple[int, int], ...]:
+    """The (top, height) that the ink of a line most often has."""
+    boxes = Counter(
+        (round(top), max(1, round(top + height) - round(top))) for _, top, height in _inks(renderer, texts)
+    )
+    return tuple(box for box, _ in boxes.most_common(_BOXES))

@@ -1,0 +1,53 @@
+"""How a task's files become splits, and what a fine-tuned model remembers of them."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike
+from pixlm.tasks.scoring import text_keys
+from pixlm.text.labelled import Example, TaskData, read_task
+
+_SPLITS = ("train", "dev", "test")
+Tasks = PathLike | Sequence[PathLike]
+
+
+def task_paths(task: Tasks) -> list[PathLike]:
+    return [task] if isinstance(task, str | Path) else list(task)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class TaskReading:
+    """How a task's files become splits and scores. A fine-tuned model keeps it, so that `evaluate` agrees."""
+
+    split_seed: int = 0
+    text_column: str | None = None
+    label_column: str | None = None
+    ignore_labels: list[str] = field(default_factory=list)
+
+    def read(self, task: Tasks, need_training: bool = True, kind: Any = None) -> TaskData:
+        """Several tasks are each split by themselves, and then joined."""
+        columns = self.text_column, self.label_column
+        parts = [read_task(path, self.split_seed, *columns, need_training, kind) for path in task_paths(task)]
+        if len({part.kind for part in parts}) != 1:
+            raise PixlmError("Tasks that are trained jointly must be one or more, and of one kind.")
+        return TaskData(
+            parts[0].kind,
+            *([example for part in parts for example in getattr(part, split)] for split in _SPLITS),
+            dict(sum((Counter(part.skipped) for part in parts), Counter())),
+            tuple(split for split in _SPLITS if any(split in part.carved for part in parts)),
+        )
+
+    def record(self, data: TaskData) -> dict[str, Any]:
+        """With hashes of the texts that the model learned from or was chosen by, and none of the texts."""
+        keys = {split: " ".join(sorted(text_keys(getattr(data, split)))) for split in ("train", "dev")}
+        return {"reading": asdict(self), "test_sha256": examples_digest(data.test), **keys}
+
+
+def examples_digest(*splits: list[Example]) -> str:
+    return hashlib.sha256(json.dumps(splits).encode()).hexdigest()

@@ -1,0 +1,113 @@
+"""DualGPT pre-trains on sentences: in the script, in Latin, or both."""
+
+import hashlib
+import json
+import logging
+from typing import Any
+
+import regex
+
+from pixlm.corpus.mix import split_shuffled
+from pixlm.errors import PixlmError
+from pixlm.models.dualgpt.model import DualGPT
+from pixlm.report.run import Exhibit, corpus_exhibit, seen_exhibit
+from pixlm.tasks.dual import DualPretraining, Pair
+from pixlm.text.aksara import detect_script, make_pairs
+from pixlm.text.labelled import Example
+from pixlm.text.pairs import read_pairs
+from pixlm.text.scripts import code_points
+from pixlm.text.sources import Source, read_lines
+from pixlm.workflows.dualgpt import choose_tokenizer, fitting, learn_lines
+from pixlm.workflows.finetunings.transliterating import as_pairs
+from pixlm.workflows.legibility import choose_geometry, require_glyphs, sample_of
+from pixlm.workflows.materials.base import Material, Request
+
+log = logging.getLogger(__name__)
+
+_OTHER_LETTER = regex.compile(r"[\p{L}--\p{Latin}--\p{Common}]", regex.V1)
+_COLUMNS = {
+    "lines": "Lines",
+    "train_lines": "Trained on",
+    "held_out_lines": "Held out",
+    "repeats": "Repeats",
+    "in_task": "In the task's dev or test set",
+    "too_long": "Too long",
+    "with_unknown_tokens": "With unknown tokens",
+}
+
+
+class Pairs(Material):
+    def __init__(self, model: DualGPT, request: Request) -> None:
+        task = request.task
+        # Pre-training on a pair is training on the task, so the task's held-out text must stay out.
+        barred = {text for pair in as_pairs([*task.dev, *task.test] if task else []) for text in pair}
+        corpora: list[dict[str, Any]] = []
+        parts = []
+        for (name, source), budget in zip(request.sources.items(), request.budgets, strict=True):
+            read = _read(model, name, source, request)
+            distinct = list(dict.fromkeys(read))
+            pairs = [pair for pair in distinct if barred.isdisjoint(pair)]
+            if len(pairs) < len(distinct):
+                log.info(
+                    "%d lines of %s are in the task's dev or test set, and are left out.",
+                    len(distinct) - len(pairs),
+                    name,
+                )
+            splits = split_shuffled(
+                name, len(pairs), budget, request.settings.held_out_blocks, request.seed, "lines"
+            )
+            parts.append([[pairs[number] for number in split] for split in splits])
+            counts = {
+                "lines": len(read),
+                "repeats": len(read) - len(distinct),
+                "in_task": len(distinct) - len(pairs),
+            }
+            corpora.append({"name": name, **counts})
+        everything = [pair for train, _ in parts for pair in train]
+        if not everything:
+            raise PixlmError("The corpus has no line to train on. Give more text.")
+        everything += as_pairs(task.train) if task else []
+        self.sample = sample_of([Example(*pair) for pair in everything if pair[0]])
+        points = code_points("".join(self.sample))
+        require_glyphs("the corpus", int((~model.renderer.drawable[points]).sum()), len(points))
+        fit = choose_geometry(model, self.sample, request.fresh, request.geometry)
+        choose_tokenizer(model, everything)
+        self.train: list[Pair] = []
+        self.dev: list[Pair] = []
+        for corpus, (train, dev) in zip(corpora, parts, strict=True):
+            (train, counts), (dev, more) = (
+                fitting(model, part, corpus["name"], quiet=part is dev) for part in (train, dev)
+            )
+            corpus |= counts | {"too_long": counts["too_long"] + more["too_long"]}
+            corpus |= {"train_lines": len(train), "held_out_lines": len(dev)}
+            self.train += train
+            self.dev += dev
+        if not request.settings.is_empty():
+            learn_lines(model, self.train)
+        self.results = {"fit": fit, "signature": model.renderer.signature, "corpora": corpora}
+        self.identity = hashlib.sha256(json.dumps([self.train, self.dev]).encode()).hexdigest()
+
+    def objective(self, model: DualGPT) -> DualPretraining:
+        return DualPretraining(model, self.train, self.dev)
+
+    def exhibits(self, trained: DualGPT, results: dict[str, Any]) -> list[Exhibit]:
+        return [seen_exhibit(trained.renderer, self.sample, results), corpus_exhibit(results, _COLUMNS)]
+
+
+def _read(model: DualGPT, name: str, source: Source, request: Request) -> list[Pair]:
+    """Pairs as they are. Running text gets its other side from the rules of its script, if there are any."""
+    if request.column is None and (examples := read_pairs(source, request.seed)) is not None:
+        return as_pairs(examples)
+    latin: list[str] = []
+    written: list[str] = []
+    for line in read_lines(source, request.column):
+        (written if len(_OTHER_LETTER.findall(line.text)) * 4 > len(line.text) else latin).append(line.text)
+    script = model.script or detect_script(written[:1000])
+    if script is None and not written and model.tokenizer is None:
+        raise PixlmError(
+            f"{name} is in Latin letters alone. Say which script to write it in, as in --script javanese, or "
+            "give a file of pairs."
+        )
+    if script is None:
+        return [(text, "") for text in written] + [("", text) for text in latin]
+    return [*make_pairs(latin, script), *((text, script.to_latin(text)) for text in written)]
