@@ -105,6 +105,12 @@ def test_labelled_texts_stay_classification(tmp_path, rows):
     assert read_pairs(path) is None
 
 
+def test_texts_with_unrelated_names_are_not_taken_for_pairs(tmp_path):
+    scripts, latins = zip(*pairs(), strict=True)
+    with pytest.raises(PixlmError, match="Cannot tell which columns"):
+        whole(write(tmp_path / "a.tsv", zip(scripts, reversed(latins), strict=True)))
+
+
 def test_carving_keeps_copies_together_and_warns_of_no_labels(tmp_path, caplog):
     task = read_task(write(tmp_path / "a.tsv", pairs() * 2), seed=1)
     assert (task.kind, len(task.train), len(task.dev), len(task.test)) == ("transliteration", 96, 12, 12)

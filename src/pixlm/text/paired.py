@@ -97,9 +97,12 @@ def pair_columns(
     least = _MIN_DISTINCT_IF_FORCED if forced else _MIN_DISTINCT
     if not pairs or any(len(set(side)) < least * len(pairs) for side in zip(*pairs, strict=True)):
         return None
+    if forced or by_name:
+        return PairColumns(script, latin, certain=True)
+    agree = _lengths_agree(pairs)
     # `target` is the one usual name for a label that is also usual for a spelling.
     says_label = table.header and columns.plain(table.header[latin]) in set(columns.LABEL_NAMES) - {"target"}
-    return PairColumns(script, latin, forced or by_name or (not says_label and _lengths_agree(pairs)))
+    return None if agree is False else PairColumns(script, latin, bool(agree) and not says_label)
 
 
 def spells_words(lines: Sequence[str], forced: bool) -> bool:
@@ -109,11 +112,11 @@ def spells_words(lines: Sequence[str], forced: bool) -> bool:
     return found is not None and found.certain
 
 
-def _lengths_agree(pairs: set[tuple[str, str]]) -> bool:
-    """A longer text has a longer spelling, but no longer a label."""
+def _lengths_agree(pairs: set[tuple[str, str]]) -> bool | None:
+    """A longer text has a longer spelling, but no longer a label. None if the rows cannot show it."""
     lengths = np.array([(len(script), len(latin)) for script, latin in pairs]).T
     if len(pairs) <= FEW_ROWS or not lengths.std(1).all():
-        return False
+        return None
     return bool(np.corrcoef(lengths)[0, 1] >= _MIN_LENGTH_CORRELATION)
 
 
