@@ -315,5 +315,9 @@ def test_a_page_holds_all_the_ink_and_a_strip_is_the_renderers_own(font):
     roomy = pixlm.Renderer([font], font_size=18, patch_size=400)(text).patches[:-1]
     assert (255 - page).sum() == pytest.approx((255 - roomy).sum(), rel=0.002)
     assert page.shape[1] < 1200 and (page[[0, -1]] == 255).all() and (page[:, [0, -1]] == 255).all()
+    lines = list(Images([font], None, None).lines(text))
+    assert len(lines) > 2 and " ".join(lines) == text
+    unspaced = text.replace(" ", "")
+    assert "".join(Images([font], None, None).lines(unspaced)) == unspaced
     assert Images([font], "centred", 7).png(text) == pixlm.Renderer([font], "centred", 7)(text).png()
     assert Images([font], "centred", 7).check([text, text * 30])["truncated"] == 1

@@ -41,7 +41,7 @@ class _ErrorRate:
         self.unit = unit
 
     def counts(self, gold: Sequence[str], predicted: Sequence[str]) -> list[list[int]]:
-        align = jiwer.process_words if self.unit == "word" else jiwer.process_characters
+        align: Any = jiwer.process_words if self.unit == "word" else jiwer.process_characters
         return [
             [
                 found.substitutions + found.deletions + found.insertions,
@@ -59,10 +59,12 @@ class _ErrorRate:
 
 
 def _scorer(metric: str) -> _Overlap | _ErrorRate:
+    if metric not in METRICS:
+        raise ValueError(f"There is no text metric {metric!r}.")
     if metric in ("wer", "cer"):
         return _ErrorRate("word" if metric == "wer" else "character")
     # `force` only silences advice to detokenize, which is for translations.
-    return _Overlap({"chrf": CHRF(word_order=2), "bleu": BLEU(force=True)}[metric])
+    return _Overlap(BLEU(force=True) if metric == "bleu" else CHRF(word_order=2))
 
 
 def _counts(scorer: _Overlap | _ErrorRate, gold: Sequence[str], predicted: Sequence[str]) -> Counts:

@@ -20,6 +20,7 @@ from pixlm.runs import (
     results_header,
     write_predictions,
 )
+from pixlm.tasks.reading import examples_digest
 from pixlm.tasks.scoring import text_key, text_keys, text_of
 from pixlm.tasks.text_scoring import score_texts
 from pixlm.tasks.vlm.address import Address
@@ -27,7 +28,6 @@ from pixlm.tasks.vlm.client import PROMPT, CallSettings, Client, answer, questio
 from pixlm.tasks.vlm.images import Images
 from pixlm.tasks.vlm.replies import ReplyLog, ask_all
 from pixlm.text.labelled import Example, TaskData, read_task
-from pixlm.tasks.reading import examples_digest
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ PAGE_FONT_SIZE = 18
 _LARGEST_FONT_SIZE = 72
 # In ems. A line has room for the deepest stacks, and is then cropped to its ink.
 _LINE_HEIGHT, _BASELINE, _LINE_WIDTH, _MARGIN = 6, 2.5, 36, 0.5
+_MOST_IN_A_LINE = 1000
 _STRIP_PATCHES = 1024
 _MOST_MISSING = 0.05
 
@@ -53,8 +54,7 @@ class Images:
         text = " ".join(text.split())
         if self._as_strip:
             return self.renderer(text).png()
-        blocks = self.renderer.wrap(text, _LINE_WIDTH // _LINE_HEIGHT)
-        strips = self.renderer.batch([text[start:end] for start, end, _ in blocks] or [""])
+        strips = self.renderer.batch(list(self.lines(text)) or [""])
         lines = [_cropped(side_by_side(strip.patches[:-1])) for strip in strips]
         margin = math.ceil(_MARGIN * self.renderer.font_pixels)
         width = max(line.shape[1] for line in lines) + margin
@@ -62,6 +62,16 @@ class Images:
             np.pad(line, ((0, margin), (0, width - line.shape[1])), constant_values=255) for line in lines
         ]
         return png(np.pad(np.concatenate(padded), ((margin, 0), (margin, 0)), constant_values=255))
+
+    def lines(self, text: str) -> Iterator[str]:
+        """The renderer may cut between syllables, and among spaced words that reads as a space."""
+        while text:
+            blocks = self.renderer.wrap(text[:_MOST_IN_A_LINE], _LINE_WIDTH // _LINE_HEIGHT)
+            end = int(blocks[0, 1]) if len(blocks) else len(text)
+            if end < len(text) and (space := text.rfind(" ", end // 2, end + 1)) > 0:
+                end = space
+            yield text[:end]
+            text = text[end:].lstrip()
 
     def check(self, texts: Sequence[str]) -> dict[str, Any]:
         """Count what the pictures would lose, and refuse to pay for calls on pictures of boxes."""
