@@ -19,7 +19,11 @@ _ADAMW_SIZE = 0.2
 def inner_matrices(model: nn.Module) -> set[Tensor]:
     """Not embeddings or output heads, whose rows belong to tokens that come at very different rates."""
     layers = (layer for name, layer in model.named_modules() if "head" not in name)
-    return {layer.weight for layer in layers if isinstance(layer, nn.Linear | nn.Conv2d)}
+    # GPT-2's linear layers are a class of transformers, which is slow to import.
+    inner: list[Any] = [
+        each for each in layers if isinstance(each, nn.Linear | nn.Conv2d) or type(each).__name__ == "Conv1D"
+    ]
+    return {layer.weight for layer in inner}
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:

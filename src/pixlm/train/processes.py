@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self
 
 import torch
@@ -23,10 +24,13 @@ def is_main_process() -> bool:
 
 def start(device_name: str | None, **options: Any) -> tuple["Accelerator", torch.device]:
     """Accelerate fixes its precision once for a whole process, so each run does its own autocasting."""
-    from accelerate import Accelerator
+    from accelerate import Accelerator, InitProcessGroupKwargs
 
     device = pick_device(device_name)
     on_cpus = is_distributed() and device.type == "cpu"
+    # The others wait while the main process scores, which can outlast NCCL's own ten minutes.
+    patience = InitProcessGroupKwargs(timeout=timedelta(hours=24))
+    options["kwargs_handlers"] = [patience, *options.get("kwargs_handlers", [])]
     accelerator = Accelerator(cpu=on_cpus, mixed_precision="no", device_placement=False, **options)
     return accelerator, accelerator.device if is_distributed() and not on_cpus else device
 

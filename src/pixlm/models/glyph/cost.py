@@ -1,8 +1,11 @@
 """What a glyph model costs, as in paper 3's Table 2. All of it is counted, so no machine changes it."""
 
 from collections.abc import Callable
+from functools import partial
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
@@ -21,10 +24,15 @@ def count_cost(model: GlyphModel, batch_size: int, distinct: int) -> dict[str, f
     length, side = model.max_length, model.config.resolution
     vectors = torch.zeros(1, length, model.width, device=model.device, requires_grad=True)
     flops, kept = _trace(model, lambda: model.logits_from_vectors(vectors).log_softmax(-1))
-    glyph_flops = glyph_kept = 0
+    one = two = np.zeros(2)
     if model.config.input == "glyphs":
-        image = torch.zeros(1, side, side, device=model.device)
-        glyph_flops, glyph_kept = _trace(model, lambda: model.encode_images(image))
+        one, two = (
+            _trace(model, partial(model.encode_images, torch.zeros(count, side, side, device=model.device)))
+            for count in (1, 2)
+        )
+    # The reference glyphs are a fixed cost of each step.
+    glyph_flops, glyph_kept = one + (two - one) * (distinct - 1)
+    every_flops, _ = one + (two - one) * (batch_size * length - 1)
     weights = sum(p.nbytes * (_COPIES_IF_TRAINED if p.requires_grad else 1) for p in model.parameters())
     return {
         # The paper leaves out the decoder, which both arms share.
@@ -32,9 +40,9 @@ def count_cost(model: GlyphModel, batch_size: int, distinct: int) -> dict[str, f
         "input_parameters": _size(model.input),
         "decoder_parameters": _size(model.decoder),
         "distinct_characters_in_a_step": distinct,
-        "gflops": (flops + glyph_flops * distinct / batch_size) / 1e9,
-        "gflops_encoding_every_position": (flops + glyph_flops * length) / 1e9,
-        "memory_megabytes": (weights + kept * batch_size + glyph_kept * distinct) / 1e6,
+        "gflops": (flops + glyph_flops / batch_size) / 1e9,
+        "gflops_encoding_every_position": (flops + every_flops / batch_size) / 1e9,
+        "memory_megabytes": (weights + kept * batch_size + glyph_kept) / 1e6,
     }
 
 
@@ -42,7 +50,7 @@ def _size(module: nn.Module) -> int:
     return sum(parameter.numel() for parameter in module.parameters())
 
 
-def _trace(model: GlyphModel, forward: Callable[[], Tensor]) -> tuple[int, int]:
+def _trace(model: GlyphModel, forward: Callable[[], Tensor]) -> NDArray[np.float64]:
     """The operations of a training pass, and the bytes that it keeps for going backward."""
     weights = {parameter.untyped_storage().data_ptr() for parameter in model.parameters()}
     kept = {}
@@ -60,4 +68,4 @@ def _trace(model: GlyphModel, forward: Callable[[], Tensor]) -> tuple[int, int]:
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         forward()
     model.eval()
-    return counter.get_total_flops(), sum(kept.values())
+    return np.array([counter.get_total_flops(), sum(kept.values())], np.float64)

@@ -1,7 +1,9 @@
 """From a glyph's image to its input vector.
 
-No layer mixes the images of a batch or drops values at random. Batch normalisation would let later characters
-leak into a prediction, and either would give one glyph different vectors within a step.
+A vector depends on its own image alone. Batch normalisation would let later characters leak into a
+prediction, and it or dropout would give one glyph different vectors within a step. But with no centring at
+all, every glyph starts at nearly one vector (cosine 0.96) and training stalls. So features are centred and
+scaled by those of a fixed set of reference glyphs.
 """
 
 import torch
@@ -12,6 +14,7 @@ from pixlm.models.glyph.config import GlyphConfig
 
 # The blocks of each stage, and the side of the grid to which the stem brings larger images.
 _RESNETS = {"simplified": ((1, 1, 1), 8), "optimised": ((2, 2, 2, 2), 16), "original": ((2, 4, 5, 2), 16)}
+REFERENCE_GLYPHS = 32
 _VIT_GRID, _VIT_LAYERS, _VIT_HEADS = 4, 4, 4
 
 
@@ -44,7 +47,8 @@ class _ResNet(nn.Module):
         self.width = widths[-1]
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.blocks(self.stem(images).relu_()).mean((2, 3))
+        maps = self.stem(images).relu_().contiguous(memory_format=torch.channels_last)
+        return self.blocks(maps).mean((2, 3))
 
 
 class _ViT(nn.Module):
@@ -69,8 +73,11 @@ class _ViT(nn.Module):
 
 
 class GlyphEncoder(nn.Module):
-    def __init__(self, config: GlyphConfig, width: int) -> None:
+    reference: Tensor
+
+    def __init__(self, config: GlyphConfig, width: int, reference: Tensor) -> None:
         super().__init__()
+        self.register_buffer("reference", reference)
         self.body = _ViT(config) if config.encoder == "vit" else _ResNet(config)
         inner = config.adapter_size if config.adapter else self.body.width
         adapter = [nn.Linear(self.body.width, inner), nn.GELU()] if config.adapter else []
@@ -80,4 +87,7 @@ class GlyphEncoder(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """(glyphs, side, side) to (glyphs, width)."""
-        return self.norm(self.projection(self.body(images[:, None]))).float()
+        features = self.body(torch.cat([self.reference, images])[:, None]).float()
+        usual, own = features[:REFERENCE_GLYPHS], features[REFERENCE_GLYPHS:]
+        centred = (own - usual.mean(0)) * torch.rsqrt(usual.var(0).mean() + 1e-6)
+        return self.norm(self.projection(centred)).float()

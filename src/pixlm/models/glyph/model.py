@@ -18,7 +18,7 @@ from pixlm.models.base import Encoded, Input, TextModel
 from pixlm.models.devices import send
 from pixlm.models.glyph.config import MODEL_TYPE, GlyphConfig
 from pixlm.models.glyph.decoder import build_decoder, decoder_settings, new_decoder
-from pixlm.models.glyph.encoders import GlyphEncoder
+from pixlm.models.glyph.encoders import REFERENCE_GLYPHS, GlyphEncoder
 from pixlm.models.glyph.sharing import SharedGlyphs
 from pixlm.models.glyph.vocabulary import UNKNOWN, Vocabulary, as_text
 from pixlm.models.storage import parse_config, read_weights, require_match, write_config_and_weights
@@ -28,7 +28,7 @@ from pixlm.render.glyphs import LINE_BREAK, Glyphs, glyph_fonts
 from pixlm.text.scripts import code_points
 
 _TABLE = "glyph_table"
-_GLYPHS_AT_ONCE = 256
+_GLYPHS_AT_ONCE = 512
 
 
 @dataclass
@@ -112,7 +112,9 @@ class GlyphModel(TextModel):
         with _drawing(self.seed, 2):
             self.input: nn.Module
             if self.config.input == "glyphs":
-                self.input = GlyphEncoder(self.config, self.width)
+                known = classes.characters or " "
+                spaced = [known[at * len(known) // REFERENCE_GLYPHS] for at in range(REFERENCE_GLYPHS)]
+                self.input = GlyphEncoder(self.config, self.width, self.images(spaced))
             else:
                 rows = self.config.embedding_scale * torch.randn(len(classes), self.width)
                 self.input = nn.Embedding.from_pretrained(rows, freeze=False)
