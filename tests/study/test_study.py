@@ -144,8 +144,11 @@ def test_a_typo_is_named_before_any_work(recipe, tmp_path, cli, old, new, messag
 @pytest.mark.parametrize("options", [{"executor": "local", "jobs": 2}, {"jobs": 2}])
 def test_other_processes_give_the_same_table(recipe, tmp_path, options):
     recipe.write_text(RECIPE.replace("[1, 2]", "[1]").split("slower =")[0].replace("none = {}", ""))
+    with recipe.open("a") as file:
+        file.write("diverges = { finetuning = { steps = 4, learning_rate = 1e30 } }")
     here, there = pixlm.study(recipe, tmp_path / "here"), pixlm.study(recipe, tmp_path / "there", **options)
-    assert not there["failures"] and there["conditions"] == here["conditions"]
+    assert there["conditions"]["+ toy"] and there["conditions"] == here["conditions"]
+    assert len(there["failures"]) == 1 and there["failures"] == here["failures"]
 
 
 @pytest.mark.parametrize(

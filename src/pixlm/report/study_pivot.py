@@ -1,6 +1,6 @@
 """A recipe's named table: each cell goes to the row and the columns that its labels give it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pixlm.report.study_tables import GAP, cell_text, score_of, score_title, shown, warn_if_absent
 from pixlm.report.tables import Rows
@@ -69,7 +69,9 @@ def _places(rows: dict[tuple[str, ...], Row], across: list[str], tasks: list[str
     places = [
         place for place in found if not any(place != other and _covers(place, other) for other in found)
     ]
-    orders = [tasks if axis == "task" else [place[at] for place in places] for at, axis in enumerate(across)]
+    orders: list[Sequence[str | None]] = [
+        tasks if axis == "task" else [place[at] for place in places] for at, axis in enumerate(across)
+    ]
     return sorted(
         places, key=lambda place: [order.index(label) for order, label in zip(orders, place, strict=True)]
     )

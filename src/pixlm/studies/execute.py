@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import shlex
 import threading
 import time
 from collections.abc import Callable
@@ -24,6 +25,8 @@ EXECUTORS = ("slurm", "local")
 _POLL_SECONDS = 0.2
 # submitit's own default is five minutes.
 _CLUSTER_DEFAULTS = {"timeout_min": 24 * 60, "name": "pixlm"}
+# Its own default is three.
+_MOST_REQUEUES = 100
 
 
 @dataclass
@@ -36,12 +39,20 @@ class Call:
     slot: int = 0
     slots: int = 1
 
-    def __call__(self) -> None:
+    def __call__(self) -> str | None:
+        """A user's mistake comes back as text, which submitit would otherwise bury in a traceback."""
         if self.slots > 1:
             torch.set_num_threads(max(1, cpu_count() // self.slots))
             if torch.cuda.is_available():
                 torch.cuda.set_device(self.slot % torch.cuda.device_count())
-        self.work(self.job)
+        try:
+            self.work(self.job)
+        except PixlmError as error:
+            # The other processes of a launcher would go on waiting in this job.
+            if is_distributed():
+                raise
+            return str(error)
+        return None
 
     def checkpoint(self) -> Any:
         """submitit calls this at a time limit or pre-emption. The requeued job resumes from its folder."""
@@ -64,19 +75,20 @@ class Workers:
         self.width = jobs or (1000 if on_slurm else 1)
         self._slots = 1 if on_slurm else self.width
         self._submitit = _submitit_executor(executor, cluster, logs) if executor else None
+        self._submitted: list[Any] = []
         self._pool: ProcessPoolExecutor | None = None
 
     def submit(self, work: Callable[[Job], None], job: Job, slot: int) -> Pending:
         call = Call(work, job, slot, self._slots)
-        if self._submitit:
-            return self._submitit.submit(call)
+        # A VLM's job needs no node, and submitit would write its endpoint, which may hold a secret, to disk.
+        if self._submitit and job.command != "vlm":
+            self._submitted.append(self._submitit.submit(call))
+            return self._submitted[-1]
         if self.width == 1:
-            future: Future[None] = Future()
+            future: Future[str | None] = Future()
             try:
-                call()
-                future.set_result(None)
+                future.set_result(call())
             except Exception as error:
-                # The other processes of a launcher would go on waiting in this job.
                 if is_distributed():
                     raise
                 future.set_exception(error)
@@ -86,10 +98,14 @@ class Workers:
                 return self._pool.submit(call)
             except BrokenExecutor:
                 log.warning("A worker died, so new ones are started.")
-        self._pool = ProcessPoolExecutor(self.width, multiprocessing.get_context("spawn"), _end_with_parent)
+        self._pool = ProcessPoolExecutor(self._slots, multiprocessing.get_context("spawn"), _end_with_parent)
         return self._pool.submit(call)
 
     def close(self) -> None:
+        # After Ctrl-C they would go on, and hold the locks that the next start needs.
+        for submitted in self._submitted:
+            if not submitted.done():
+                submitted.cancel(check=False)
         if self._pool:
             self._pool.shutdown()
 
@@ -104,14 +120,23 @@ def _end_with_parent() -> None:
     threading.Thread(target=watch, args=(multiprocessing.parent_process(),), daemon=True).start()
 
 
+def _local_gpus() -> dict[str, Any]:
+    """submitit hides every GPU that it is not told of. Each job sees them all, and takes that of its slot."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    setup = {"local_setup": [f"export CUDA_VISIBLE_DEVICES={shlex.quote(visible)}"]} if visible else {}
+    return {"gpus_per_node": torch.cuda.device_count(), **setup}
+
+
 def _submitit_executor(name: str, cluster: dict[str, Any], logs: Path) -> Any:
+    if several := [key for key in ("nodes", "tasks_per_node") if cluster.get(key, 1) != 1]:
+        raise PixlmError(f"A job is one process, so leave {several[0]} out of the recipe's [cluster].")
     try:
         import submitit
     except ImportError:
         raise PixlmError("--executor needs submitit: pip install submitit") from None
     try:
-        executor = submitit.AutoExecutor(folder=logs, cluster=name)
-        executor.update_parameters(**_CLUSTER_DEFAULTS | cluster)
+        executor = submitit.AutoExecutor(folder=logs, cluster=name, slurm_max_num_timeout=_MOST_REQUEUES)
+        executor.update_parameters(**_CLUSTER_DEFAULTS | cluster | (_local_gpus() if name == "local" else {}))
     except (RuntimeError, NameError, ValueError, AssertionError) as error:
         raise PixlmError(f"submitit refused the {name} executor or the recipe's [cluster]: {error}") from None
     return executor
@@ -146,10 +171,12 @@ def run_jobs(jobs: list[Job], work: Callable[[Job], None], workers: Workers) -> 
             for folder in [folder for folder, (_, pending) in running.items() if pending.done()]:
                 finished, pending = running.pop(folder)
                 try:
-                    pending.result()
+                    reason = pending.result()
                 except Exception as error:
-                    failures[folder] = str(error) if isinstance(error, PixlmError) else repr(error)
-                    log.warning("%s %s failed: %s", finished.command, finished.title, failures[folder])
+                    reason = repr(error)
+                if reason is not None:
+                    failures[folder] = reason
+                    log.warning("%s %s failed: %s", finished.command, finished.title, reason)
     finally:
         workers.close()
     return failures

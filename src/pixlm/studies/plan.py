@@ -86,9 +86,8 @@ class _ConditionPlan:
         self.recipe = recipe = inputs.recipe
         self.condition: Condition = recipe.conditions[name]
         self.seeds = self._setting("seeds")
-        self.scored = self.condition.score_on
-        if self.scored is None:
-            self.scored = self.condition.finetune_on or list(recipe.tasks)
+        named = self.condition.score_on
+        self.scored = (self.condition.finetune_on or list(recipe.tasks)) if named is None else named
         start = (None if self.condition.vlm else self._setting("start")) or DEFAULT_PRESET
         # A checkpoint keeps its own settings, so it passes over those that the recipe gives to presets.
         inherited = recipe.model if is_preset(start) and not self.condition.vlm else {}
@@ -152,14 +151,9 @@ class _ConditionPlan:
         sources, digests = zip(*map(self.inputs.corpus, condition.corpora), strict=True)
         blocks = [None if budget == "all" else budget for budget in condition.corpora.values()]
         settings, deciding = _settings("pretraining", recipe.pretraining, condition.pretraining)
-        key = [
-            key,
-            digests,
-            blocks,
-            deciding,
-            recipe.data_seed,
-            *([] if seed == recipe.data_seed else [seed]),
-        ]
+        key = [key, digests, blocks, deciding, recipe.data_seed]
+        if seed != recipe.data_seed:
+            key.append(seed)
         arguments = {
             "corpus": dict(zip(condition.corpora, sources, strict=True)),
             "start": start.name,
@@ -228,12 +222,9 @@ class _ConditionPlan:
             )
         fonts, font_keys = self.inputs.fonts(task.fonts)
         arguments = {
-            **{
-                given: value
-                for given, value in model.arguments.items()
-                if given in ("model", "fonts", "layout")
-            },
-            **({"fonts": fonts} if fonts else {}),
+            "model": model.arguments["model"],
+            "fonts": fonts or model.arguments.get("fonts"),
+            "layout": model.arguments.get("layout"),
             **task.model_dump(include={*_COLUMNS, "ignore_labels"}),
             "task": self.inputs.task_path(name),
             "seed": self.recipe.data_seed,
