@@ -28,15 +28,18 @@ def _function(job: Job) -> Callable[..., dict[str, Any]]:
 
 
 def run_job(job: Job, device: str | None) -> None:
-    shared = job.command in _TRAINS
+    """Under a launcher, all processes train together, and the main one alone scores."""
+    alone = job.command not in _TRAINS and processes.is_distributed()
+    if alone:
+        # This also waits for the others, which might else find the job finished and plan without it.
+        processes.start(device)
     # A queued job may have been overtaken by that of another start of the study.
-    if (shared or processes.is_main_process()) and not is_finished(job):
+    if (not alone or processes.is_main_process()) and not is_finished(job):
         place = {} if job.command == "vlm" else {"device": device}
         results = _function(job)(out=job.folder, **place, **job.arguments)
-        if not is_finished(job):
+        if job.command == "vlm" and not is_finished(job):
             raise PixlmError(f"{results['calls']['failed']:,} of its calls failed. See {job.folder}.")
-    if not shared and processes.is_distributed():
-        processes.start(device)
+    if alone:
         processes.wait_for_all()
 
 
