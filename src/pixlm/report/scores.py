@@ -54,9 +54,7 @@ def score_notes(scores: dict[str, Any]) -> list[str]:
         notes.append(f"{scores['truncated']:,} test items were cut to the model's length.")
     if "chance" in scores:
         notes.append(
-            "Chance is {chance:.1f}, and always taking the longest option scores {longest_option:.1f}.".format(
-                **scores
-            )
+            "Chance is {chance:.1f}, and the longest option scores {longest_option:.1f}.".format(**scores)
         )
     return notes
 

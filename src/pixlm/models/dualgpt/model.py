@@ -147,6 +147,7 @@ class DualGPT(Drawing):
             embedding.weight[:kept] = self.model.embed_tokens.weight[:kept]
             head.weight[:kept] = self.lm_token_head.weight[:kept]
         self.model.embed_tokens, self.lm_token_head = embedding, head
+        self.model.config.vocab_size = size
         self.configure(vocab_size=size, token_step=None)
 
     def require_tokenizer(self) -> Tokenizer:

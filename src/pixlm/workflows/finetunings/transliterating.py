@@ -80,7 +80,7 @@ class Transliterating(Finetuning):
         return resampled(self.metric, self.gold, [predicted])
 
     def baselines(self) -> dict[str, dict[str, Any]]:
-        """The rules read code points and no pixels, so for pairs that they wrote they are near the ceiling."""
+        """The rules read code points and no pixels, so on their own pairs they mark the ceiling."""
         texts = [written for written, _ in as_pairs(self.data.test)]
         scripts = [detect_script([text]) or self.script for text in texts]
         if not any(scripts):

@@ -1,0 +1,131 @@
+"""DualGPT through the commands, on a language of five words that it learns in seconds."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import sacrebleu
+import torch
+from PIL import Image, ImageDraw, ImageFont, features
+from safetensors.torch import load_file
+
+import pixlm
+from pixlm.text.aksara import open_script
+
+WORDS = ["sega", "wong", "pasar", "tuku", "bali"]
+SIZES = {"hidden_size": 48, "intermediate_size": 96, "num_hidden_layers": 2, "num_attention_heads": 2}
+write = open_script("javanese").to_script
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("pairs"), np.random.default_rng(0)
+    lines = list(dict.fromkeys(" ".join(rng.choice(WORDS, rng.integers(1, 5))) for _ in range(900)))
+    (folder / "latin.txt").write_text("".join(f"{line}\n" for line in lines))
+    (folder / "pairs.tsv").write_text("".join(f"{line}\t{write(line)}\n" for line in lines))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def font():
+    return next(font for font in pixlm.Renderer().fonts if "Javanese" in font.name)
+
+
+@pytest.fixture(scope="module")
+def run(data, font):
+    settings = {"model_settings": SIZES | {"picture_share": 0.3}, "fonts": [font], "fit": False}
+    pixlm.finetune("dualgpt-tiny", data / "pairs.tsv", data / "run", steps=250, batch_size=12, **settings)
+    return data / "run"
+
+
+def read(path):
+    return json.loads(path.read_text())
+
+
+def test_it_learns_and_its_score_is_sacrebleus(run, data, cli):
+    results, predictions = read(run / "results.json"), read(run / "predictions.json")
+    reference = sacrebleu.corpus_chrf(predictions["predicted"], [predictions["gold"]], word_order=2)
+    assert results["chrf"] == pytest.approx(reference.score)
+    assert results["chrf"] > 90
+    assert results["baselines"]["rules, from code points"]["chrf"] == 100
+    assert cli("evaluate", run, "--task", data / "pairs.tsv", "--json").json == results["finetuned"]["test"]
+    assert write(predictions["gold"][0]) in (run / "report.html").read_text()
+
+
+def test_predict_keeps_lines_aligned_and_reads_long_text_whole(run, cli, tmp_path):
+    long = " ".join(WORDS * 300)
+    (tmp_path / "lines.txt").write_text(f"{write('tuku sega')}\n\n{write(long)}\n")
+    first, blank, last = cli("predict", run, "--file", tmp_path / "lines.txt").out.splitlines()
+    assert (first, blank) == ("tuku sega", "")
+    assert sacrebleu.sentence_chrf(last, [long]).score > 90
+    assert pixlm.load(run).embed([write("wong"), ""]).shape == (2, 48)
+
+
+@pytest.mark.skipif(not features.check("raqm"), reason="Pillow cannot shape Javanese without Raqm")
+def test_predict_reads_a_picture_that_another_program_drew(run, font, cli, tmp_path):
+    picture = Image.new("RGB", (900, 200), (235, 225, 200))
+    ImageDraw.Draw(picture).text((40, 50), write("wong tuku sega"), "navy", ImageFont.truetype(font, 50))
+    picture.save(tmp_path / "line.jpg")
+    assert cli("predict", run, tmp_path / "line.jpg", "--json").json == {"text": "wong tuku sega"}
+    assert pixlm.load(run).predict(np.asarray(picture)) == [{"text": "wong tuku sega"}]
+    assert "cannot be read as an image" in cli("predict", run, "--image", tmp_path / "none.png").err
+
+
+def test_raw_scoring_counts_what_the_tokenizer_cannot_spell(run, tmp_path):
+    (tmp_path / "new.tsv").write_text(f"latin\tscript\ntuku segajo\t{write('tuku sega')}\n")
+    scores = pixlm.evaluate(run, tmp_path / "new.tsv")
+    assert scores["against_decoded_ids"]["chrf"] == 100
+    assert scores["cer"] == pytest.approx(100 * 2 / 11)
+
+
+def test_adapt_writes_latin_text_in_the_script_and_keeps_the_test_set_out(data, font, cli, tmp_path):
+    sizes = [part for name, value in SIZES.items() for part in ("--model-set", f"{name}={value}")]
+    common = ("adapt", data / "latin.txt", "--from", "dualgpt-tiny", "--font", font, "--no-fit", *sizes)
+    assert "--script javanese" in cli(*common, "--out", tmp_path / "refused").err
+    task = ("--task", data / "pairs.tsv", "--task-set", "steps=2", "--tokenizer", "characters")
+    results = cli(
+        *common, *task, "--script", "javanese", "--steps", 20, "--out", tmp_path / "run", "--json"
+    ).json
+    sizes, curve = results["task"]["sizes"], results["pretraining"]["dev_curve"]
+    assert results["corpora"][0]["in_task"] == sizes["dev"] + sizes["test"]
+    assert all(curve[-1][name] < curve[0][name] for name in ("token_loss", "pixel_loss"))
+    adapted, tuned = (load_file(tmp_path / "run" / name / "model.safetensors") for name in ("model", "task"))
+    changed = {name for name in adapted if not torch.equal(adapted[name], tuned[name])}
+    assert adapted.keys() - changed == {"lm_pixel_head.weight"}
+
+
+def test_pairs_that_do_not_fit_are_left_out_and_counted(data, font, tmp_path):
+    settings = {"model_settings": SIZES | {"max_patches": 7}, "fonts": [font], "fit": False}
+    results = pixlm.finetune("dualgpt-tiny", data / "pairs.tsv", tmp_path / "run", steps=1, **settings)
+    training = results["finetuned"]["training"]
+    assert training["too_long"] > 0
+    assert training["too_long"] + training["examples"] == results["task"]["sizes"]["train"]
+
+
+def test_a_published_checkpoint_takes_a_new_tokenizer_by_row(shared, data, font, cli, tmp_path):
+    folder = shutil.copytree(shared / "golden" / "models" / "dualgpt", tmp_path / "published")
+    assert "no tokenizer.json" in cli("predict", folder, write("sega")).err
+    settings = {"model_settings": {"tokenizer": "grapheme", "pad_patches": False}, "fonts": [font]}
+    pixlm.finetune(folder, data / "pairs.tsv", tmp_path / "run", steps=0, fit=False, **settings)
+    old, new = (load_file(each / "model.safetensors") for each in (folder, tmp_path / "run" / "task"))
+    assert all(torch.equal(old[name][: len(new[name])], new[name]) for name in old)
+
+
+def test_the_wrong_family_is_refused_with_the_remedy(run, data, toy, cli, tmp_path):
+    assert (
+        "dualgpt-tiny"
+        in cli("finetune", toy.units, "--task", data / "pairs.tsv", "--out", tmp_path / "a").err
+    )
+    resized = cli(
+        "finetune",
+        run,
+        "--task",
+        data / "pairs.tsv",
+        "--model-set",
+        "hidden_size=64",
+        "--out",
+        tmp_path / "b",
+    )
+    assert "keeps its hidden_size" in resized.err
+    assert "Only a glyph model" in cli("predict", run, write("sega"), "--continue", 3).err
