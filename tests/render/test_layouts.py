@@ -177,3 +177,10 @@ def test_monstrous_clusters_and_nesting(any_layout, text):
 def test_other_inputs_are_refused(renderer, inputs):
     with pytest.raises(PixlmError):
         renderer.batch(inputs)
+
+
+def test_more_pixels_than_memory_are_refused(renderer, monkeypatch):
+    monkeypatch.setattr("pixlm.render.strips._MEMORY_BYTES", 1000)
+    for draw, texts in ((renderer, "a line of several patches"), (renderer.batch, ["a", "b"])):
+        with pytest.raises(PixlmError, match="Draw fewer"):
+            draw(texts)

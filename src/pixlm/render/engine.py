@@ -18,6 +18,7 @@ from pixlm.render.planning import Integers
 from pixlm.render.raster import Atlas
 from pixlm.render.spelling import SPARE_SIZE
 from pixlm.render.state import FINE, LAYOUTS, SPRITE_MASK, STORED_GLYPHS, SUBPIXELS, WANTED, Codes, Memory
+from pixlm.render.strips import blank_patches
 from pixlm.text.units import unit_spans
 
 _make_buffer, _free_buffer = for_python("hb_buffer_create", "p"), for_python("hb_buffer_destroy", "vp")
@@ -85,7 +86,7 @@ class Engine:
         bounds[1] = len(codes) + 1
         self.plan(codes, bounds, plan, bounds, most)
         count, truncated, missing, broken = plan.tolist()[0][planning.PATCHES : planning.BREAKS + 1]
-        patches = np.empty((count + 1, self._patch, self._patch), np.uint8)
+        patches = blank_patches(count + 1, self._patch)
         self.paste(codes, plan, patches, np.empty(count + 1, np.bool_))
         return patches, truncated, missing, broken
 

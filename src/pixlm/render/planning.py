@@ -168,11 +168,14 @@ def _fit(state: State, start: int, end: int, x: int, room: int, way: int, by_uni
         # The glyphs say where to cut. What is left is set again, since its end may now shape otherwise.
         for index in range(stop - start):
             notes[index]["advance"] = 0
+        pen = 0
         for index in range(first_glyph, state.placed):
             notes[state.glyphs[index]["char"] - start]["advance"] += state.glyphs[index]["advance"]
+            pen += state.glyphs[index]["advance"]
         mark_edges(state, start, stop)
         cluster_cut = unit_cut = start
-        width = 0
+        # If only overhanging ink is too wide, dropping characters of no width one by one would be slow.
+        width = width - pen if pen <= room else 0
         for index in range(start + 1, stop):
             width += notes[index - 1 - start]["advance"]
             if width > room:

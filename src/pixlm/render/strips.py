@@ -1,5 +1,6 @@
 """What goes into a renderer and what comes out."""
 
+import os
 import weakref
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -207,11 +208,16 @@ def patch_offsets(
 # nobody refers to is kept for the next. Two are kept, since a loop drops a batch after making another.
 _spare_memory: deque[NDArray[np.uint8]] = deque(maxlen=2)
 _LEAST_REUSED, _MOST_REUSED = 1 << 17, 1 << 26
+_MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def blank_patches(count: int, size: int) -> NDArray[np.uint8]:
     """An array for this many patches, of any content."""
     needed = count * size * size
+    if needed > _MEMORY_BYTES:  # the system would promise it, and end the process while it drew
+        raise PixlmError(
+            f"These strips need {needed / 1e9:,.0f} GB, more than this machine has. Draw fewer at once."
+        )
     if not _LEAST_REUSED <= needed <= _MOST_REUSED:
         return np.empty((count, size, size), dtype=np.uint8)
     try:
