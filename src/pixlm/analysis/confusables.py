@@ -39,7 +39,9 @@ def mine(letters: Letters, text: str, cases: int, length: int, seed: int) -> dic
         size = min(counts[first], counts[second], _MOST_OF_EACH, (cases - len(balanced)) // 2)
         balanced += [question(position, second) for position in found_at[first][:size]]
         balanced += [question(position, first) for position in found_at[second][:size]]
-    running = [question(position, letters.look_alikes[places[position]]) for position in positions[:cases]]
+    running = [
+        question(position, int(letters.look_alikes[places[position]])) for position in positions[:cases]
+    ]
     return {name: found for name, found in {"running": running, "balanced": balanced}.items() if found}
 
 

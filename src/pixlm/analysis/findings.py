@@ -65,7 +65,7 @@ def examine(
     wanted = -(-cases // _CONFUSABLES_FOR_EACH_MAP) if reads_glyphs else 0
     explained = draw_cases(letters, text, wanted, model.max_length, seed)
     maps = {name: attribution_maps(each, explained) for name, each in states.items() if explained}
-    attribution = None
+    attribution: dict[str, Any] | None = None
     if maps:
         attribution = {name: map_statistics(each) for name, each in maps.items()}
         attribution |= masking_gaps(model, explained, maps["trained"], seed) | {"items": len(explained)}

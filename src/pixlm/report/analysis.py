@@ -6,6 +6,7 @@ from typing import Any
 from pixlm.analysis.findings import Findings
 from pixlm.files import atomic, remove
 from pixlm.report.page import save_figure, write_page
+from pixlm.report.scores import bracketed
 from pixlm.report.tables import Rows
 from pixlm.runs import REPORT_FILE
 
@@ -54,12 +55,8 @@ def main_tables(results: dict[str, Any]) -> list[Rows]:
     return tables
 
 
-def _bracketed(value: float, interval: list[float], digits: int) -> str:
-    return "{1:z.{0}f} ({2:z.{0}f} to {3:z.{0}f})".format(digits, value, *interval)
-
-
 def _estimate(found: dict[str, Any], digits: int = 3) -> str:
-    return _bracketed(found["value"], found["interval"], digits)
+    return bracketed(found["value"], found["interval"], digits)
 
 
 def _geometry_table(geometry: dict[str, Any], measure: str) -> Rows:
@@ -70,7 +67,7 @@ def _geometry_table(geometry: dict[str, Any], measure: str) -> Rows:
     for name, spaces in geometry.items():
         for space, found in spaces.items():
             related, unrelated, difference = found[measure].values()
-            nearest = "{nearest_is_related:.1f}% (chance {nearest_by_chance:.1f})".format(**found)
+            nearest = "{nearest_is_related:.1f}% (chance {nearest_by_chance:.2f})".format(**found)
             rows.append(
                 [
                     name,
@@ -101,8 +98,8 @@ def _group_table(spaces: dict[str, Any]) -> Rows:
 def _confusable_table(confusables: dict[str, Any]) -> Rows:
     rows = [["Confusables in", "Cases", "Pairs", "Model, % (95%)", "Frequency alone", "Gain (95%)"]]
     for name, scores in confusables.items():
-        own = _bracketed(scores["accuracy"], scores["interval"], 1)
-        gain = _bracketed(scores["gain"]["difference"], scores["gain"]["interval"], 1)
+        own = bracketed(scores["accuracy"], scores["interval"], 1)
+        gain = bracketed(scores["gain"]["difference"], scores["gain"]["interval"], 1)
         rows.append(
             [
                 _SETS[name],
@@ -121,7 +118,7 @@ def _case_table(cases: list[dict[str, Any]]) -> Rows:
     for case in cases[:_SHOWN_CASES]:
         context = ("…" if len(case["context"]) > _SHOWN_CONTEXT else "") + case["context"][-_SHOWN_CONTEXT:]
         chances = (
-            f"{option} {'unknown' if chance is None else f'{100 * chance:.3g}%'}"
+            f"{option}\u00a0{'unknown' if chance is None else f'{100 * chance:.3g}%'}"
             for option, chance in case["probabilities"].items()
         )
         mark = "right" if case["choice"] == case["answer"] else "wrong"

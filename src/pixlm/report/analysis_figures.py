@@ -7,11 +7,14 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.offsetbox import AnnotationBbox, OffsetImage
+from numpy.typing import NDArray
 
 from pixlm.analysis.findings import Findings
+from pixlm.analysis.geometry import Floats
 from pixlm.render.glyphs import Glyphs
 
 _GLYPH_POINTS = 15
+_MAP_GLYPHS_ACROSS = 22
 _SHOWN_MAPS = 8
 
 
@@ -24,15 +27,26 @@ def _stamp(
     axes.add_artist(AnnotationBbox(image, at, xycoords=system, frameon=False, pad=0, annotation_clip=False))
 
 
+def _scattered(images: NDArray[np.uint8], points: Floats, colours: list[str]) -> Floats:
+    """Glyphs at their points, as one picture: an artist for each would take seconds to lay out."""
+    side = images.shape[1]
+    room = (_MAP_GLYPHS_ACROSS - 1) * side
+    corners = (room * (points - points.min(0)) / np.ptp(points, axis=0).clip(1e-9)).round().astype(int)
+    picture = np.ones((room + side, room + side, 3), np.float32)
+    for ink, (left, height), colour in zip(images[..., None] / 255, corners, colours, strict=True):
+        patch = picture[room - height : room - height + side, left : left + side]
+        patch += ink * (to_rgb(colour) - patch)
+    return picture.clip(0, 1)
+
+
 def pca_figure(pca: dict[str, Any], glyphs: Glyphs) -> Figure:
     figure = Figure(figsize=(10, 5), layout="constrained")
     colours = {group: f"C{place}" for place, group in enumerate(dict.fromkeys(pca["groups"]))}
     panels = figure.subplots(1, 2)
     for axes, space in zip(panels, ("untrained", "trained"), strict=True):
-        points, (first, second) = pca[space]["points"], pca[space]["variance"]
-        axes.scatter(*np.transpose(points), alpha=0)
-        for place, (character, point) in enumerate(zip(pca["characters"], points, strict=True)):
-            _stamp(axes, glyphs, character, point, colours[pca["groups"][place]] if colours else "black")
+        first, second = pca[space]["variance"]
+        inks = [colours[group] for group in pca["groups"]] or ["black"] * len(pca["characters"])
+        axes.imshow(_scattered(glyphs(pca["characters"]), np.array(pca[space]["points"]), inks))
         axes.set(
             title=space, xlabel=f"first component, {first:.0%} of variance", ylabel=f"second, {second:.0%}"
         )

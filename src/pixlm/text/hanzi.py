@@ -102,7 +102,7 @@ def _from_code_points(lines: Iterator[str], file: Path) -> dict[str, Grouping]:
             entries.append((number, character, cells[2]))
         elif character and cells[1] == character:
             # Of several sequences the first is taken. BabelStone's open with ^, and inexact ones with 〾.
-            operator, first = (cells[2].lstrip("^〾") + "  ")[:2]
+            operator, first, *_ = [*cells[2].lstrip("^〾"), " ", " "]
             layouts[character] = layout = _LAYOUTS.get(operator, "indecomposable")
             if layout in _SIDES and unicodedata.name(first, "").startswith(("CJK", "KANGXI")):
                 components[character] = f"{first} {_SIDES[layout]}"
