@@ -94,16 +94,19 @@ def _score_task(network: TextModel, model: PathLike, task: PathLike, given: dict
             )
     trained_on = set(record["train"].split()) if record else text_keys(data.train)
     if record and (not data.train or "test" in data.carved):
-        data = _without_seen_rows(data, task, trained_on | set(record["dev"].split()), record["test_sha256"])
+        data = _without_seen_rows(data, task, record)
     scores, predicted = finetuning_of(network).score(network, data.test, trained_on, reading.ignore_labels)
     gold = [example.target for example in data.test]
     return {**scores, "gold": gold, "predicted": predicted}
 
 
-def _without_seen_rows(data: TaskData, task: PathLike, seen: set[str], test_digest: str) -> TaskData:
+def _without_seen_rows(data: TaskData, task: PathLike, record: dict[str, Any]) -> TaskData:
     """A file with no test split of its own may be the training file, since sorted or added to."""
     examples = [*data.train, *data.dev, *data.test]
-    if examples_digest(data.test) == test_digest or len(seen & text_keys(examples)) <= len(seen) / 2:
+    seen, keys = {*record["train"].split(), *record["dev"].split()}, text_keys(examples)
+    # One of several joint tasks may be a small part of what the model saw.
+    whole = min(len(seen), len(keys)) if record.get("joint") else len(seen)
+    if examples_digest(data.test) == record["test_sha256"] or len(seen & keys) <= whole / 2:
         return data
     unseen = [example for example in examples if text_key(example) not in seen]
     if not unseen:

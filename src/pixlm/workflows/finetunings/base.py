@@ -28,6 +28,7 @@ class Finetuning(ABC):
 
     def __init__(self, task: Tasks, data: TaskData, reading: TaskReading) -> None:
         self.name = " + ".join(Path(path).resolve().name for path in task_paths(task))
+        self.joint = len(task_paths(task)) > 1
         self.data, self.reading = data, reading
         self.gold = [example.target for example in data.test]
         self.sample = sample_of(data.train)
@@ -88,7 +89,7 @@ class Finetuning(ABC):
             torch.manual_seed(run.seed)
             model, outcome = self.train(run, stage, start, title)
             if keep:
-                run.save(model, TASK_FOLDER, self.reading.record(self.data))
+                run.save(model, TASK_FOLDER, self.reading.record(self.data) | {"joint": self.joint})
             trained_on = text_keys(self.data.train)
             scores, predictions = self.score(model, self.data.test, trained_on, self.reading.ignore_labels)
             return outcome | {"test": scores, "predictions": predictions}
