@@ -86,7 +86,7 @@ def _pairs(vocabulary: Vocabulary, rows: NDArray[np.uint32]) -> tuple[NDArray[np
 def _predict(vocabulary: Vocabulary, pairs: csr_array, rows: NDArray[np.uint32], bigram: bool) -> Outcomes:
     """Unigrams add one to each count. Bigrams take an absolute discount, which the unigrams share out."""
     before, after = _pairs(vocabulary, rows)
-    before *= bigram
+    before = before * bigram
     singles = (pairs.sum(0) + 1) / (pairs.sum() + len(vocabulary))
     ranks, probabilities = np.empty(len(after), np.int64), np.empty(len(after))
     order = np.argsort(before, kind="stable")
