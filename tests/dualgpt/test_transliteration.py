@@ -34,7 +34,7 @@ def font():
 
 @pytest.fixture(scope="module")
 def run(data, font):
-    settings = {"model_settings": SIZES | {"picture_share": 0.3}, "fonts": [font], "fit": False}
+    settings = {"model_settings": SIZES | {"picture_share": 0.3, "tokenizer": "grapheme"}, "fonts": [font], "fit": False}
     pixlm.finetune("dualgpt-tiny", data / "pairs.tsv", data / "run", steps=250, batch_size=12, **settings)
     return data / "run"
 

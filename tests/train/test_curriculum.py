@@ -54,11 +54,6 @@ def test_stopping_early_leaves_the_learning_rate_alone():
     assert stopped.learning_rate(64, 0) == whole.learning_rate(64, 0) == pytest.approx(2e-4, rel=0.01)
 
 
-def test_short_examples_come_first():
-    schedule = Schedule(Training(steps=100, batch_size=50, short_first=0.5), 1000, 0)
-    assert [schedule.indices(step).max() // 100 for step in (0, 25, 50)] == [0, 5, 9]
-
-
 def test_settings_that_earlier_runs_lack_are_no_part_of_their_identity():
     assert set(training_for("pretraining", "units", {}).deciding()) == {
         *("steps", "epochs", "minutes", "batch_size", "learning_rate", "schedule", "warmup_steps"),

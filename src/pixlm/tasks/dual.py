@@ -35,9 +35,7 @@ class _Pairs:
     predicts_pixels: bool
 
     def __init__(self, model: DualGPT, train: Sequence[Pair], dev: Sequence[Pair]) -> None:
-        self.model, self.tokenizer, self.dev = model, model.require_tokenizer(), dev
-        # Shortest first, for the schedule that starts with those.
-        self.train = sorted(train, key=lambda pair: max(map(len, pair)))
+        self.model, self.tokenizer, self.train, self.dev = model, model.require_tokenizer(), train, dev
         sample = train[:: 1 + len(train) // _SAMPLE]
         written, latin = [text for text, _ in sample if text], [text for _, text in sample if text]
         self.patches_each = max(1.0, model.renderer.measure(written).sum() / len(sample))

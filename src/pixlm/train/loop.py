@@ -191,7 +191,7 @@ class Trainer:
     def _draw_batches(self) -> tuple[list[Batch], float]:
         """This process's micro-batches, and the weight of the whole step."""
         accelerator = self.accelerator
-        indices = self.schedule.indices(self.state.step, self.state.seconds)
+        indices = self.schedule.indices(self.state.step)
         seed = self.seed, self.state.step
         mine = indices[accelerator.process_index :: accelerator.num_processes]
         if len(mine):

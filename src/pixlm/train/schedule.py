@@ -11,7 +11,6 @@ from pixlm.train.settings import Training
 
 _LEAST_VALIDATIONS = 5
 _MOST_VALIDATIONS = 15
-_SHORTEST_SHARE = 0.1
 # As in torch, OneCycle ends at this share of the rate at which it began.
 _ONECYCLE_END = 1e-4
 
@@ -60,13 +59,8 @@ class Schedule:
     def samples(self, step: int) -> int:
         return self.epochs.samples(step)
 
-    def indices(self, step: int, seconds: float = 0.0) -> NDArray[np.int64]:
-        indices, until = self.epochs.indices(step), self.settings.short_first
-        if (progress := self._share(step, self._budget_steps, seconds)) >= until:
-            return indices
-        share = _SHORTEST_SHARE + (1 - _SHORTEST_SHARE) * progress / until
-        first = max(len(indices), math.ceil(share * self.epochs.examples))
-        return np.random.default_rng([self.epochs.seed, step, 1]).choice(first, len(indices), replace=False)
+    def indices(self, step: int) -> NDArray[np.int64]:
+        return self.epochs.indices(step)
 
     def learning_rate(self, step: int, seconds: float) -> float:
         settings = self.settings

@@ -23,7 +23,6 @@ _DECIDING_IF_SET = {
     "stop_after_samples",
     "curriculum",
     "regime",
-    "short_first",
     "onecycle_divisor",
     "dev_samples",
     "optimizer",
@@ -44,8 +43,6 @@ class Training(BaseModel):
     curriculum: tuple[NonNegativeFloat, ...] = Field(default=(), max_length=3)
     # Whether a curriculum's epochs repeat the examples of earlier ones, or take new ones while there are any.
     regime: Literal["repeated", "incremental"] = "repeated"
-    # Over this first share of the budget, steps draw from a growing part of the examples, shortest first.
-    short_first: float = Field(default=0.0, ge=0, lt=1)
 
     # Examples in a step, over all processes. It alone decides the update; the micro-batch bounds memory.
     batch_size: int = Field(default=32, gt=0)

@@ -47,7 +47,7 @@ class DualGPTConfig(LlamaSettings):
 
     # The rest are pixlm's own.
     preset: str | None = "dualgpt-base"
-    # grapheme, characters, bpe, a folder or a hub id. By default graphemes if the script is known.
+    # grapheme, characters, bpe, a folder or a hub id. With none, graphemes if the script is known.
     tokenizer: str | None = None
     # Keep only the tokens of a hub tokenizer that the training text needs.
     trim_tokenizer: bool = False
@@ -91,11 +91,12 @@ PRESETS = {
         initializer_range=0.05,
         rope_theta=100.0,
         num_channels=1,
+        tokenizer="characters",
         trim_tokenizer=True,
         token_positions="beside",
         invert_pixels=True,
         pair_share=0.9,
-        span_share=0.25,
+        span_share=0.7,
         picture_share=0.2,
     ),
     "dualgpt-base": DualGPTConfig(),

@@ -12,8 +12,7 @@ _PUBLISHED: dict[Stage, dict[str, Any]] = {
 }
 _FROM_SCRATCH = {
     "optimizer": "muon",
-    "batch_size": 16,
-    "short_first": 0.4,
+    "batch_size": 32,
     "learning_rate": 4e-3,
     "weight_decay": 0.03,
     "warmup_share": 0.03,
