@@ -1,0 +1,3 @@
+from ..stand_in import server
+
+__all__ = ["server"]
