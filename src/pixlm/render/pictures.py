@@ -141,12 +141,10 @@ def _grey(image: "Image", name: str) -> Grey:
 def _is_strip(grey: Grey) -> bool:
     """Whether these are whole patches of white paper, closed by a black one."""
     size, width = grey.shape
-    closed = width > size and width % size == 0 and not grey[:, -size:].any()
-    return (
-        closed
-        and 4 * np.count_nonzero(grey[:, :-size] == 255) > grey[:, :-size].size
-        and grey[:, 0].mean() > 127
-    )
+    if width <= size or width % size or grey[:, -size:].any():
+        return False
+    # A light line on black can end so too, but it is not mostly white, and starts black.
+    return bool((grey[:, :-size] == 255).mean() > 0.25 and grey[:, 0].mean() > 127)
 
 
 def _dark_on_white(grey: Grey) -> Grey:
