@@ -43,7 +43,7 @@ across = []
 def pairs(script, seeds):
     syllables = ["na", "ca", "ra", "ki", "du", "tang"]
     lines = [" ".join("".join(rng.sample(syllables, 2)) for _ in "abc") for rng in map(random.Random, seeds)]
-    return "".join(f"{line}\t{open_script(script).to_script(line)}\n" for line in lines)
+    return "latin\tscript\n" + "".join(f"{line}\t{open_script(script).to_script(line)}\n" for line in lines)
 
 
 @pytest.fixture
@@ -109,7 +109,7 @@ def test_a_vlm_is_finished_once_all_its_calls_are(recipe, tmp_path, server):
 
     server.behave = lambda *_: "naca raki"
     cell = pixlm.study(recipe, out, only="VLM", endpoint=server.url)["conditions"]["VLM"]["Javanese"]
-    gold = [line.split("\t")[0] for line in pairs("javanese", range(44, 50)).splitlines()]
+    gold = [line.split("\t")[0] for line in pairs("javanese", range(44, 50)).splitlines()[1:]]
     assert cell["mean"] == pytest.approx(sacrebleu.corpus_chrf(["naca raki"] * 6, [gold], word_order=2).score)
     assert len(server.bodies) == 6 + 1
 
