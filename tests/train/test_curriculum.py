@@ -67,3 +67,9 @@ def test_settings_that_earlier_runs_lack_are_no_part_of_their_identity():
 def test_a_bad_curriculum_is_refused(terms):
     with pytest.raises(PixlmError, match="curriculum"):
         check_settings({"curriculum": terms})
+
+
+def test_dev_scores_can_come_at_fixed_steps_and_at_the_end():
+    schedule = Schedule(Training(steps=25, dev_every=10), 1000, 0)
+    due = [schedule.validations_due(step, 0) for step in range(26)]
+    assert [step for step in range(1, 26) if due[step] > due[step - 1]] == [10, 20, 25]

@@ -49,6 +49,8 @@ class Schedule:
     def validations_due(self, step: int, seconds: float) -> int:
         """Under a curriculum, one after each epoch and one at the end."""
         progress = self.progress(step, seconds)
+        if every := self.settings.dev_every:
+            return step // every + (progress == 1)
         if self.settings.curriculum:
             return math.floor(self.epochs.done(step)) + (progress == 1)
         return math.floor(progress * self.validations + 1e-9)

@@ -25,6 +25,7 @@ _DECIDING_IF_SET = {
     "regime",
     "onecycle_divisor",
     "dev_samples",
+    "dev_every",
     "optimizer",
 }
 
@@ -59,6 +60,8 @@ class Training(BaseModel):
     adam_epsilon: float = Field(default=1e-8, gt=0)
     max_gradient_norm: float = Field(default=1.0, gt=0)
 
+    # Steps between dev scores, in place of 5 to 15 over the budget.
+    dev_every: int | None = Field(default=None, gt=0)
     # Further dev scores, each at the first step that has seen this many examples. They use up no patience.
     dev_samples: tuple[PositiveInt, ...] = ()
     # Dev scores without a new best, after which training stops.

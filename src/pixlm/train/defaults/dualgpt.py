@@ -4,7 +4,7 @@ from typing import Any
 
 from pixlm.train.settings import Stage
 
-_PAPER = {"batch_size": 32, "schedule": "cosine", "weight_decay": 0.1, "patience": 5}
+_PAPER = {"batch_size": 32, "schedule": "cosine", "weight_decay": 0.1, "dev_every": 1000, "patience": 5}
 # Tables 4 and 5 of Susanto et al., "Does Visual Rendering Bypass Tokenization?".
 _PUBLISHED: dict[Stage, dict[str, Any]] = {
     "pretraining": {**_PAPER, "minutes": 24 * 60, "learning_rate": 5e-4, "warmup_steps": 1000},
