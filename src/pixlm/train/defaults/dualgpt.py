@@ -13,8 +13,8 @@ _PUBLISHED: dict[Stage, dict[str, Any]] = {
 _FROM_SCRATCH = {
     "optimizer": "muon",
     "batch_size": 32,
-    "learning_rate": 4e-3,
-    "weight_decay": 0.03,
+    "learning_rate": 1e-2,
+    "weight_decay": 0.05,
     "warmup_share": 0.03,
     "adam_beta2": 0.98,
 }
