@@ -1,5 +1,8 @@
 """`pixlm demo`, `adapt` and `finetune`."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,6 +26,10 @@ from pixlm.cli.options import (
     print_json,
 )
 from pixlm.errors import PixlmError
+
+_PRESETS = "A preset (units, tiny, small, base, dualgpt-tiny, dualgpt-base, glyph-tiny, glyph-base)"
+_TRAINING_OPTIONS = ("steps", "epochs", "minutes", "batch_size", "learning_rate", "tracker")
+_MODEL_OPTIONS = ("script", "tokenizer")
 
 Out = Annotated[Path, Option(help="The run's folder. The same command resumes an unfinished run.")]
 Steps = Annotated[int | None, Option(help="A budget in steps.")]
@@ -66,25 +73,11 @@ def demo(
         print(results["note"])
 
 
-def adapt(
-    corpora: Corpora,
+def _shared(
     out: Out,
-    start: Annotated[
-        str | None,
-        Option(
-            "--from",
-            help="A preset (units, tiny, small, base, dualgpt-tiny, dualgpt-base, glyph-tiny, "
-            "glyph-base), a folder or a hub id.",
-            show_default="units",
-        ),
-    ] = None,
-    task: Annotated[Path | None, Option(help=f"Fine-tune before and after, and compare. {TASK_HELP}")] = None,
     steps: Steps = None,
     epochs: Epochs = None,
     minutes: Minutes = None,
-    blocks: Annotated[
-        list[int] | None, Option(help="A corpus's budget in blocks; give one for each.")
-    ] = None,
     batch_size: BatchSize = None,
     learning_rate: LearningRate = None,
     tracker: Tracker = None,
@@ -92,112 +85,85 @@ def adapt(
     model_settings: ModelSettings = None,
     script: Script = None,
     tokenizer: Tokenizer = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    ignore_labels: IgnoreLabels = None,
+    fonts: Fonts = None,
+    layout: Layout = None,
+    fit: Fit = True,
+    font_size: FontSize = None,
+    baseline: Baseline = None,
+    seed: Seed = 0,
+    device: Device = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """The options of both commands that train."""
+
+
+def _trains(command: Callable[..., dict[str, Any]]) -> Callable[..., None]:
+    """Give a command the shared options, as its workflow's arguments, and print the run that it returns."""
+
+    @wraps(command)
+    def run(as_json: bool, **options: Any) -> None:
+        named = {name: options.pop(name) for name in _TRAINING_OPTIONS}
+        options |= _training(options.pop("settings"), **named)
+        named = {name: options.pop(name) for name in _MODEL_OPTIONS}
+        options["model_settings"] = _pairs(options["model_settings"], **named)
+        _print_run(command(**options), options["out"], as_json)
+
+    *own, _ = signature(command).parameters.values()
+    parameters = [
+        each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *signature(_shared).parameters.values())
+    ]
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
+@_trains
+def adapt(
+    corpora: Corpora,
+    start: Annotated[
+        str | None, Option("--from", help=f"{_PRESETS}, a folder or a hub id.", show_default="units")
+    ] = None,
+    task: Annotated[Path | None, Option(help=f"Fine-tune before and after, and compare. {TASK_HELP}")] = None,
     task_settings: Annotated[
         list[str] | None,
         Option("--task-set", metavar="NAME=VALUE", help="A setting of the two fine-tunings."),
     ] = None,
+    blocks: Annotated[
+        list[int] | None, Option(help="A corpus's budget in blocks; give one for each.")
+    ] = None,
     column: Column = None,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    ignore_labels: IgnoreLabels = None,
-    fonts: Fonts = None,
-    layout: Layout = None,
-    fit: Fit = True,
-    font_size: FontSize = None,
-    baseline: Baseline = None,
-    seed: Seed = 0,
-    device: Device = None,
-    overwrite: Overwrite = False,
-    as_json: Json = False,
-) -> None:
+    **options: Any,
+) -> dict[str, Any]:
     """Pre-train a model on your text, or go on pre-training one. Budgets bound the pre-training alone."""
     from pixlm.models.config import DEFAULT_PRESET
     from pixlm.workflows.adapt import adapt
 
-    named = {"steps": steps, "epochs": epochs, "minutes": minutes, "tracker": tracker}
-    results = adapt(
-        corpora,
-        out,
-        start=start or DEFAULT_PRESET,
-        blocks=blocks,
-        column=column,
-        task=task,
-        finetuning=_training(task_settings, tracker=tracker),
-        model_settings=_pairs(model_settings, script=script, tokenizer=tokenizer),
-        ignore_labels=ignore_labels,
-        text_column=text_column,
-        label_column=label_column,
-        fonts=fonts,
-        layout=layout,
-        fit=fit,
-        font_size=font_size,
-        baseline=baseline,
-        seed=seed,
-        device=device,
-        overwrite=overwrite,
-        **_training(settings, batch_size=batch_size, learning_rate=learning_rate, **named),
-    )
-    _print_run(results, out, as_json)
+    options |= {"blocks": blocks, "column": column, "task": task}
+    finetuning = _training(task_settings, tracker=options.get("tracker"))
+    return adapt(corpora, start=start or DEFAULT_PRESET, finetuning=finetuning, **options)
 
 
+@_trains
 def finetune(
-    task: Annotated[Path, Option(help=TASK_HELP)],
-    out: Out,
+    tasks: Annotated[list[Path], Option("--task", help=f"{TASK_HELP} Repeat it to train jointly.")],
     model: Annotated[
         str | None,
         Argument(
             metavar="[MODEL]",
-            help="A preset, a folder or a hub id, of pixels or tokens.",
-            show_default="units",
+            help=f"{_PRESETS}, a folder or a hub id, of pixels or tokens.",
+            show_default="units, or dualgpt-tiny to transliterate",
         ),
     ] = None,
-    steps: Steps = None,
-    epochs: Epochs = None,
-    minutes: Minutes = None,
-    batch_size: BatchSize = None,
-    learning_rate: LearningRate = None,
-    tracker: Tracker = None,
-    settings: Settings = None,
-    model_settings: ModelSettings = None,
-    script: Script = None,
-    tokenizer: Tokenizer = None,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    ignore_labels: IgnoreLabels = None,
-    fonts: Fonts = None,
-    layout: Layout = None,
-    fit: Fit = True,
-    font_size: FontSize = None,
-    baseline: Baseline = None,
-    seed: Seed = 0,
-    device: Device = None,
-    overwrite: Overwrite = False,
-    as_json: Json = False,
-) -> None:
-    """Train a model to classify texts or tag words, and score it."""
-    from pixlm.models.config import DEFAULT_PRESET
+    **options: Any,
+) -> dict[str, Any]:
+    """Train a model to classify texts, tag words or transliterate, and score it."""
     from pixlm.workflows.finetune import finetune
 
-    named = {"steps": steps, "epochs": epochs, "minutes": minutes, "tracker": tracker}
-    results = finetune(
-        model or DEFAULT_PRESET,
-        task,
-        out,
-        model_settings=_pairs(model_settings, script=script, tokenizer=tokenizer),
-        ignore_labels=ignore_labels,
-        text_column=text_column,
-        label_column=label_column,
-        fonts=fonts,
-        layout=layout,
-        fit=fit,
-        font_size=font_size,
-        baseline=baseline,
-        seed=seed,
-        device=device,
-        overwrite=overwrite,
-        **_training(settings, batch_size=batch_size, learning_rate=learning_rate, **named),
-    )
-    _print_run(results, out, as_json)
+    return finetune(model, tasks, **options)
 
 
 def _pairs(pairs: list[str] | None, **named: Any) -> dict[str, Any]:

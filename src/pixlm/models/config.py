@@ -84,7 +84,7 @@ PRESETS: dict[str, BaseModel] = {
     **DUALGPT_PRESETS,
     **GLYPH_PRESETS,
 }
-DEFAULT_PRESET = "units"
+DEFAULT_PRESET, DEFAULT_TRANSLITERATOR = "units", "dualgpt-tiny"
 
 
 def is_preset(name: object) -> bool:

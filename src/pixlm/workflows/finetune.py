@@ -7,11 +7,12 @@ from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.models.base import Encoder, TextModel
 from pixlm.models.checkpoint import Fonts, model_identity, open_model
-from pixlm.models.config import is_preset
+from pixlm.models.config import DEFAULT_PRESET, DEFAULT_TRANSLITERATOR, is_preset
 from pixlm.models.rendered import Drawing
 from pixlm.report.run import seen_exhibit, write_run_report
 from pixlm.runs import REPORT_FILE, refuse_occupied, results_header
 from pixlm.tasks.reading import TaskReading, Tasks, task_paths
+from pixlm.text.labelled import TaskData
 from pixlm.workflows.finetunings.base import Finetuning
 from pixlm.workflows.finetunings.labelling import Labelling
 from pixlm.workflows.legibility import Geometry, choose_geometry, warn_if_illegible
@@ -28,24 +29,28 @@ def finetuning_of(model: TextModel) -> Any:
 
 
 def plan_finetuning(
-    task: Tasks, reading: TaskReading, model: TextModel, overrides: dict[str, Any]
+    task: Tasks,
+    reading: TaskReading,
+    model: TextModel,
+    overrides: dict[str, Any],
+    data: TaskData | None = None,
 ) -> Finetuning:
     if model.kind == "language":
         raise PixlmError(
             "A glyph model predicts characters, and is not fine-tuned. Train it with `pixlm adapt` and no "
             "--task, then score it with `pixlm evaluate`."
         )
-    data = reading.read(task, kind="transliteration" if model.kind == "transliteration" else None)
+    data = data or reading.read(task, kind="transliteration" if model.kind == "transliteration" else None)
     if data.kind == "transliteration" and model.kind != data.kind:
         raise PixlmError(
-            f"{task} holds text in two scripts, and this model gives labels. Name a DualGPT, such as the "
+            "The task holds text in two scripts, and this model gives labels. Name a DualGPT, such as the "
             "preset dualgpt-tiny."
         )
     return finetuning_of(model)(task, data, reading, model, overrides)
 
 
 def finetune(
-    model: PathLike,
+    model: PathLike | None,
     task: Tasks,
     out: PathLike,
     *,
@@ -67,6 +72,7 @@ def finetune(
 ) -> dict[str, Any]:
     """Fine-tune a preset, a checkpoint or a Hugging Face encoder, and score it on the task's test set.
 
+    With None, the task's kind picks the preset.
     Several tasks are trained jointly. `training` takes the fields of `pixlm.train.settings.Training`. A
     checkpoint keeps its geometry: `fit`, `font_size`, `baseline` and `model_settings` concern a preset.
     Splits that the task lacks are drawn by `split_seed`, or else by `seed`. Returns the content of
@@ -76,8 +82,12 @@ def finetune(
     reading = TaskReading(
         seed if split_seed is None else split_seed, text_column, label_column, [*(ignore_labels or ())]
     )
+    data = None
+    if model is None:
+        data = reading.read(task)
+        model = DEFAULT_TRANSLITERATOR if data.kind == "transliteration" else DEFAULT_PRESET
     start = open_model(model, fonts, layout, seed, model_settings)
-    plan = plan_finetuning(task, reading, start, training)
+    plan = plan_finetuning(task, reading, start, training, data)
     results = results_header("finetune", model, seed)
     geometry = Geometry(fit, font_size, baseline)
     if is_preset(model):
