@@ -34,7 +34,11 @@ def font():
 
 @pytest.fixture(scope="module")
 def run(data, font):
-    settings = {"model_settings": SIZES | {"picture_share": 0.3, "tokenizer": "grapheme"}, "fonts": [font], "fit": False}
+    settings = {
+        "model_settings": SIZES | {"picture_share": 0.3, "tokenizer": "grapheme"},
+        "fonts": [font],
+        "fit": False,
+    }
     pixlm.finetune("dualgpt-tiny", data / "pairs.tsv", data / "run", steps=250, batch_size=12, **settings)
     return data / "run"
 
@@ -129,3 +133,47 @@ def test_the_wrong_family_is_refused_with_the_remedy(run, data, toy, cli, tmp_pa
     )
     assert "keeps its hidden_size" in resized.err
     assert "Only a glyph model" in cli("predict", run, write("sega"), "--continue", 3).err
+
+
+@pytest.fixture(scope="module")
+def adapted(data, font):
+    settings = {"model_settings": SIZES | {"script": "javanese"}, "fonts": [font], "fit": False}
+    pixlm.adapt(data / "latin.txt", data / "adapted", start="dualgpt-tiny", steps=1, **settings)
+    return data / "adapted"
+
+
+def test_a_later_task_is_not_tested_on_what_the_model_pretrained_on(adapted, data, tmp_path):
+    lines = (data / "latin.txt").read_text().splitlines()
+    # As people write them: with a capital and a stop, and no spaces in the script.
+    rows = "".join(f"{line.capitalize()}.\t{write(line, spaces=False)}\n" for line in lines)
+    (tmp_path / "own.tsv").write_text(rows)
+    held_out = read(adapted / "results.json")["corpora"][0]["held_out_lines"]
+    assert pixlm.evaluate(adapted, tmp_path / "own.tsv")["items"] == held_out
+    results = pixlm.finetune(adapted, tmp_path / "own.tsv", tmp_path / "run", steps=1, fit=False)
+    sizes = results["task"]["sizes"]
+    assert sizes["dev"] + sizes["test"] == held_out and sum(sizes.values()) == len(lines)
+    assert results["finetuned"]["test"]["also_in_train"] == 0
+    assert results["finetuned"]["training"]["with_unknown_tokens"] == 0
+    again = pixlm.evaluate(tmp_path / "run", tmp_path / "own.tsv")
+    assert (again["items"], again["chrf"]) == (sizes["test"], results["chrf"])
+
+
+def test_the_texts_own_script_and_the_seed_decide_a_new_tokenizer(adapted, data, tmp_path):
+    sundanese = open_script("sundanese").to_script
+    (tmp_path / "sun.txt").write_text("".join(f"{sundanese(f'sunda bandung {n}')}\n" for n in range(30)))
+    fonts = [font for font in pixlm.Renderer().fonts if "Sundanese" in font.name]
+    options = {"start": adapted, "model_settings": {"tokenizer": "grapheme"}, "fonts": fonts, "fit": False}
+    for name in "ab":
+        pixlm.adapt(tmp_path / "sun.txt", tmp_path / name, steps=0, **options)
+    assert read(tmp_path / "a" / "run.json") == read(tmp_path / "b" / "run.json")
+    vocabulary = pixlm.load(tmp_path / "a").network.tokenizer.vocabulary
+    assert "da" in vocabulary and "nda" not in vocabulary
+
+
+def test_evaluating_into_an_unfinished_run_leaves_it_alone(run, data, cli, tmp_path):
+    state = tmp_path / "unfinished" / "finetuning.pt"
+    state.parent.mkdir()
+    state.write_bytes(b"weights")
+    shutil.copy(run / "run.json", tmp_path)
+    assert "unfinished run" in cli("evaluate", run, "--task", data / "pairs.tsv", "--out", tmp_path).err
+    assert state.exists()

@@ -119,7 +119,10 @@ def predict(
             elif "tags" in prediction:
                 print(" ".join(map("{}/{}".format, prediction["words"], prediction["tags"])))
             else:
-                print(f"{prediction['label']}\t{prediction['scores'][prediction['label']]:.3f}")
+                label = prediction["label"]
+                # A glyph model's next character may be a line break.
+                shown = label if label.strip() else ascii(label)
+                print(f"{shown}\t{prediction['scores'][label]:.3f}")
 
 
 def embed(

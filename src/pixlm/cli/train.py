@@ -127,7 +127,9 @@ def adapt(
     start: Annotated[
         str | None, Option("--from", help=f"{_PRESETS}, a folder or a hub id.", show_default="units")
     ] = None,
-    task: Annotated[Path | None, Option(help=f"Fine-tune before and after, and compare. {TASK_HELP}")] = None,
+    task: Annotated[
+        list[Path] | None, Option(help=f"Fine-tune before and after, and compare. {TASK_HELP}")
+    ] = None,
     task_settings: Annotated[
         list[str] | None,
         Option("--task-set", metavar="NAME=VALUE", help="A setting of the two fine-tunings."),
@@ -142,7 +144,7 @@ def adapt(
     from pixlm.models.config import DEFAULT_PRESET
     from pixlm.workflows.adapt import adapt
 
-    options |= {"blocks": blocks, "column": column, "task": task}
+    options |= {"blocks": blocks, "column": column, "task": task or None}
     finetuning = _training(task_settings, tracker=options.get("tracker"))
     return adapt(corpora, start=start or DEFAULT_PRESET, finetuning=finetuning, **options)
 

@@ -16,6 +16,12 @@ from pixlm.models.dropout import dropout
 _GROUP_ROWS = 96
 
 
+def batches_by_size(sizes: NDArray[np.int64], most: int) -> list[NDArray[np.int64]]:
+    """Indices in batches whose sizes sum to about `most`. Like sizes go together, so little is padding."""
+    order = np.argsort(sizes, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(np.cumsum(sizes[order]) // most)) + 1) if len(sizes) else []
+
+
 class Packing:
     """Where each sequence lies in a tensor of rows. Lengths stay on the host, so the GPU is never awaited."""
 

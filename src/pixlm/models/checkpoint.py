@@ -48,6 +48,8 @@ def open_model(
     """A model to train: a preset with its `settings` and weights drawn by `seed`, or a checkpoint."""
     if not is_preset(name):
         model = load_checkpoint(name, fonts, layout, within_run=_FINETUNED_FIRST[::-1])
+        # For what is added to it, such as the rows of a larger tokenizer.
+        torch.manual_seed(seed)
         if settings and model.kind == "transliteration":
             _dualgpt().change(model, settings)
         elif settings:
@@ -63,7 +65,15 @@ def open_model(
         return unit.UnitModel(
             config, Renderer(fonts or None, layout or "aligned", max_patches=_UNIT_MAX_PATCHES)
         )
-    return PixelModel(config, Renderer(fonts or None, layout or "continuous"))
+    return PixelModel(
+        config,
+        Renderer(
+            fonts or None,
+            layout or "continuous",
+            patch_size=config.patch_size,
+            max_patches=config.max_patches,
+        ),
+    )
 
 
 def load_checkpoint(

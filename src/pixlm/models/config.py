@@ -1,15 +1,17 @@
 """The sizes of each kind of network, as `config.json` holds them, and the presets."""
 
+import math
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 
 from pixlm.errors import PixlmError, explain
 from pixlm.models.dualgpt.config import PRESETS as DUALGPT_PRESETS
 from pixlm.models.glyph.config import PRESETS as GLYPH_PRESETS
 
 Config = TypeVar("Config", bound=BaseModel)
+Probability = Annotated[float, Field(ge=0, lt=1)]
 
 
 class PixelConfig(BaseModel):
@@ -30,14 +32,24 @@ class PixelConfig(BaseModel):
     hidden_act: Literal["gelu"] = "gelu"
     qkv_bias: Literal[True] = True
     layer_norm_eps: float = 1e-12
-    hidden_dropout_prob: float = 0.1
-    attention_probs_dropout_prob: float = 0.1
+    hidden_dropout_prob: Probability = 0.1
+    attention_probs_dropout_prob: Probability = 0.1
     initializer_range: float = 0.02
 
     # The rest are pixlm's own.
     max_patches: PositiveInt = 529
     pooling: Literal["mean", "cls"] = "mean"
     preset: str | None = None
+
+    @model_validator(mode="after")
+    def _check_heads(self) -> Self:
+        sizes = [
+            (self.hidden_size, self.num_attention_heads),
+            (self.decoder_hidden_size, self.decoder_num_attention_heads),
+        ]
+        if any(width % math.lcm(4, heads) for width, heads in sizes):
+            raise ValueError("each hidden size must be a multiple of 4 and of its number of attention heads")
+        return self
 
 
 class UnitConfig(BaseModel):
@@ -50,8 +62,8 @@ class UnitConfig(BaseModel):
     num_hidden_layers: int = 1
     feature_size: PositiveInt = 384
     target_codes: PositiveInt = 2048
-    dropout: float = 0.2
-    unit_dropout: float = 0.1
+    dropout: Probability = 0.2
+    unit_dropout: Probability = 0.1
     # How many buckets a classifier's linear path has filled.
     linear_buckets: int = 0
     # Common clusters of the training text. Their hashes are saved, to show later that they still draw alike.
@@ -90,6 +102,11 @@ DEFAULT_PRESET, DEFAULT_TRANSLITERATOR = "units", "dualgpt-tiny"
 def is_preset(name: object) -> bool:
     """A `Path` is always a folder, even one called `base`."""
     return isinstance(name, str) and name in PRESETS
+
+
+def family_of(preset: str | None) -> str:
+    """`dualgpt` or `glyph`, and anything else for an encoder."""
+    return (preset or "").partition("-")[0]
 
 
 def preset_config(name: str, settings: Mapping[str, Any] | None = None) -> Any:

@@ -60,10 +60,15 @@ def ink_of(picture: "PathLike | Image | NDArray[Any]") -> Grey:
     else:
         ink = _dark_on_white(grey)
         marked = ink < 255 - _FAINT * (255 - int(ink.min()))
-    rows, columns = np.flatnonzero(marked.any(axis=1)), np.flatnonzero(marked.any(axis=0))
-    if not len(rows):
+    if not marked.any():
         raise PixlmError(f"{_name(picture)} is blank. Give a picture of one line of text.")
-    return ink[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].copy()
+    return ink[ink_box(marked)].copy()
+
+
+def ink_box(marked: NDArray[np.bool_]) -> tuple[slice, slice]:
+    """The rows and columns that hold all marks; the first pixel if there is none."""
+    rows, columns = (np.flatnonzero(marked.any(axis)).tolist() or [0] for axis in (1, 0))
+    return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
 
 
 def strip_patches(picture: "PathLike | Image | NDArray[Any]", patch_size: int = 16) -> Grey | None:

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,16 +16,16 @@ from pixlm.errors import PixlmError
 from pixlm.files import read_json
 from pixlm.hub import is_hub_id
 from pixlm.models.checkpoint import local_folder
-from pixlm.models.config import is_preset, preset_config, with_settings
+from pixlm.models.config import family_of, is_preset, preset_config, with_settings
 from pixlm.models.dualgpt import config as dualgpt
 from pixlm.models.storage import CONFIG_FILE
 from pixlm.render.fonts import open_fonts
 from pixlm.studies.recipe import Recipe
 from pixlm.tasks.reading import TaskReading, examples_digest
-from pixlm.tasks.scoring import text_key, text_keys
 from pixlm.tasks.supervised import require_labels
 from pixlm.text.aksara import BUILT_IN, open_script
 from pixlm.text.labelled import TaskData
+from pixlm.text.overlap import overlap_keys
 from pixlm.text.pairs import read_pairs
 from pixlm.text.paths import expand
 from pixlm.text.questions import holds_questions, read_questions
@@ -56,10 +57,6 @@ def hashed(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def _family(preset: str) -> str:
-    return preset.partition("-")[0]
-
-
 def _is_built_in(setting: str, value: str) -> bool:
     if setting == "tokenizer":
         return value in KINDS
@@ -86,7 +83,7 @@ class Inputs:
         """A folder is known by its content, and a preset or a hub id by its name."""
         if is_preset(name):
             return self._with_settings(
-                Start(name, name, _family(name)), preset_config(name, settings), settings
+                Start(name, name, family_of(name)), preset_config(name, settings), settings
             )
         if not (self.data / name).exists() and is_hub_id(name):
             start = Start(name, name, None, downloads={name: "model"})
@@ -94,7 +91,7 @@ class Inputs:
             folder = local_folder(self.data / name)
             config = read_json(folder / CONFIG_FILE)
             is_dual = config.get("model_type") in dualgpt.MODEL_TYPES
-            family = "dualgpt" if is_dual else _family(config.get("preset") or "")
+            family = "dualgpt" if is_dual else family_of(config.get("preset") or "")
             start = Start(str(folder), self._folder_digests(folder), family)
         if not settings:
             return start
@@ -161,12 +158,12 @@ class Inputs:
         return reading.read(self.task_path(name), need_training, kind="transliteration" if pairs else None)
 
     def _read_paired_texts(self, corpus: str) -> set[str]:
-        return text_keys(read_pairs(self.corpus(corpus)[0], self.recipe.data_seed) or ())
+        return overlap_keys(map(str, chain(*read_pairs(self.corpus(corpus)[0], self.recipe.data_seed) or ())))
 
     def _warn_of_leak(self, corpus: str, task: str, need_training: bool) -> None:
         """Pre-training on a pair is training on the task, and a shared pre-training knows of no task."""
         test, seen = self._task(task, True, need_training).test, self._paired_texts(corpus)
-        if leaked := sum(text_key(example) in seen for example in test):
+        if leaked := sum(not seen.isdisjoint(overlap_keys(map(str, example))) for example in test):
             log.warning(
                 "%s of the %s test items of the task %s are in the corpus %s, which flatters its score.",
                 *(f"{leaked:,}", f"{len(test):,}", task, corpus),

@@ -54,8 +54,8 @@ class _Pairs:
 
     def _vary(self, pair: Pair, rng: np.random.Generator) -> Pair:
         """A run of its words, so that single words and pieces of long lines are read too."""
-        written, latin = (text.split(" ") for text in pair)
-        if rng.random() >= self.model.config.span_share or len(written) != len(latin):
+        written, latin = (text.split() for text in pair)
+        if rng.random() >= self.model.config.span_share or not 0 < len(written) == len(latin):
             return pair
         length = int((len(latin) + 1) ** rng.random())
         start = rng.integers(len(latin) - length + 1)

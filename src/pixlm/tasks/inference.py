@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from pixlm.models.attention import batches_by_size
 from pixlm.models.base import Encoder, Input, TextModel
 
 # Small enough for a CPU's cache, and large enough to fill a GPU.
@@ -84,12 +85,9 @@ def run_batches(
 
 
 def encode_all(model: TextModel, inputs: Sequence[Input]) -> Iterator[tuple[NDArray[np.int64], Any]]:
-    """Batches with the indices of their inputs. Like lengths go together, to spare token models padding."""
-    if not inputs:
-        return
+    """Batches with the indices of their inputs."""
     characters = _BATCH_CHARACTERS.get(model.device.type, _ACCELERATOR_BATCH_CHARACTERS)
     # Even an empty text takes a few positions.
     sizes = np.array([8 + (len(item) if isinstance(item, str) else sum(map(len, item))) for item in inputs])
-    order = np.argsort(sizes, kind="stable")
-    for indices in np.split(order, np.flatnonzero(np.diff(np.cumsum(sizes[order]) // characters)) + 1):
+    for indices in batches_by_size(sizes, characters):
         yield indices, model.encode([inputs[index] for index in indices])

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import binomtest
 
 from pixlm.models.glyph.model import GlyphModel
 from pixlm.tasks.next_character import log_probabilities
+from pixlm.tasks.next_character_scores import wilson
 from pixlm.text.questions import Question
 
 Scores = NDArray[np.float64]
@@ -71,10 +71,9 @@ def pick(questions: Sequence[Question], scores: Sequence[Any], seed: int = 0) ->
 def accuracy(questions: Sequence[Question], predicted: Sequence[str]) -> dict[str, Any]:
     """With Wilson's 95% interval, which unlike a bootstrap's holds for twenty questions, or none right."""
     right = sum(question.answer == choice for question, choice in zip(questions, predicted, strict=True))
-    bounds = binomtest(right, len(questions)).proportion_ci(method="wilson")
     return {
         "accuracy": 100 * right / len(questions),
-        "interval": [100 * float(bound) for bound in bounds],
+        "interval": wilson(right / len(questions), len(questions)),
         "chance": float(np.mean([100 / len(question.options) for question in questions])),
         "items": len(questions),
     }

@@ -42,7 +42,7 @@ class Outcomes:
         scores, intervals, items = {}, {}, len(self.ranks)
         for name, hits in {"accuracy": self.ranks == 0, "top5": self.ranks < TOP}.items():
             scores[name] = 100 * float(hits.mean())
-            intervals[name] = _wilson(float(hits.mean()), items / self._design_effect(hits))
+            intervals[name] = wilson(float(hits.mean()), items / self._design_effect(hits))
         losses = -self.log_probabilities
         margin = _Z * np.sqrt(losses.var() * self._design_effect(losses) / items)
         bounds = np.exp(losses.mean() + margin * np.array([0, -1, 1]))
@@ -58,7 +58,7 @@ class Outcomes:
         return max(1.0, float(len(totals) * totals.var(ddof=1) / (len(values) * values.var())))
 
 
-def _wilson(share: float, items: float) -> list[float]:
+def wilson(share: float, items: float) -> list[float]:
     pull = _Z**2 / items
     margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return (100 * (share + pull / 2 + np.array([-margin, margin])) / (1 + pull)).clip(0, 100).tolist()

@@ -4,10 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-import numpy as np
-
 from pixlm.models.dualgpt.model import strips_of
-from pixlm.render.pictures import Grey, as_patches, side_by_side
+from pixlm.render.pictures import Grey, as_patches, ink_box, side_by_side
 from pixlm.render.renderer import Renderer
 
 _ZOOM = 3
@@ -30,12 +28,9 @@ def _inks(renderer: Renderer, texts: Sequence[str]) -> list[tuple[Grey, float, f
     inks = []
     for patches in strips_of(_enlarged(renderer).batch(texts)):
         pixels = side_by_side(patches[:-1])
-        rows, columns = (np.flatnonzero(pixels.min(axis, initial=255) < 255) for axis in (1, 0))
-        if not len(rows):
-            inks.append((np.full((1, 1), 255, np.uint8), 0.0, 1.0))
-            continue
-        ink = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        inks.append((ink, rows[0] / _ZOOM - renderer.patch_size / 2, len(ink) / _ZOOM))
+        rows, columns = ink_box(pixels < 255)
+        ink = pixels[rows, columns]
+        inks.append((ink, rows.start / _ZOOM - renderer.patch_size / 2, len(ink) / _ZOOM))
     return inks
 
 

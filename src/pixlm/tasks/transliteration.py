@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 
 from pixlm.models.dualgpt.generation import Written, generate
 from pixlm.models.dualgpt.model import DualGPT, Patches, strips_of
+from pixlm.render.lines import line_spans
 from pixlm.render.pictures import ink_of, side_by_side, strip_patches
 from pixlm.tasks.photographs import scaled
 
 _TEXTS_AT_ONCE = 4096
+# A model that learned from single words should still get each word whole.
+_LONG_WORD_PATCHES = 16
 _WHITE = 224
 
 
@@ -41,8 +44,9 @@ def transliterate(model: DualGPT, inputs: Sequence[Any]) -> Readings:
     return readings
 
 
-def _line_patches(model: DualGPT) -> int:
-    return min(model.config.line_patches or model.max_length, model.max_length - 1)
+def _line_patches(model: DualGPT, spaced: bool) -> int:
+    usual = model.config.line_patches or model.max_length
+    return min(usual if spaced else max(usual, _LONG_WORD_PATCHES), model.max_length - 1)
 
 
 def _decoded(model: DualGPT, pieces: list[Written]) -> list[str]:
@@ -51,13 +55,14 @@ def _decoded(model: DualGPT, pieces: list[Written]) -> list[str]:
 
 def _read_texts(model: DualGPT, texts: dict[int, str], readings: Readings) -> None:
     """Text longer than the lines that the model learned from is read in pieces of even length."""
-    most, renderer = _line_patches(model), model.renderer
+    renderer = model.renderer
     owners, pieces, joints = [], [], []
     for (number, text), length in zip(
         texts.items(), renderer.measure(list(texts.values())).tolist(), strict=True
     ):
+        most = _line_patches(model, " " in text)
         even = min(most, length // -(-length // most) + most // 8) if length > most else 0
-        cuts = renderer.wrap(text, even)[:, :2].tolist() if even else [(0, len(text))] * bool(text.strip())
+        cuts = line_spans(renderer, text, even) if even else [(0, len(text))] * bool(text.strip())
         for start, end in cuts:
             owners.append(number)
             pieces.append(text[start:end].strip())
@@ -93,7 +98,7 @@ def _read_picture(model: DualGPT, picture: Any) -> list[Written]:
 
 def _cut_at_gaps(model: DualGPT, strip: Patches) -> list[Patches]:
     """A long strip in pieces, each cut in the widest gap of its last third."""
-    renderer, most = model.renderer, _line_patches(model)
+    renderer, most = model.renderer, _line_patches(model, spaced=False)
     if len(strip) - 1 <= most:
         return [strip]
     pixels = side_by_side(strip[:-1])

@@ -27,8 +27,7 @@ def read_pairs(source: Source, seed: int = 0) -> list[Example] | None:
         return None
     lone = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
     if isinstance(lone, str | os.PathLike) and train_files(lone):
-        task = read_task(lone, seed)
-        return task.train if task.kind == "transliteration" else None
+        return read_task(lone, seed, kind="transliteration").train
     if plain := [file for file in files if file not in paired_files]:
         raise PixlmError(
             f"{paired_files[0]} holds pairs of Latin and script, but {paths.some(plain)} does not. "

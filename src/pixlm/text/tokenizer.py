@@ -71,6 +71,14 @@ class Tokenizer:
         """The text of each row of ids, without special and unknown tokens."""
         return self._inner.decode_batch([[each for each in row if each not in self.special] for row in rows])
 
+    def extended(self, lines: Sequence[str]) -> "Tokenizer":
+        """With the characters or graphemes that these lines add. Ids stay as they are."""
+        if self.kind not in ("grapheme", "characters"):
+            return self
+        return _learn_pieces(
+            self.kind, lines, self.script, sorted(self.vocabulary, key=self.vocabulary.__getitem__)
+        )
+
     def trimmed(self, lines: Iterable[str]) -> "Tokenizer":
         """A BPE cut down to what these lines use. They split as before, and any other text still can."""
         if self.kind != "bpe":
@@ -143,9 +151,11 @@ def _pieces(text: str, script: Script | None) -> Iterable[str]:
     return script.graphemes(text) if script else text
 
 
-def _learn_pieces(kind: str, lines: Sequence[str], script: Script | None) -> Tokenizer:
+def _learn_pieces(
+    kind: str, lines: Sequence[str], script: Script | None, known: Sequence[str] = _SPECIAL
+) -> Tokenizer:
     counts = Counter(chain.from_iterable(_pieces(line, script) for line in lines))
-    tokens = [*_SPECIAL, *sorted(counts, key=lambda piece: (-counts[piece], piece))]
+    tokens = [*known, *sorted(counts.keys() - known, key=lambda piece: (-counts[piece], piece))]
     inner = tokenizers.Tokenizer(models.WordLevel({token: at for at, token in enumerate(tokens)}, _UNKNOWN))
     if script is None:
         inner.pre_tokenizer = pre_tokenizers.Split("", "isolated")

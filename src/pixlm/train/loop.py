@@ -62,7 +62,7 @@ class Trainer:
         self.objective, self.settings, self.seed, self.state_file = objective, settings, seed, state_file
         self.model = model = objective.model
         self.schedule = Schedule(settings, len(objective), seed)
-        # Token models may have a pooler that their head does not use.
+        # A model built on transformers may have parts that a step leaves out, such as a pooler.
         unused = not isinstance(model, RenderedModel)
         parallel = DistributedDataParallelKwargs(find_unused_parameters=unused, broadcast_buffers=False)
         self.accelerator, self.device = processes.start(

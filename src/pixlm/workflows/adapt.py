@@ -10,10 +10,11 @@ from pixlm.files import PathLike
 from pixlm.models.base import TextModel
 from pixlm.models.checkpoint import Fonts, load_checkpoint, model_identity, open_model
 from pixlm.models.config import DEFAULT_PRESET, is_preset
+from pixlm.models.devices import pick_device
 from pixlm.models.rendered import RenderedModel
 from pixlm.report.run import Exhibit, write_run_report
 from pixlm.runs import ADAPTED_FOLDER, REPORT_FILE, refuse_occupied, results_header
-from pixlm.tasks.reading import TaskReading
+from pixlm.tasks.reading import TaskReading, Tasks
 from pixlm.text.sources import Source, as_paths_if_files
 from pixlm.train.defaults import training_for
 from pixlm.workflows.finetune import plan_finetuning
@@ -33,7 +34,7 @@ def adapt(
     model_settings: Mapping[str, Any] | None = None,
     blocks: Sequence[int | None] | None = None,
     column: str | None = None,
-    task: PathLike | None = None,
+    task: Tasks | None = None,
     finetuning: Mapping[str, Any] | None = None,
     ignore_labels: Sequence[str] | None = None,
     text_column: str | None = None,
@@ -110,7 +111,9 @@ def adapt(
         results["pretraining"] = run.stage("pretraining", pretrain)
         # From disk, because a resumed run may have pre-trained in an earlier process.
         adapted = load_checkpoint(run.folder / ADAPTED_FOLDER)
-        results |= run.stage("conclusion", lambda: material.conclude(adapted.to(model.device), results))
+        results |= run.stage(
+            "conclusion", lambda: material.conclude(adapted.to(pick_device(device)), results)
+        )
         exhibits: list[Exhibit] = []
         if plan and unadapted:
             scores, exhibits = plan.compare(run, unadapted, adapted)

@@ -85,7 +85,7 @@ def analyze(
     if out is not None:
         from pixlm.report.analysis import write_analysis
 
-        with claim_folder(out, {}, overwrite):
+        with claim_folder(out, {"command": "analyze"}, overwrite):
             write_analysis(Path(out), results, findings)
             write_json(Path(out) / RESULTS_FILE, results)
     return results

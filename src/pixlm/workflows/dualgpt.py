@@ -9,7 +9,7 @@ from pixlm.errors import PixlmError
 from pixlm.models.dualgpt.model import DualGPT
 from pixlm.tasks.dual import Pair
 from pixlm.tasks.photographs import common_boxes
-from pixlm.text.aksara import detect_script
+from pixlm.text.aksara import Script, detect_script
 from pixlm.text.tokenizer import batches, make_tokenizer
 
 log = logging.getLogger(__name__)
@@ -22,19 +22,28 @@ def _evenly(pairs: Sequence[Pair], count: int) -> Sequence[Pair]:
     return pairs[:: 1 + len(pairs) // count]
 
 
+def script_for(model: DualGPT, written: Sequence[str]) -> Script | None:
+    """The script that the user named, or else the text's, or else the one that the model last learned."""
+    return model.script if model.config.script else detect_script(written) or model.script
+
+
 def choose_tokenizer(model: DualGPT, pairs: Sequence[Pair]) -> None:
     """A model keeps the tokenizer that it has, unless the user names another."""
     config = model.config
-    model.script = model.script or detect_script(written for written, _ in _evenly(pairs, _SAMPLE))
-    if model.tokenizer and not config.tokenizer:
-        return
+    model.script = script_for(model, [written for written, _ in _evenly(pairs, _SAMPLE)])
     lines = [latin for _, latin in pairs if latin]
+    if model.tokenizer and not config.tokenizer:
+        extended = model.tokenizer.extended(lines) if config.extend_tokenizer else model.tokenizer
+        if added := extended.size - model.tokenizer.size:
+            log.info("The tokenizer gains %s tokens.", f"{added:,}")
+            model.set_tokenizer(extended)
+        return
     if not lines:
-        raise PixlmError("There is no Latin text to make a tokenizer from. Give pairs, or name the --script.")
+        raise PixlmError("There is no Latin text to make a tokenizer from. Give pairs, or add Latin text.")
     name = config.tokenizer or ("grapheme" if model.script else "characters")
     tokenizer = make_tokenizer(name, lines, model.script)
     model.set_tokenizer(tokenizer.trimmed(lines) if config.trim_tokenizer else tokenizer)
-    model.configure(tokenizer=None)
+    model.configure(tokenizer=None, token_step=None)
     log.info("The tokenizer is %s, with %s tokens.", name, f"{model.config.vocab_size:,}")
 
 

@@ -14,7 +14,7 @@ from pixlm.runs import RESULTS_FILE, claim_folder, refuse_occupied, results_head
 from pixlm.tasks.reading import TaskReading, examples_digest
 from pixlm.tasks.scoring import text_key, text_keys
 from pixlm.tasks.supervised import label_set, require_labels
-from pixlm.text.labelled import TaskData
+from pixlm.text.labelled import Example, TaskData
 from pixlm.text.paths import some
 from pixlm.text.sources import read_lines
 from pixlm.workflows.finetune import finetuning_of
@@ -58,7 +58,7 @@ def evaluate(
         scores = _score_task(network, model, task, {k: v for k, v in given.items() if v is not None})
     gold, predicted = scores.pop("gold", None), scores.pop("predicted", None)
     if out is not None:
-        with claim_folder(out, {}, overwrite):
+        with claim_folder(out, {"command": "evaluate"}, overwrite):
             if gold:
                 write_predictions(Path(out), gold, predicted)
             write_json(Path(out) / RESULTS_FILE, results_header("evaluate", model, seed or 0) | scores)
@@ -93,8 +93,12 @@ def _score_task(network: TextModel, model: PathLike, task: PathLike, given: dict
                 "Name the task that it was fine-tuned on."
             )
     trained_on = set(record["train"].split()) if record else text_keys(data.train)
-    if record and (not data.train or "test" in data.carved):
-        data = _without_seen_rows(data, task, record)
+    if not data.train or "test" in data.carved:
+        data = _without_seen_rows(data, task, record) if record else data
+        if network.kind == "transliteration":
+            from pixlm.workflows.finetunings.transliterating import unseen_by
+
+            data = _only(data, unseen_by(network, data.test), task)  # type: ignore[arg-type]
     scores, predicted = finetuning_of(network).score(network, data.test, trained_on, reading.ignore_labels)
     gold = [example.target for example in data.test]
     return {**scores, "gold": gold, "predicted": predicted}
@@ -108,7 +112,14 @@ def _without_seen_rows(data: TaskData, task: PathLike, record: dict[str, Any]) -
     whole = min(len(seen), len(keys)) if record.get("joint") else len(seen)
     if examples_digest(data.test) == record["test_sha256"] or len(seen & keys) <= whole / 2:
         return data
-    unseen = [example for example in examples if text_key(example) not in seen]
+    return _only(
+        replace(data, test=examples), [each for each in examples if text_key(each) not in seen], task
+    )
+
+
+def _only(data: TaskData, unseen: list[Example], task: PathLike) -> TaskData:
+    if len(unseen) == len(data.test):
+        return data
     if not unseen:
         log.warning("The model was trained on %s, so this score says nothing about new text.", task)
         return data

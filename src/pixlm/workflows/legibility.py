@@ -15,6 +15,7 @@ from pixlm.models.unit import UnitModel
 from pixlm.render.fit import fit
 from pixlm.tasks.scoring import text_of
 from pixlm.text.labelled import Example
+from pixlm.text.scripts import code_points
 
 log = logging.getLogger(__name__)
 
@@ -85,6 +86,12 @@ def require_glyphs(name: str, missing: int, characters: int) -> None:
         )
 
 
+def require_drawable(name: str, model: TextModel, texts: list[str]) -> None:
+    if isinstance(model, Drawing):
+        points = code_points("".join(texts))
+        require_glyphs(name, int((~model.renderer.drawable[points]).sum()), len(points))
+
+
 def count_unseen(
     model: TextModel, name: str, truncated: NDArray[np.int64], missing: NDArray[np.int64]
 ) -> dict[str, int]:
@@ -93,12 +100,16 @@ def count_unseen(
     pixels = isinstance(model, Drawing)
     of_all = f"of {len(truncated):,} {name}"
     if counts["truncated"]:
-        unit = "patches" if pixels else "tokens"
+        unit = "patches" if pixels else "last characters" if model.kind == "language" else "tokens"
         log.warning(
             "%s %s were cut to the model's %d %s.", f"{counts['truncated']:,}", of_all, model.max_length, unit
         )
     if counts["with_unknowns"]:
-        what = "characters with no glyph (`pixlm check` lists them)" if pixels else "unknown tokens"
+        what = (
+            "characters with no glyph (`pixlm check` lists them)"
+            if pixels or model.kind == "language"
+            else "unknown tokens"
+        )
         log.warning("%s %s hold %s.", f"{counts['with_unknowns']:,}", of_all, what)
     return counts
 

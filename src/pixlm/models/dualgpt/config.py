@@ -51,6 +51,8 @@ class DualGPTConfig(LlamaSettings):
     tokenizer: str | None = None
     # Keep only the tokens of a hub tokenizer that the training text needs.
     trim_tokenizer: bool = False
+    # In further training, give characters and graphemes that are new a token each.
+    extend_tokenizer: bool = True
     # A built-in script or a key map. By default the built-in one that the text is in.
     script: str | None = None
     max_patches: Annotated[int, Field(ge=2, le=32767)] = 1024
@@ -78,7 +80,7 @@ class DualGPTConfig(LlamaSettings):
 
 # All else is fixed once there are weights.
 CHANGEABLE = {
-    *("tokenizer", "trim_tokenizer", "script", "attention_dropout"),
+    *("tokenizer", "trim_tokenizer", "extend_tokenizer", "script", "attention_dropout"),
     *("pad_patches", "pair_share", "span_share", "picture_share"),
 }
 PRESETS = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from pixlm.models.attention import Packing
+from pixlm.models.attention import Packing, batches_by_size
 from pixlm.models.devices import send
 from pixlm.models.dualgpt.attention import Cache
 from pixlm.models.dualgpt.model import DualGPT, Patches
@@ -37,11 +37,9 @@ def generate(model: DualGPT, strips: Sequence[Patches]) -> list[Written]:
     values = _BATCH_VALUES.get(model.device.type, _ACCELERATOR_BATCH_VALUES)
     most = max(_LEAST_BATCH_PATCHES, values // (model.width * config.num_hidden_layers))
     sizes = np.array([model.max_length if config.pad_patches else len(strip) for strip in strips], np.int64)
-    order = np.argsort(sizes, kind="stable")
     written: dict[int, Written] = {}
-    for batch in np.split(order, np.flatnonzero(np.diff(np.cumsum(sizes[order]) // most)) + 1):
-        if len(batch):
-            written |= zip(batch.tolist(), _generate(model, [strips[n] for n in batch]), strict=True)
+    for batch in batches_by_size(sizes, most):
+        written |= zip(batch.tolist(), _generate(model, [strips[number] for number in batch]), strict=True)
     return [written[number] for number in range(len(strips))]
 
 

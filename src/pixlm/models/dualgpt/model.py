@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from transformers import LlamaConfig, LlamaModel
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike
+from pixlm.files import PathLike, write_text
 from pixlm.models.attention import Packing
 from pixlm.models.base import Encoded, Input
 from pixlm.models.config import with_settings
@@ -27,9 +27,11 @@ from pixlm.render.renderer import Renderer
 from pixlm.render.saved import CONFIG_NAME as RENDERER_FILE
 from pixlm.render.strips import Batch
 from pixlm.text.aksara import Script, open_script
+from pixlm.text.overlap import overlap_keys
 from pixlm.text.tokenizer import TOKENIZER_FILE, Tokenizer
 
 Patches = NDArray[np.uint8]
+_SEEN_FILE = "pretrained_on.txt"
 _PAPER_POINTS = 7
 _LAYOUTS = ("continuous", "centred")
 
@@ -77,6 +79,8 @@ class DualGPT(Drawing):
         self.width = width = config.hidden_size
         self.tokenizer: Tokenizer | None = None
         self.script: Script | None = None
+        # Hashes of the pre-training text. To pre-train on a pair is to train on the task.
+        self.seen: frozenset[str] = frozenset()
         settings = config.model_dump(include=set(LlamaSettings.model_fields))
         rotary = {"rope_type": "default", "rope_theta": settings.pop("rope_theta")}
         llama = LlamaConfig(**settings, rope_parameters=rotary, use_cache=False)
@@ -89,7 +93,7 @@ class DualGPT(Drawing):
     @classmethod
     def fresh(cls, config: DualGPTConfig, fonts: Sequence[PathLike] | None, layout: str | None) -> "DualGPT":
         script = open_script(config.script) if config.script else None
-        fonts = fonts or (script.fonts if script else None) or None
+        fonts = [*(script.fonts if script else ()), *(fonts or ())] or None
         layout = layout or ("continuous" if config.token_positions == "beside" else "centred")
         sizes = {"patch_size": config.patch_size, "max_patches": config.max_patches}
         model = cls(config, Renderer(fonts, layout, _PAPER_POINTS, **sizes))
@@ -114,8 +118,12 @@ class DualGPT(Drawing):
             model.tokenizer = Tokenizer.load(folder)
             if model.tokenizer.size > config.vocab_size:
                 raise PixlmError(f"The tokenizer in {folder} is larger than the model's. Restore its own.")
+        if (folder / _SEEN_FILE).exists():
+            model.seen = frozenset((folder / _SEEN_FILE).read_text(encoding="ascii").split())
         if name := config.script:
             model.script = open_script(folder / name if (folder / name).is_file() else name)
+            # From here on, the setting is one that the user has given.
+            model.configure(script=None)
         return model
 
     def change(self, settings: Mapping[str, Any]) -> None:
@@ -126,8 +134,8 @@ class DualGPT(Drawing):
                 f"A trained model keeps its {fixed[0]}. These may change: {', '.join(sorted(CHANGEABLE))}."
             )
         self.configure(**checked.model_dump(include=set(settings)))
-        if "script" in settings:
-            self.script = open_script(settings["script"])
+        if "script" in settings and checked.script:
+            self.script = open_script(checked.script)
             if fonts := [font for font in self.script.fonts if font not in self.renderer.fonts]:
                 self.renderer = self.renderer.replace(fonts=[*fonts, *self.renderer.fonts])
 
@@ -148,7 +156,7 @@ class DualGPT(Drawing):
             head.weight[:kept] = self.lm_token_head.weight[:kept]
         self.model.embed_tokens, self.lm_token_head = embedding, head
         self.model.config.vocab_size = size
-        self.configure(vocab_size=size, token_step=None)
+        self.configure(vocab_size=size)
 
     def require_tokenizer(self) -> Tokenizer:
         if self.tokenizer is None:
@@ -158,8 +166,11 @@ class DualGPT(Drawing):
             )
         return self.tokenizer
 
+    def has_seen(self, *texts: str) -> bool:
+        return bool(self.seen) and not self.seen.isdisjoint(overlap_keys(texts))
+
     def copy(self) -> "DualGPT":
-        shared = {id(part): part for part in (self.tokenizer, self.script)}
+        shared = {id(part): part for part in (self.tokenizer, self.script, self.seen)}
         return copy.deepcopy(self, shared)
 
     @property
@@ -244,3 +255,5 @@ class DualGPT(Drawing):
         write_config_and_weights(folder, settings, [], self.state_dict())
         self.renderer.save(folder)
         tokenizer.save(folder)
+        if self.seen:
+            write_text(folder / _SEEN_FILE, "\n".join(sorted(self.seen)))

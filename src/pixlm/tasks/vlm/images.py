@@ -2,14 +2,15 @@
 
 import logging
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
-from pixlm.render.pictures import Grey, png, side_by_side
+from pixlm.render.lines import line_spans
+from pixlm.render.pictures import Grey, ink_box, png, side_by_side
 from pixlm.render.renderer import Renderer
 from pixlm.render.saved import DPI
 from pixlm.text.paths import some
@@ -22,7 +23,6 @@ PAGE_FONT_SIZE = 18
 _LARGEST_FONT_SIZE = 72
 # In ems. A line has room for the deepest stacks, and is then cropped to its ink.
 _LINE_HEIGHT, _BASELINE, _LINE_WIDTH, _MARGIN = 6, 2.5, 36, 0.5
-_MOST_IN_A_LINE = 1000
 _STRIP_PATCHES = 1024
 _MOST_MISSING = 0.05
 
@@ -54,7 +54,7 @@ class Images:
         text = " ".join(text.split())
         if self._as_strip:
             return self.renderer(text).png()
-        strips = self.renderer.batch(list(self.lines(text)) or [""])
+        strips = self.renderer.batch(self.lines(text) or [""])
         lines = [_cropped(side_by_side(strip.patches[:-1])) for strip in strips]
         margin = math.ceil(_MARGIN * self.renderer.font_pixels)
         width = max(line.shape[1] for line in lines) + margin
@@ -63,15 +63,9 @@ class Images:
         ]
         return png(np.pad(np.concatenate(padded), ((margin, 0), (margin, 0)), constant_values=255))
 
-    def lines(self, text: str) -> Iterator[str]:
-        """The renderer may cut between syllables, and among spaced words that reads as a space."""
-        while text:
-            blocks = self.renderer.wrap(text[:_MOST_IN_A_LINE], _LINE_WIDTH // _LINE_HEIGHT)
-            end = int(blocks[0, 1]) if len(blocks) else len(text)
-            if end < len(text) and (space := text.rfind(" ", end // 2, end + 1)) > 0:
-                end = space
-            yield text[:end]
-            text = text[end:].lstrip()
+    def lines(self, text: str) -> list[str]:
+        spans = line_spans(self.renderer, text, _LINE_WIDTH // _LINE_HEIGHT)
+        return [text[start:end] for start, end in spans]
 
     def check(self, texts: Sequence[str]) -> dict[str, Any]:
         """Count what the pictures would lose, and refuse to pay for calls on pictures of boxes."""
@@ -103,5 +97,5 @@ class Images:
 
 
 def _cropped(line: Grey) -> Grey:
-    rows, columns = (np.flatnonzero((line < 255).any(axis)) for axis in (1, 0))
-    return line[rows[0] : rows[-1] + 1, : columns[-1] + 1] if len(rows) else line[:1, :1]
+    rows, columns = ink_box(line < 255)
+    return line[rows, : columns.stop]

@@ -8,15 +8,13 @@ from typing import Any
 import torch
 
 from pixlm.models.base import TextModel
-from pixlm.models.rendered import Drawing
 from pixlm.report.run import Exhibit
 from pixlm.runs import TASK_FOLDER, write_predictions
 from pixlm.tasks.reading import TaskReading, Tasks, examples_digest, task_paths
 from pixlm.tasks.scoring import Counts, Target, paired_test, text_keys
 from pixlm.text.labelled import Example, TaskData
-from pixlm.text.scripts import code_points
 from pixlm.train.settings import Training
-from pixlm.workflows.legibility import require_glyphs, sample_of
+from pixlm.workflows.legibility import sample_of
 from pixlm.workflows.run import Run
 
 
@@ -53,11 +51,6 @@ class Finetuning(ABC):
 
     @abstractmethod
     def exhibits(self, outcome: dict[str, Any], predicted: list[Target]) -> list[Exhibit]: ...
-
-    def require_glyphs(self, model: TextModel) -> None:
-        if isinstance(model, Drawing):
-            points = code_points("".join(self.sample))
-            require_glyphs(self.name, int((~model.renderer.drawable[points]).sum()), len(points))
 
     def identity(self) -> dict[str, Any]:
         return {

@@ -21,7 +21,7 @@ from pixlm.text.paths import some
 from pixlm.train.defaults import training_for
 from pixlm.train.settings import Stage
 from pixlm.workflows.finetunings.base import Finetuning
-from pixlm.workflows.legibility import count_unseen
+from pixlm.workflows.legibility import count_unseen, require_drawable
 from pixlm.workflows.run import Run
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Labelling(Finetuning):
         require_labels(data, self.ignore_labels)
         stage: Stage = "entities" if data.kind == "tagging" and marks_entities(self.labels) else data.kind
         self.settings = training_for(stage, model.preset, overrides)
-        self.require_glyphs(model)
+        require_drawable(self.name, model, self.sample)
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"labels": self.labels}

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+from itertools import chain
 from typing import Any
 
 import regex
@@ -12,14 +13,14 @@ from pixlm.errors import PixlmError
 from pixlm.models.dualgpt.model import DualGPT
 from pixlm.report.run import Exhibit, corpus_exhibit, seen_exhibit
 from pixlm.tasks.dual import DualPretraining, Pair
-from pixlm.text.aksara import detect_script, make_pairs
+from pixlm.text.aksara import make_pairs
 from pixlm.text.labelled import Example
+from pixlm.text.overlap import overlap_keys, split_sentences
 from pixlm.text.pairs import read_pairs
-from pixlm.text.scripts import code_points
 from pixlm.text.sources import Source, read_lines
-from pixlm.workflows.dualgpt import choose_tokenizer, fitting, learn_lines
+from pixlm.workflows.dualgpt import choose_tokenizer, fitting, learn_lines, script_for
 from pixlm.workflows.finetunings.transliterating import as_pairs
-from pixlm.workflows.legibility import choose_geometry, require_glyphs, sample_of
+from pixlm.workflows.legibility import choose_geometry, require_drawable, sample_of
 from pixlm.workflows.materials.base import Material, Request
 
 log = logging.getLogger(__name__)
@@ -40,13 +41,13 @@ class Pairs(Material):
     def __init__(self, model: DualGPT, request: Request) -> None:
         task = request.task
         # Pre-training on a pair is training on the task, so the task's held-out text must stay out.
-        barred = {text for pair in as_pairs([*task.dev, *task.test] if task else []) for text in pair}
+        barred = overlap_keys(chain(*as_pairs([*task.dev, *task.test] if task else [])))
         corpora: list[dict[str, Any]] = []
         parts = []
         for (name, source), budget in zip(request.sources.items(), request.budgets, strict=True):
             read = _read(model, name, source, request)
             distinct = list(dict.fromkeys(read))
-            pairs = [pair for pair in distinct if barred.isdisjoint(pair)]
+            pairs = [pair for pair in distinct if not barred or barred.isdisjoint(overlap_keys(pair))]
             if len(pairs) < len(distinct):
                 log.info(
                     "%d lines of %s are in the task's dev or test set, and are left out.",
@@ -68,8 +69,7 @@ class Pairs(Material):
             raise PixlmError("The corpus has no line to train on. Give more text.")
         everything += as_pairs(task.train) if task else []
         self.sample = sample_of([Example(*pair) for pair in everything if pair[0]])
-        points = code_points("".join(self.sample))
-        require_glyphs("the corpus", int((~model.renderer.drawable[points]).sum()), len(points))
+        require_drawable("the corpus", model, self.sample)
         fit = choose_geometry(model, self.sample, request.fresh, request.geometry)
         choose_tokenizer(model, everything)
         self.train: list[Pair] = []
@@ -84,6 +84,7 @@ class Pairs(Material):
             self.dev += dev
         if not request.settings.is_empty():
             learn_lines(model, self.train)
+            model.seen |= overlap_keys(chain(*self.train))
         self.results = {"fit": fit, "signature": model.renderer.signature, "corpora": corpora}
         self.identity = hashlib.sha256(json.dumps([self.train, self.dev]).encode()).hexdigest()
 
@@ -101,8 +102,9 @@ def _read(model: DualGPT, name: str, source: Source, request: Request) -> list[P
     latin: list[str] = []
     written: list[str] = []
     for line in read_lines(source, request.column):
-        (written if len(_OTHER_LETTER.findall(line.text)) * 4 > len(line.text) else latin).append(line.text)
-    script = model.script or detect_script(written[:1000])
+        (written if _is_written(line.text) else latin).append(line.text)
+    written = [sentence for text in written for sentence in split_sentences(text)]
+    script = script_for(model, written[:1000])
     if script is None and not written and model.tokenizer is None:
         raise PixlmError(
             f"{name} is in Latin letters alone. Say which script to write it in, as in --script javanese, or "
@@ -110,4 +112,10 @@ def _read(model: DualGPT, name: str, source: Source, request: Request) -> list[P
         )
     if script is None:
         return [(text, "") for text in written] + [("", text) for text in latin]
-    return [*make_pairs(latin, script), *((text, script.to_latin(text)) for text in written)]
+    # The rules pass another script through, and such a line has no Latin side.
+    read = ((text, script.to_latin(text)) for text in written)
+    return [*make_pairs(latin, script), *((text, "" if _is_written(each) else each) for text, each in read)]
+
+
+def _is_written(text: str) -> bool:
+    return len(_OTHER_LETTER.findall(text)) * 4 > len(text)
