@@ -36,12 +36,10 @@ class TaskReading:
         parts = [read_task(path, self.split_seed, *columns, need_training, kind) for path in task_paths(task)]
         if len({part.kind for part in parts}) != 1:
             raise PixlmError("Tasks that are trained jointly must be one or more, and of one kind.")
-        return TaskData(
-            parts[0].kind,
-            *([example for part in parts for example in getattr(part, split)] for split in _SPLITS),
-            dict(sum((Counter(part.skipped) for part in parts), Counter())),
-            tuple(split for split in _SPLITS if any(split in part.carved for part in parts)),
-        )
+        train, dev, test = ([each for part in parts for each in getattr(part, split)] for split in _SPLITS)
+        skipped = dict(sum((Counter(part.skipped) for part in parts), Counter()))
+        carved = tuple(split for split in _SPLITS if any(split in part.carved for part in parts))
+        return TaskData(parts[0].kind, train, dev, test, skipped, carved)
 
     def record(self, data: TaskData) -> dict[str, Any]:
         """With hashes of the texts that the model learned from or was chosen by, and none of the texts."""

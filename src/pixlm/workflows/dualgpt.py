@@ -53,7 +53,8 @@ def fitting(
     """The pairs that the model can hold, and counts. Cutting one side would teach it to make up the rest."""
     tokenizer = model.require_tokenizer()
     patches = model.renderer.measure([written for written, _ in pairs]).tolist()
-    tokens, unknown = [], 0
+    tokens: list[int] = []
+    unknown = 0
     for batch in batches(latin for _, latin in pairs):
         rows = tokenizer.encode(batch)
         tokens += map(len, rows)

@@ -85,7 +85,7 @@ class DualGPT(Drawing):
         rotary = {"rope_type": "default", "rope_theta": settings.pop("rope_theta")}
         llama = LlamaConfig(**settings, rope_parameters=rotary, use_cache=False)
         llama._attn_implementation = IMPLEMENTATION
-        self.model = LlamaModel(llama)
+        self.model: Any = LlamaModel(llama)
         self.model.embed_patches = nn.ModuleDict({"patch_embeddings": PatchEmbeddings(config)})
         self.lm_token_head = nn.Linear(width, config.vocab_size, bias=False)
         self.lm_pixel_head = nn.Linear(width, config.patch_size**2 * config.num_channels, bias=False)
