@@ -52,6 +52,9 @@ def test_a_run_learns_to_complete_words_and_accounts_for_its_text(adapt, corpus,
     (counts,) = results["corpora"]
     used = 8 * sum(counts[f"{part}_sequences"] for part in ("train", "dev", "test"))
     assert used + counts["characters_unused"] == counts["characters"] == len(corpus.read_text("utf-8")) + 1
+    scores = pixlm.evaluate(tmp_path, corpus)
+    assert scores["items"] + scores["skipped_as_seen"] == counts["characters"]
+    assert scores["items"] / counts["characters"] == pytest.approx(0.05, abs=0.01)
     assert results["cost"]["samples_per_second"] > 0
     if arm == "glyphs":
         assert results["glyphs"] == {"missing": [{"char": "河", "count": 1}], "identical": ["AА"]}

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from pixlm.corpus.store import StoredText
 from pixlm.errors import PixlmError
 from pixlm.models.devices import send
 from pixlm.models.glyph.model import GlyphModel
@@ -97,15 +98,24 @@ def log_probabilities(
 
 
 def score_text(model: GlyphModel, lines: Sequence[str]) -> dict[str, Any]:
-    """Every character of the lines and the break after each, read in sequences as in training."""
+    """Every character of the lines and the break after each, read in sequences as in training.
+
+    Of a corpus that the model trained on, only the test part is scored.
+    """
     if not any(lines):
         raise PixlmError("There is no text to score. Name a file that holds some.")
     codes = code_points(LINE_BREAK + LINE_BREAK.join(lines) + LINE_BREAK)
+    skipped = model.corpora.get(StoredText.spool(lines).digest, 0)
+    if skipped >= len(codes) - 1:
+        raise PixlmError("The model trained on all of this text. Score another, or hold some out in training.")
+    if skipped:
+        log.info("The model trained on this text, so only its test part, at the end, is scored.")
+    codes = codes[skipped:]
     length, count = model.max_length, len(codes) - 1
     padded = np.pad(codes, (0, -count % length), "edge")
     rows = np.lib.stride_tricks.sliding_window_view(padded, length + 1)[::length]
     _note_unreadable(model, codes)
-    return score_sequences(model, rows, count)
+    return score_sequences(model, rows, count) | {"skipped_as_seen": skipped}
 
 
 @torch.inference_mode()

@@ -42,6 +42,7 @@ class _Stored(GlyphConfig):
     seed: int
     vocabulary: Vocabulary
     decoder_config: dict[str, Any]
+    corpora: dict[str, int] = {}
 
 
 @contextmanager
@@ -62,6 +63,8 @@ class GlyphModel(TextModel):
     ) -> None:
         super().__init__()
         self.config, self.preset, self.seed = config, config.preset, seed
+        # For the digest of each corpus that it trained on, the characters before the test part.
+        self.corpora: dict[str, int] = {}
         self.glyphs = Glyphs(fonts, config.resolution, config.crop)
         self.decoder = decoder.requires_grad_(False) if config.frozen else decoder
         self.width = decoder.get_input_embeddings().embedding_dim
@@ -95,7 +98,7 @@ class GlyphModel(TextModel):
         table = weights.pop(_TABLE, None)
         require_match(weights, model.state_dict(), folder)
         model.load_state_dict(weights)
-        model.glyph_table = None if fonts else table
+        model.glyph_table, model.corpora = None if fonts else table, stored.corpora
         return model
 
     def untrained(self) -> "GlyphModel":
@@ -221,7 +224,7 @@ class GlyphModel(TextModel):
 
     def write_files(self, folder: Path) -> None:
         table = {_TABLE: self._table()} if self.config.input == "glyphs" else {}
-        settings = {"model_type": MODEL_TYPE, "seed": self.seed, **self._settings()}
+        settings = {"model_type": MODEL_TYPE, "seed": self.seed, "corpora": self.corpora, **self._settings()}
         write_config_and_weights(folder, settings, [], self.state_dict() | table)
         self.glyphs.save(folder)
 

@@ -18,6 +18,7 @@ from pixlm.report.run import Exhibit, corpus_exhibit
 from pixlm.tasks.next_character import predict_next, score_sequences
 from pixlm.tasks.next_character_scores import counting_baselines
 from pixlm.tasks.next_character_training import NextCharacter, Windows
+from pixlm.text.paths import some
 from pixlm.text.scripts import CODE_POINTS, code_points
 from pixlm.train.schedule import Schedule
 from pixlm.workflows.legibility import require_glyphs
@@ -84,6 +85,8 @@ class Sequences(Material):
                 share = f"{outside / count.sum():.0%}"
                 log.warning("%s of %s is outside the vocabulary, and cannot be predicted.", share, name)
             log.info("%s: %s training sequences of %d characters.", name, f"{len(part[0]):,}", length)
+            before_test = int(part[2][0] if len(part[2]) else end) - start
+            model.corpora[text.digest] = max(before_test, model.corpora.get(text.digest, 0))
             corpora.append(
                 {
                     "name": name,
@@ -215,16 +218,19 @@ def _survey(model: GlyphModel, characters: str, counts: NDArray[np.int64]) -> di
 
 def _glyph_exhibit(model: GlyphModel, survey: dict[str, Any]) -> Exhibit:
     config, shown = model.config, model.classes.characters[:_SHOWN_GLYPHS]
-    rows = [["No glyph", f"{item['char']} U+{ord(item['char']):04X}"] for item in survey["missing"]]
-    groups = [["Identical", _visible(group)] for group in survey["identical"]]
-    listed = rows[:_SHOWN_GROUPS] + groups[:_SHOWN_GROUPS]
+    kinds = {"No glyph": [item["char"] for item in survey["missing"]], "Identical": survey["identical"]}
+    listed = [
+        [kind, _visible(group), some([f"U+{ord(each):04X}" for each in group])]
+        for kind, groups in kinds.items()
+        for group in groups[:_SHOWN_GROUPS]
+    ]
     sheet = model.glyphs.sheet(shown, max(4, _SHEET_PIXELS // (config.resolution + 1)))
     return Exhibit(
         "What the model sees",
         f"Glyphs of {config.resolution} px from {model.fonts[0].path.name}, with the top {config.crop:.0%} "
-        f"kept. {len(rows):,} characters have no glyph, and {len(groups):,} groups draw to the same pixels. "
-        "results.json lists them all.",
-        table=[["", "Characters"], *listed] if listed else None,
+        f"kept. Characters with no glyph: {len(survey['missing']):,}. Groups that draw to the same pixels: "
+        f"{len(survey['identical']):,}. results.json lists them all.",
+        table=[["", "Characters", "Code points"], *listed] if listed else None,
         pictures=[(sheet, _visible(shown))],
     )
 
