@@ -7,7 +7,9 @@ import pytest
 from PIL import Image, ImageOps
 
 from pixlm.errors import PixlmError
+from pixlm.files import write_json
 from pixlm.render import pictures
+from pixlm.render.glyphs import Glyphs, glyph_fonts
 from pixlm.render.pictures import as_patches, ink_of, strip_patches
 
 
@@ -110,3 +112,15 @@ def test_a_notebook_shows_a_batch(renderer):
     assert np.array_equal(shown[-16:], batch[1].pixels)
     assert np.array_equal(shown[:16, : batch[0].pixels.shape[1]], batch[0].pixels)
     assert renderer.batch([])._repr_png_() is None
+
+
+def test_a_glyph_models_sheet(cli, tmp_path):
+    glyphs, out = Glyphs(glyph_fonts(), 8, 0.5), tmp_path / "sheet.png"
+    glyphs.save(tmp_path / "model")
+    write_json(tmp_path / "model" / "config.json", {"input": "glyphs", "resolution": 8, "crop": 0.5})
+    text = "永AА\U0010fffd"
+    result = cli("render", text, "--model", tmp_path, "--out", out, "--json").json
+    assert np.array_equal(np.asarray(Image.open(out)), glyphs.sheet(text))
+    assert (result["missing"], result["identical"]) == (["U+10FFFD"], ["AА"])
+    assert "--font-size" in cli("render", text, "--model", tmp_path, "--out", out, "--font-size", 9).err
+    assert "no strips" in cli("check", "-", "--model", tmp_path).err

@@ -28,5 +28,7 @@ def render(
     result = draw(text, out, words, model, fonts=fonts, layout=layout, max_patches=max_patches, **geometry)
     if json:
         print_json(result)
+    elif "glyphs" in result:
+        print(f"Wrote {out}: {result['glyphs']} glyphs.")
     else:
         print(f"Wrote {out}: {result['num_text_patches']} text patches and a closing black one.")

@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 
 CONFIG_NAME = "text_renderer_config.json"
 DPI = 120
+# What a glyph model records in place of a layout.
+GLYPH_LAYOUT = "glyphs"
 # Raised by any change that alters pixels.
 FORMAT_VERSION = 1
 ENGINES = f"harfbuzz {uharfbuzz.version_string()}, freetype {'.'.join(map(str, freetype.version()))}"

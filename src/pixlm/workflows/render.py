@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, atomic
+from pixlm.files import PathLike, atomic, read_json
+from pixlm.render import saved
+from pixlm.render.glyphs import Glyphs, glyph_fonts
+from pixlm.render.pictures import png
 from pixlm.render.renderer import Renderer
-from pixlm.render.saved import CONFIG_NAME
 from pixlm.render.strips import Input
 from pixlm.runs import ADAPTED_FOLDER, TASK_FOLDER
 from pixlm.text.paths import some
@@ -18,6 +20,7 @@ from pixlm.text.paths import some
 log = logging.getLogger(__name__)
 
 _MOST_NAMED = 20
+_MOST_GLYPHS = 10_000
 
 
 def render(
@@ -28,7 +31,8 @@ def render(
     Args:
         texts: One text or two; `-` stands for standard input.
         words: Draw the texts' words as a word list.
-        model: A model's folder or a run's, whose renderer `settings` then override.
+        model: A model's folder or a run's, whose renderer `settings` then override. A glyph model
+            gives a sheet of its images.
         settings: Arguments of `Renderer`. Those that are None keep their default.
     """
     if Path(out).suffix.lower() != ".png" or Path(out).is_dir():
@@ -40,6 +44,8 @@ def render(
     texts = [_standard_input() if text == "-" else text for text in texts]
     whole = " ".join(texts)
     item: Input = whole.split() if words else (texts[0], texts[1]) if len(texts) == 2 else whole
+    if model is not None and saved.recorded_layout(folder := _model_folder(model)) == saved.GLYPH_LAYOUT:
+        return _render_glyphs(whole, out, folder, settings | {"words": words or None})
     renderer = choose_renderer(model, **settings)
     strip = renderer(item)
     with atomic(out) as scratch:
@@ -48,9 +54,7 @@ def render(
     missing = (
         [char for char in dict.fromkeys(whole) if not renderer.drawable[ord(char)]] if strip.missing else []
     )
-    if missing:
-        names = [f"U+{ord(char):04X} {unicodedata.name(char, '')}".strip() for char in missing]
-        log.warning("No font has a glyph for %s. Add one that does with --font.", some(names, _MOST_NAMED))
+    missing_codes = _report_missing(missing)
     if strip.broken:
         log.warning("%d marks lack a base, and are drawn on dotted circles.", strip.broken)
     if strip.truncated:
@@ -69,7 +73,7 @@ def render(
         "num_text_patches": strip.num_text_patches,
         "word_starts": strip.word_starts,
         "truncated": strip.truncated,
-        "missing": [f"U+{ord(char):04X}" for char in missing],
+        "missing": missing_codes,
         "broken": strip.broken,
         "clipped_ink": clipped,
         "signature": renderer.signature,
@@ -81,13 +85,55 @@ def choose_renderer(model: PathLike | None, **settings: Any) -> Renderer:
     given = {name: value for name, value in settings.items() if value is not None}
     if model is None:
         return Renderer(**given)
-    folders = (Path(model, part) for part in (ADAPTED_FOLDER, TASK_FOLDER, ""))
-    saved = next((folder for folder in folders if (folder / CONFIG_NAME).is_file()), None)
-    if saved is None:
+    if saved.recorded_layout(folder := _model_folder(model)) == saved.GLYPH_LAYOUT:
         raise PixlmError(
-            f"{Path(model, CONFIG_NAME)} is missing. Give --model the folder of a model or of a run."
+            f"{model} reads a glyph at a time, and no strips. See them with `pixlm render --model`."
         )
-    return Renderer.load(saved, **given)
+    return Renderer.load(folder, **given)
+
+
+def _model_folder(model: PathLike) -> Path:
+    for part in (ADAPTED_FOLDER, TASK_FOLDER, ""):
+        if Path(model, part, saved.CONFIG_NAME).is_file():
+            return Path(model, part)
+    raise PixlmError(
+        f"{Path(model, saved.CONFIG_NAME)} is missing. Give --model the folder of a model or a run."
+    )
+
+
+def _render_glyphs(text: str, out: PathLike, folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    """A sheet of the images that a glyph model gets, one for each character."""
+    config, fonts = read_json(folder / "config.json"), settings.pop("fonts", None)
+    if config.get("input") == "index":
+        raise PixlmError(f"{folder} reads the numbers of characters, and no images. Name a model that does.")
+    if given := [name for name, value in settings.items() if value is not None]:
+        raise PixlmError(
+            f"--{given[0].replace('_', '-')} is a setting of strips. Leave it out for a glyph model."
+        )
+    if not 0 < len(text) <= _MOST_GLYPHS:
+        raise PixlmError(f"The text has {len(text):,} characters. Give a glyph model 1 to {_MOST_GLYPHS:,}.")
+    fonts = glyph_fonts(fonts or saved.read(folder, with_fonts=True)["fonts"])
+    glyphs, distinct = Glyphs(fonts, config["resolution"], config["crop"]), list(dict.fromkeys(text))
+    with atomic(out) as scratch:
+        scratch.write_bytes(png(glyphs.sheet(text)))
+    if identical := glyphs.identical(distinct):
+        log.warning(
+            "These groups are drawn alike: %s.", some([repr(group) for group in identical], _MOST_NAMED)
+        )
+    missing = _report_missing(glyphs.missing(distinct))
+    return {"out": str(out), "glyphs": len(text), "missing": missing, "identical": identical}
+
+
+def _report_missing(characters: list[str]) -> list[str]:
+    """Warn of characters with no glyph, and return their codes."""
+    codes = [f"U+{ord(char):04X}" for char in characters]
+    if codes:
+        names = [
+            f"{code} {unicodedata.name(char, '')}".strip()
+            for code, char in zip(codes, characters, strict=True)
+        ]
+        log.warning("No font has a glyph for %s. Add one that does with --font.", some(names, _MOST_NAMED))
+    return codes
 
 
 def _standard_input() -> str:
