@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 
 import pixlm
 from pixlm.text.aksara import open_script
+from pixlm.text.labelled import read_task
 
 WORDS = ["sega", "wong", "pasar", "tuku", "bali"]
 SIZES = {"hidden_size": 48, "intermediate_size": 96, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -133,6 +134,7 @@ def test_the_wrong_family_is_refused_with_the_remedy(run, data, toy, cli, tmp_pa
     )
     assert "keeps its hidden_size" in resized.err
     assert "Only a glyph model" in cli("predict", run, write("sega"), "--continue", 3).err
+    assert "fine-tuned on text in Javanese, and this is in Latin" in cli("predict", run, "sega").err
 
 
 @pytest.fixture(scope="module")
@@ -177,3 +179,10 @@ def test_evaluating_into_an_unfinished_run_leaves_it_alone(run, data, cli, tmp_p
     shutil.copy(run / "run.json", tmp_path)
     assert "unfinished run" in cli("evaluate", run, "--task", data / "pairs.tsv", "--out", tmp_path).err
     assert state.exists()
+
+
+def test_a_second_finetuning_is_not_tested_on_the_rows_of_the_first(run, data, tmp_path):
+    first = read_task(data / "pairs.tsv")
+    pixlm.finetune(run, data / "pairs.tsv", tmp_path / "run", steps=0, seed=1, fit=False)
+    tested = read(tmp_path / "run" / "predictions.json")["gold"]
+    assert tested and not {example.target for example in first.train} & set(tested)

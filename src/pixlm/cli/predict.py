@@ -1,5 +1,6 @@
 """`pixlm evaluate`, `predict` and `embed`."""
 
+import logging
 import os
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -23,6 +24,8 @@ from pixlm.cli.options import (
     print_json,
 )
 from pixlm.errors import PixlmError
+
+log = logging.getLogger(__name__)
 
 _FILE_HELP = "Texts, one to a line or row, or - for standard input."
 _PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif")
@@ -71,7 +74,8 @@ def evaluate(
             header, *rows = table(scores)
             print_table(header, rows)
             print()
-    print_scores({f"{scores['items']:,} items": scores})
+    things = "characters of running text" if "perplexity" in scores else "items"
+    print_scores({f"{scores['items']:,} {things}": scores})
 
 
 def predict(
@@ -106,6 +110,9 @@ def predict(
         if file and _is_picture_file(str(file)):
             named, file = [*named, file], None
         inputs = chain(named, _read(None, file, column), images or ())
+    for text in texts or ():
+        if os.path.isfile(text) and not _is_picture_file(text):  # noqa: PTH113 (Path's own raises on a long text)
+            log.warning("%s is read as a text. To read the lines of that file, use --file.", text)
     if pair:
         inputs = (_split_pair(text, number) for number, text in enumerate(inputs, 1))
     while chunk := list(islice(inputs, _TEXTS_AT_ONCE)):
@@ -121,7 +128,11 @@ def predict(
             else:
                 label = prediction["label"]
                 # A glyph model's next character may be a line break.
-                shown = label if label.strip() else ascii(label)
+                shown = (
+                    ascii(label)
+                    if len(label) == 1 and (label.isspace() or not label.isprintable())
+                    else label
+                )
                 print(f"{shown}\t{prediction['scores'][label]:.3f}")
 
 

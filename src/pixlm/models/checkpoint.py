@@ -50,8 +50,8 @@ def open_model(
         model = load_checkpoint(name, fonts, layout, within_run=_FINETUNED_FIRST[::-1])
         # For what is added to it, such as the rows of a larger tokenizer.
         torch.manual_seed(seed)
-        if settings and model.kind == "transliteration":
-            _dualgpt().change(model, settings)
+        if model.kind == "transliteration":
+            _dualgpt().reopen(model, settings or {})
         elif settings:
             raise PixlmError(f"{name} keeps the settings that it was trained with. Leave out --model-set.")
         return model
@@ -224,7 +224,9 @@ def _model_card(model: TextModel) -> str:
     }[model.kind]
     parameters = sum(parameter.numel() for parameter in model.parameters())
     fonts = ""
-    if isinstance(model, Drawing):
+    if model.kind == "language":
+        fonts = "\nThe fonts in this folder keep their own licences.\n"
+    elif isinstance(model, Drawing):
         fonts = (
             f"\nIt reads text as pixels, drawn with the fonts in this folder (signature "
             f"`{model.renderer.signature}`). The fonts keep their own licences.\n"

@@ -50,6 +50,8 @@ def score_notes(scores: dict[str, Any]) -> list[str]:
         )
     if scores.get("ignored_labels"):
         notes.append(f"Macro-F1 leaves out {', '.join(scores['ignored_labels'])}.")
+    if scores.get("unfinished"):
+        notes.append(f"The model came to no end on {scores['unfinished']:,} test items, and was stopped.")
     if scores.get("truncated"):
         notes.append(f"{scores['truncated']:,} test items were cut to the model's length.")
     if "chance" in scores:

@@ -2,7 +2,8 @@
 
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +13,8 @@ from pixlm.text.labelled import Example, TaskData
 from pixlm.text.scripts import TSHEGS
 from pixlm.text.units import units
 
+_MOST_CHARACTERS_FOR_NGRAMS = 2_000_000
+
 
 def score_baselines(task: TaskData, ignored_labels: Sequence[str]) -> dict[str, dict[str, Any]]:
     majority = Counter(label for example in task.train for label in as_list(example.target)).most_common(1)[
@@ -19,7 +22,14 @@ def score_baselines(task: TaskData, ignored_labels: Sequence[str]) -> dict[str, 
     ][0]
     predictions: dict[str, list[Any]]
     if task.kind == "classification":
-        predictions = {"majority class": [majority] * len(task.test), "tf-idf": _tfidf(task.train, task.test)}
+        train, test = tuple(task.train), tuple(task.test)
+        predictions = {
+            "majority class": [majority] * len(test),
+            "tf-idf": _tfidf(train, test, _units_and_pairs),
+        }
+        # Whole words are too rare to go by in a small task of an inflecting language.
+        if sum(len(text_of(example)) for example in train) <= _MOST_CHARACTERS_FOR_NGRAMS:
+            predictions["tf-idf of characters"] = _tfidf(train, test, _character_ngrams)
     else:
         predictions = {
             "majority class": [[majority] * len(example.input) for example in task.test],
@@ -39,13 +49,25 @@ def _units_and_pairs(example: Example) -> list[str]:
     return ["", *found, *map(" ".join, pairwise(found))]
 
 
-def _tfidf(train: Sequence[Example], test: Sequence[Example]) -> list[str]:
+def _character_ngrams(example: Example) -> list[str]:
+    words = [f" {word} " for word in text_of(example).casefold().split()]
+    return [
+        "",
+        *(word[at : at + n] for word in words for n in range(1, 5) for at in range(len(word) - n + 1)),
+    ]
+
+
+# A study scores one task's baselines for every condition and seed.
+@lru_cache(maxsize=8)
+def _tfidf(
+    train: tuple[Example, ...], test: tuple[Example, ...], features: Callable[[Example], list[str]]
+) -> list[str]:
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.pipeline import make_pipeline
     from sklearn.svm import LinearSVC
 
     most = MOST_LINEAR_WEIGHTS // len({example.target for example in train})
-    vectorizer = TfidfVectorizer(analyzer=_units_and_pairs, sublinear_tf=True, max_features=most)
+    vectorizer = TfidfVectorizer(analyzer=features, sublinear_tf=True, max_features=most)
     model = make_pipeline(vectorizer, LinearSVC(class_weight="balanced", random_state=0))
     with warnings.catch_warnings(action="ignore"):
         model.fit(train, [example.target for example in train])

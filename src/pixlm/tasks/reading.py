@@ -10,8 +10,9 @@ from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
-from pixlm.tasks.scoring import text_keys
+from pixlm.tasks.scoring import text_keys, text_of
 from pixlm.text.labelled import Example, TaskData, read_task
+from pixlm.text.scripts import script_counts
 
 _SPLITS = ("train", "dev", "test")
 Tasks = PathLike | Sequence[PathLike]
@@ -44,7 +45,13 @@ class TaskReading:
     def record(self, data: TaskData) -> dict[str, Any]:
         """With hashes of the texts that the model learned from or was chosen by, and none of the texts."""
         keys = {split: " ".join(sorted(text_keys(getattr(data, split)))) for split in ("train", "dev")}
-        return {"reading": asdict(self), "test_sha256": examples_digest(data.test), **keys}
+        scripts = sorted(script_counts("".join(map(text_of, data.train))))
+        return {
+            "reading": asdict(self),
+            "scripts": scripts,
+            "test_sha256": examples_digest(data.test),
+            **keys,
+        }
 
 
 def examples_digest(*splits: list[Example]) -> str:

@@ -105,7 +105,7 @@ def transliteration_columns(
         raise PixlmError(
             f"Cannot tell which columns of {table.file} hold the script and its Latin spelling: "
             f"{columns.describe(table.header, table.width)}. Give it the header latin<TAB>script, or give "
-            f"{_TEXT} the script and {_LABEL} the Latin."
+            f"{_TEXT} the script and {_LABEL} the Latin. `pixlm aksara --pairs` makes pairs from Latin text."
         )
     overrules = pair and pair.certain and label in (pair.script, pair.latin)
     return pair if kind or label is None or overrules else None

@@ -1,7 +1,7 @@
 """A trained model, ready to use: `pixlm.load`."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,21 +12,35 @@ from PIL.Image import Image
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.models.base import Encoder, Input, TextModel
-from pixlm.models.checkpoint import Fonts, load_checkpoint
+from pixlm.models.checkpoint import Fonts, load_checkpoint, task_record
 from pixlm.models.devices import Precision, autocast, pick_device
+from pixlm.models.rendered import Drawing
+from pixlm.render.renderer import Renderer
 from pixlm.tasks.inference import embeddings, logits
 from pixlm.tasks.supervised import best_labels
 from pixlm.text.paths import some
+from pixlm.text.scripts import script_counts, script_name
 from pixlm.workflows.legibility import count_unfinished, count_unseen
 
 log = logging.getLogger(__name__)
 
+_SCRIPT_SAMPLE = 200
+
 
 class Model:
-    def __init__(self, network: TextModel, precision: Precision = "float32") -> None:
+    def __init__(
+        self, network: TextModel, precision: Precision = "float32", scripts: Sequence[str] = ()
+    ) -> None:
+        # Those of the text that it was fine-tuned on.
+        self._scripts = scripts
         self.network, self.precision = network, precision
         self.kind = network.kind
         self.labels = network.labels if isinstance(network, Encoder) else []
+
+    @property
+    def renderer(self) -> Renderer | None:
+        """What draws the model's strips, if it reads any."""
+        return self.network.renderer if isinstance(self.network, Drawing) else None
 
     def __repr__(self) -> str:
         labels = f" with {len(self.labels)} labels" if self.labels else ""
@@ -45,14 +59,25 @@ class Model:
             raise PixlmError(f"Only a glyph model continues a text, and this is a {self.kind} model.")
         if self.kind == "pretraining":
             raise PixlmError("This model has no task head. Run `pixlm finetune` on it, or use `pixlm embed`.")
+        inputs = [texts] if isinstance(texts, str) or _is_picture(texts) else list(texts)
+        self._warn_of_other_scripts(inputs)
         with autocast(network.device, self.precision):
             if isinstance(network, Encoder):
-                return self._label(network, _as_inputs(texts))
+                return self._label(network, _as_inputs(inputs))
             if self.kind == "transliteration":
-                return _transliterate(network, texts)
+                return _transliterate(network, inputs)
             from pixlm.tasks.next_character import predict_next
 
-            return predict_next(network, _as_strings(texts), continue_by)
+            return predict_next(network, _as_strings(inputs), continue_by)
+
+    def _warn_of_other_scripts(self, inputs: list[Any]) -> None:
+        sample = inputs[:: 1 + len(inputs) // _SCRIPT_SAMPLE] if self._scripts else []
+        counts = script_counts("".join(item for item in sample if isinstance(item, str)))
+        if 2 * sum(counts[script] for script in self._scripts) < counts.total():
+            learned, given = (
+                some([script_name(name) for name in names]) for names in (self._scripts, counts)
+            )
+            log.warning("The model was fine-tuned on text in %s, and this is in %s.", learned, given)
 
     def _label(self, network: Encoder, inputs: list[Any]) -> list[dict[str, Any]]:
         if self.kind == "tagging":
@@ -85,10 +110,9 @@ class Model:
         return outputs.values
 
 
-def _transliterate(network: Any, texts: Any) -> list[dict[str, Any]]:
+def _transliterate(network: Any, inputs: list[Any]) -> list[dict[str, Any]]:
     from pixlm.tasks.transliteration import transliterate
 
-    inputs = [texts] if isinstance(texts, str) or _is_picture(texts) else list(texts)
     _as_strings(["" if _is_picture(item) else item for item in inputs])
     readings = transliterate(network, inputs)
     count_unseen(network, "texts", np.zeros_like(readings.missing), readings.missing)
@@ -130,4 +154,6 @@ def load(
     if precision not in get_args(Precision):
         raise PixlmError(f"There is no precision {precision!r}. Choose from: {some(get_args(Precision))}.")
     target = pick_device(device)
-    return Model(load_checkpoint(model, fonts, layout).to(target), precision)
+    return Model(
+        load_checkpoint(model, fonts, layout).to(target), precision, task_record(model).get("scripts", ())
+    )

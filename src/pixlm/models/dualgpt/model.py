@@ -31,7 +31,7 @@ from pixlm.text.overlap import overlap_keys
 from pixlm.text.tokenizer import TOKENIZER_FILE, Tokenizer
 
 Patches = NDArray[np.uint8]
-_SEEN_FILE = "pretrained_on.txt"
+_HASH_FILES = {"seen": "pretrained_on.txt", "tuned_on": "finetuned_on.txt"}
 _PAPER_POINTS = 7
 _LAYOUTS = ("continuous", "centred")
 
@@ -81,6 +81,8 @@ class DualGPT(Drawing):
         self.script: Script | None = None
         # Hashes of the pre-training text. To pre-train on a pair is to train on the task.
         self.seen: frozenset[str] = frozenset()
+        # Those of the last fine-tuning, which join the others when the model trains again.
+        self.tuned_on: frozenset[str] = frozenset()
         settings = config.model_dump(include=set(LlamaSettings.model_fields))
         rotary = {"rope_type": "default", "rope_theta": settings.pop("rope_theta")}
         llama = LlamaConfig(**settings, rope_parameters=rotary, use_cache=False)
@@ -118,16 +120,18 @@ class DualGPT(Drawing):
             model.tokenizer = Tokenizer.load(folder)
             if model.tokenizer.size > config.vocab_size:
                 raise PixlmError(f"The tokenizer in {folder} is larger than the model's. Restore its own.")
-        if (folder / _SEEN_FILE).exists():
-            model.seen = frozenset((folder / _SEEN_FILE).read_text(encoding="ascii").split())
+        for part, file in _HASH_FILES.items():
+            if (folder / file).exists():
+                setattr(model, part, frozenset((folder / file).read_text(encoding="ascii").split()))
         if name := config.script:
             model.script = open_script(folder / name if (folder / name).is_file() else name)
             # From here on, the setting is one that the user has given.
             model.configure(script=None)
         return model
 
-    def change(self, settings: Mapping[str, Any]) -> None:
-        """The user's settings for further training."""
+    def reopen(self, settings: Mapping[str, Any]) -> None:
+        """For further training, with the user's settings."""
+        self.seen, self.tuned_on = self.seen | self.tuned_on, frozenset()
         checked = with_settings(self.config, settings, "this DualGPT")
         if fixed := sorted(settings.keys() - CHANGEABLE):
             raise PixlmError(
@@ -255,5 +259,6 @@ class DualGPT(Drawing):
         write_config_and_weights(folder, settings, [], self.state_dict())
         self.renderer.save(folder)
         tokenizer.save(folder)
-        if self.seen:
-            write_text(folder / _SEEN_FILE, "\n".join(sorted(self.seen)))
+        for part, file in _HASH_FILES.items():
+            if hashes := getattr(self, part):
+                write_text(folder / file, "\n".join(sorted(hashes)))

@@ -20,7 +20,7 @@ _FROM_SCRATCH = {
 }
 _TINY: dict[Stage, dict[str, Any]] = {
     "pretraining": {**_FROM_SCRATCH, "minutes": 10, "epochs": 100, "held_out_blocks": 200},
-    "transliteration": {**_FROM_SCRATCH, "minutes": 20, "epochs": 100},
+    "transliteration": {**_FROM_SCRATCH, "minutes": 20, "epochs": 100, "dev_every": 1000},
 }
 
 

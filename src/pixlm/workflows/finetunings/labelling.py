@@ -27,6 +27,13 @@ from pixlm.workflows.run import Run
 log = logging.getLogger(__name__)
 
 
+def _alone(scores: dict[str, float]) -> str:
+    return (
+        "The model blends its network with a linear classifier of pixel hashes. On the test set the network "
+        f"alone scores {scores['network']:.1f}, and the linear classifier alone {scores['linear']:.1f}."
+    )
+
+
 class Labelling(Finetuning):
     metric = "macro_f1"
 
@@ -64,14 +71,19 @@ class Labelling(Finetuning):
         if blended:
             # An earlier task's linear path would sway the choice of the best weights.
             blended.set_linear_path(LinearPath(0, len(self.labels)))
-        outcome: dict[str, Any] = {"training": run.train(stage, objective, settings, title) | unseen}
+        outcome: dict[str, Any] = {
+            "training": run.train(stage, objective, settings, title + " (the network alone)" * bool(blended))
+            | unseen
+        }
         if blended:
             add_linear_path(blended, objective)
-            outcome["paths"] = {
+            paths: dict[str, Any] = {
                 "blend": blended.blend.tolist(),
                 "dev": score_paths(blended, data.dev, self.ignore_labels),
                 "test": score_paths(blended, data.test, self.ignore_labels),
             }
+            outcome["paths"] = paths
+            log.info("%s", _alone(paths["test"]))
         return model, outcome
 
     @staticmethod
@@ -92,10 +104,5 @@ class Labelling(Finetuning):
         return resampled_macro_f1(self.gold, [predicted], self.ignore_labels)
 
     def exhibits(self, outcome: dict[str, Any], predicted: list[Target]) -> list[Exhibit]:
-        paths = ""
-        if "paths" in outcome:
-            alone = outcome["paths"]["test"]
-            paths = "Alone, its network scores {network:.1f} and its linear path {linear:.1f}.".format(
-                **alone
-            )
+        paths = _alone(outcome["paths"]["test"]) if "paths" in outcome else ""
         return [Exhibit("The final model by label", paths, table=label_table(outcome["test"]))]

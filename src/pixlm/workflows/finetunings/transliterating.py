@@ -19,6 +19,7 @@ from pixlm.tasks.transliteration import transliterate
 from pixlm.text.aksara import detect_script
 from pixlm.text.aksara.script import BUILT_IN
 from pixlm.text.labelled import Example, TaskData
+from pixlm.text.overlap import overlap_keys
 from pixlm.train.defaults import training_for
 from pixlm.workflows.dualgpt import choose_tokenizer, fitting, learn_lines
 from pixlm.workflows.finetunings.base import Finetuning
@@ -40,7 +41,7 @@ def unseen_by(model: DualGPT, examples: Sequence[Example]) -> list[Example]:
 
 
 def _holding_out_unseen(model: DualGPT, data: TaskData) -> TaskData:
-    """Splits that are ours to draw are drawn again, from the rows that the model did not pre-train on."""
+    """Splits that are ours to draw are drawn again, from the rows that the model has not trained on."""
     splits = {name: getattr(data, name) for name in data.carved}
     drawn = [example for split in splits.values() for example in split]
     if len(unseen_by(model, drawn)) == len(drawn):
@@ -49,12 +50,12 @@ def _holding_out_unseen(model: DualGPT, data: TaskData) -> TaskData:
     free = list({text_key(example): example for example in unseen_by(model, rows)}.values())
     if len(free) < len(splits):
         raise PixlmError(
-            "The model pre-trained on all of this task's rows, so none can be held out. Give a folder with "
+            "The model has trained on all of this task's rows, so none can be held out. Give a folder with "
             "train, dev and test files, or run `pixlm adapt` with --task, which keeps them out."
         )
     held = {name: free[turn :: len(splits)][: len(splits[name])] for turn, name in enumerate(splits)}
     log.info(
-        "The model pre-trained on rows of this task, so %d others are held out.", sum(map(len, held.values()))
+        "The model has trained on rows of this task, so %d others are held out.", sum(map(len, held.values()))
     )
     keys = text_keys(chain(*held.values()))
     return replace(data, train=[example for example in rows if text_key(example) not in keys], **held)  # type: ignore[arg-type]
@@ -84,6 +85,7 @@ class Transliterating(Finetuning):
         pairs, counts = fitting(model, pairs, self.name)
         if not self.settings.is_empty():
             learn_lines(model, pairs)
+            model.tuned_on = frozenset(overlap_keys(chain(*pairs)))
         objective = ImageToText(model, pairs, as_pairs(self.data.dev))
         tokenizer = {"kind": objective.tokenizer.kind, "size": objective.tokenizer.size}
         return model, {
@@ -103,7 +105,7 @@ class Transliterating(Finetuning):
         scores["against_decoded_ids"] = score_texts(tokenizer.decode(tokenizer.encode(gold)), predicted)
         new = set(unseen_by(model, test))
         if flattering := sum(example not in new for example in test):
-            log.warning("The model pre-trained on %d of the %d test items.", flattering, len(test))
+            log.warning("The model has trained on %d of the %d test items.", flattering, len(test))
         unseen = [
             n for n, example in enumerate(test) if example in new and text_key(example) not in trained_on
         ]

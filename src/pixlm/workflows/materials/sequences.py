@@ -137,7 +137,11 @@ class Sequences(Material):
         return [
             *([_glyph_exhibit(trained, results["glyphs"])] if trained.config.input == "glyphs" else []),
             corpus_exhibit(results, _COLUMNS),
-            Exhibit("Continuations", table=[["Text", "The model goes on", "The corpus goes on"], *continued]),
+            Exhibit(
+                "Continuations",
+                table=[["Text", "The model goes on", "The corpus goes on"], *continued],
+                text_columns=3,
+            ),
             Exhibit("Cost", table=[["", "Cost"], *costs]),
         ]
 
@@ -224,14 +228,15 @@ def _glyph_exhibit(model: GlyphModel, survey: dict[str, Any]) -> Exhibit:
         for kind, groups in kinds.items()
         for group in groups[:_SHOWN_GROUPS]
     ]
+    fonts = some([font.path.name for font in model.fonts])
     sheet = model.glyphs.sheet(shown, max(4, _SHEET_PIXELS // (config.resolution + 1)))
     return Exhibit(
         "What the model sees",
-        f"Glyphs of {config.resolution} px from {model.fonts[0].path.name}, with the top {config.crop:.0%} "
+        f"Glyphs of {config.resolution} px from {fonts}, with the top {config.crop:.0%} "
         f"kept. Characters with no glyph: {len(survey['missing']):,}. Groups that draw to the same pixels: "
         f"{len(survey['identical']):,}. results.json lists them all.",
         table=[["", "Characters", "Code points"], *listed] if listed else None,
-        pictures=[(sheet, _visible(shown))],
+        pictures=[(sheet, " ".join(_visible(shown)))],
     )
 
 
