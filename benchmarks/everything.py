@@ -26,7 +26,7 @@ from everything_jobs import CASES, JOBS, MODELS, names, write_inputs
 
 SCALES = (1, 10)
 MOST_RATIO = 12
-_QUICK_SECONDS = 0.5
+_QUICK_SECONDS = 1
 # ru_maxrss is in kilobytes on Linux and in bytes on macOS.
 _MEGABYTE = 1e6 if sys.platform == "darwin" else 1e3
 
