@@ -66,7 +66,7 @@ class Glyphs:
     def save(self, folder: PathLike) -> None:
         """The fonts with their hashes, where every checkpoint keeps them."""
         geometry = {"font_size": _EM * 72 / saved.DPI, "baseline": _BASELINE, "patch_size": _CANVAS}
-        saved.write(folder, self.fonts, {"layout": "glyphs", "max_patches": 1, **geometry})
+        saved.write(folder, self.fonts, {"layout": saved.GLYPH_LAYOUT, "max_patches": 1, **geometry})
 
     def _canvas(self, character: str) -> NDArray[np.float32]:
         # A line break is solid ink, so that it differs from a space.

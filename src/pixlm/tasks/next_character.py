@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -107,7 +107,9 @@ def score_text(model: GlyphModel, lines: Sequence[str]) -> dict[str, Any]:
     codes = code_points(LINE_BREAK + LINE_BREAK.join(lines) + LINE_BREAK)
     skipped = model.corpora.get(StoredText.spool(lines).digest, 0)
     if skipped >= len(codes) - 1:
-        raise PixlmError("The model trained on all of this text. Score another, or hold some out in training.")
+        raise PixlmError(
+            "The model trained on all of this text. Score another, or hold some out in training."
+        )
     if skipped:
         log.info("The model trained on this text, so only its test part, at the end, is scored.")
     codes = codes[skipped:]
@@ -144,15 +146,18 @@ def _judge(model: GlyphModel, states: Tensor, classes: NDArray[np.int64]) -> tup
 def _states(model: GlyphModel, texts: Sequence[str]) -> Iterator[tuple[list[int], Tensor]]:
     """The decoder's states for batches of texts of one length, with the numbers of those texts."""
     model.eval()
+    for numbers in batches_by_length(texts, lambda length: _rows_at_once(model, length)):
+        codes = code_points("".join(texts[number] for number in numbers)).reshape(len(numbers), -1)
+        yield numbers, model.states(model.vectors(codes))
+
+
+def batches_by_length(texts: Sequence[str], size: Callable[[int], int]) -> Iterator[list[int]]:
+    """The numbers of texts of one length, at most `size(length)` at a time."""
     by_length = defaultdict(list)
     for number, text in enumerate(texts):
         by_length[len(text)].append(number)
     for length, numbers in by_length.items():
-        size = _rows_at_once(model, length)
-        for start in range(0, len(numbers), size):
-            batch = numbers[start : start + size]
-            codes = code_points("".join(texts[number] for number in batch)).reshape(-1, length)
-            yield batch, model.states(model.vectors(codes))
+        yield from (numbers[at : at + size(length)] for at in range(0, len(numbers), size(length)))
 
 
 def _rows_at_once(model: GlyphModel, length: int) -> int:

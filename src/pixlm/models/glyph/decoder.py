@@ -12,7 +12,12 @@ from pixlm.errors import PixlmError
 from pixlm.hub import download, is_hub_id
 from pixlm.models.glyph.config import GlyphConfig
 
-_NO_TOKENS = {"vocab_size": 1, "pad_token_id": None, "bos_token_id": None, "eos_token_id": None}
+_NO_TOKENS: dict[str, Any] = {
+    "vocab_size": 1,
+    "pad_token_id": None,
+    "bos_token_id": None,
+    "eos_token_id": None,
+}
 _FAILURES = (OSError, ValueError, KeyError, RuntimeError, SafetensorError)
 
 
@@ -61,7 +66,7 @@ def _sized(config: GlyphConfig) -> Any:
         "intermediate_size": 4 * width,
         "max_position_embeddings": config.sequence_length,
     }
-    kind = transformers.CONFIG_MAPPING[config.decoder]
+    kind: Any = transformers.CONFIG_MAPPING[config.decoder]
     usual = kind()
     return kind(**{name: size for name, size in sizes.items() if hasattr(usual, name)})
 
@@ -86,9 +91,10 @@ def _from_folder(folder: Path, config: GlyphConfig) -> Any:
     layout = _adjusted(transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False), config)
     if not config.pretrained:
         return build_decoder(layout.to_dict())
-    network, report = transformers.AutoModelForCausalLM.from_pretrained(
+    loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
         folder, config=layout, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
     )
+    network, report = loaded
     if absent := sorted(
         name for name in report["missing_keys"] if name.startswith(network.base_model_prefix)
     ):

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
+from pydantic import Field
 from torch import Tensor, nn
 
 from pixlm.errors import PixlmError
@@ -42,7 +43,7 @@ class _Stored(GlyphConfig):
     seed: int
     vocabulary: Vocabulary
     decoder_config: dict[str, Any]
-    corpora: dict[str, int] = {}
+    corpora: dict[str, int] = Field(default_factory=dict)
 
 
 @contextmanager
