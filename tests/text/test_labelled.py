@@ -215,3 +215,10 @@ def test_treebank_matches_the_librarys_own_reader(shared):
     trees = [tree.filter(id=lambda id: isinstance(id, int)) for tree in conllu.parse(path.read_text("utf-8"))]
     expected = [([word["form"] for word in tree], [word["upos"] for word in tree]) for tree in trees]
     assert read_task(path, need_training=False).test == expected
+
+
+def test_a_task_too_large_for_memory_is_refused_unread(tmp_path):
+    with (tmp_path / "train.tsv").open("wb") as file:
+        file.truncate(5_000_000_000)
+    with pytest.raises(PixlmError, match="at most 4 GB"):
+        read_task(tmp_path)

@@ -30,6 +30,7 @@ _SPLIT_WORDS = {
 }
 _UNSPLIT = "all"
 _HELD_OUT_SHARE = 0.1
+_MOST_BYTES = 4_000_000_000
 _SNIFFED_LINES = 3000
 
 
@@ -188,6 +189,11 @@ def read_files(
     kind: Kind | None = None,
 ) -> tuple[bool, dict[str, list[Example]]]:
     """Whether the files hold transliterations, and the examples of each, by one choice of columns."""
+    if (size := sum(file.stat().st_size for file in files if file.is_file())) > _MOST_BYTES:
+        raise PixlmError(
+            f"{paths.some(files, 3)}: {size / 1e9:.1f} GB of examples, which are held in memory. "
+            f"Give at most {_MOST_BYTES / 1e9:.0f} GB."
+        )
     stored = [file for file in files if paths.format_of(file) == "parquet"]
     lines = {paths.label(file): list(text_lines(file)) for file in files if file not in stored}
     forms = {
