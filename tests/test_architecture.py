@@ -6,8 +6,8 @@ from pathlib import Path
 import pixlm
 
 LAYERS = [
-    *("errors", "files", "hub", "runs", "text", "render", "corpus", "similarity", "models", "tasks", "train"),
-    *("analysis", "studies", "report", "workflows", "cli"),
+    *("errors", "console", "files", "hub", "runs", "text", "render", "corpus", "similarity", "models"),
+    *("tasks", "train", "analysis", "studies", "report", "workflows", "cli"),
 ]
 SOURCE = Path(pixlm.__file__).parent
 

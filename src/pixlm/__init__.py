@@ -1,5 +1,6 @@
 """Language models that read text as pixels."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -28,7 +29,15 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'pixlm' has no attribute {name!r}")
-    return getattr(import_module(f"pixlm.{_HOMES[name]}"), name)
+
+    def load() -> Any:
+        return getattr(import_module(f"pixlm.{_HOMES[name]}"), name)
+
+    if "IPython" not in sys.modules:
+        return load()
+    from pixlm.report.notebook import for_notebook
+
+    return for_notebook(name, load)
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,7 @@
 """The one exception for mistakes that a user can mend."""
 
+from collections.abc import Collection
+from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -9,12 +11,17 @@ if TYPE_CHECKING:
 class PixlmError(Exception):
     """Names the cause and the remedy. The command line prints it with no traceback."""
 
+    def _render_traceback_(self) -> list[str]:
+        """So does a notebook."""
+        return [f"PixlmError: {self}"]
 
-def explain(error: "ValidationError") -> str:
-    """A settings check's findings on one line, each with the name of its setting."""
+
+def explain(error: "ValidationError", known: Collection[str] = ()) -> str:
+    """A settings check's findings on one line, each with its setting's name, and any `known` one near it."""
     findings = []
     for finding in error.errors():
         place = ".".join(str(part) for part in finding["loc"])
-        problem = "no such setting" if finding["type"] == "extra_forbidden" else finding["msg"]
+        hint = "".join(f" (did you mean {near!r}?)" for near in get_close_matches(place, known, n=1))
+        problem = f"no such setting{hint}" if finding["type"] == "extra_forbidden" else finding["msg"]
         findings.append(f"{place}: {problem}".removeprefix(": ").replace("Value error, ", ""))
     return "; ".join(findings) + "."

@@ -113,7 +113,8 @@ def test_the_command_writes_a_report(saved, tmp_path, cli):
     assert all(np.isfinite(value) for value in results["summary"].values())
     assert results["confusables"]["given"]["cases"][1]["probabilities"]["龘"] is None
     page = (out / "report.html").read_text()
-    assert page.count("data:image/png") == 3 and "<script>" not in page and "&lt;script&gt;" in page
+    assert (page.count(' src="data:image/png'), page.count('srcset="data:image/png')) == (3, 3)
+    assert "<script>" not in page and "&lt;script&gt;" in page
 
     assert "--overwrite" in cli("analyze", saved / "index", *options).err
     assert "balanced pairs" in cli("analyze", saved / "index", *options, "--overwrite").out

@@ -180,7 +180,7 @@ def test_report_keeps_names_as_text_and_is_not_overwritten(target, tmp_path):
     result = pixlm.similar(target, candidates, out=tmp_path / "run")
     page = (tmp_path / "run/report.html").read_text("utf-8")
     assert "<script>" not in page and "&lt;script&gt;dz_Tibt" in page
-    assert (page.count("<img"), page.count("<svg")) == (len(LANGUAGES) + 1, 2)
+    assert (page.count("<img"), page.count('role="img"')) == (len(LANGUAGES) + 1, 2)
     assert json.loads((tmp_path / "run/results.json").read_text("utf-8")) == result
     with pytest.raises(pixlm.PixlmError, match="--overwrite"):
         pixlm.similar(target, candidates, out=tmp_path / "run")
@@ -192,6 +192,8 @@ def test_atlas_is_cached_and_mended(cli, target, tmp_path):
     assert names(first.json)[0] == "dz_Tibt"
     assert [each["name"] for each in first.json["left_out"]] == ["xx"]
     again = cli("similar", target, "--json")
+    assert "1 of the atlas's" in first.err
+    assert not any("left out" in warning for warning in first.json["warnings"])
     assert "Drawing" in first.err and "Drawing" not in again.err
     assert again.out == first.out
     (cache,) = (tmp_path / "cache/pixlm").iterdir()

@@ -31,8 +31,7 @@ def analyze(
     json: Json = False,
 ) -> None:
     """What has a glyph model made of its characters? Geometry, confusable pairs and attribution."""
-    from pixlm.cli.scores import print_table
-    from pixlm.report.analysis import main_tables
+    from pixlm.report.summaries import analysis_summary
     from pixlm.runs import REPORT_FILE
     from pixlm.workflows.analyze import CASES
     from pixlm.workflows.analyze import analyze as run
@@ -52,7 +51,5 @@ def analyze(
     if json:
         print_json(results)
         return
-    for header, *rows in main_tables(results):
-        print_table(header, rows)
-        print()
+    print(analysis_summary(results), end="\n\n")
     print("For pictures and more tables, pass --out DIR." if out is None else f"Wrote {out / REPORT_FILE}.")

@@ -21,7 +21,6 @@ def check(
     json: Json = False,
 ) -> None:
     """Can the model see this script? Finds missing glyphs, lost ink and look-alikes, and a size that fits."""
-    from pixlm.report.check import summary
     from pixlm.workflows.check import check as run
 
     result = run(
@@ -38,5 +37,5 @@ def check(
     if json:
         print_json(result.to_json())
     else:
-        print(summary(result))
+        print(result)
         print("For pictures, pass --out check.html." if out is None else f"Wrote {out}.")

@@ -49,8 +49,7 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score a model on a task's test set, with intervals. A glyph model takes questions or running text."""
-    from pixlm.cli.scores import print_scores, print_table
-    from pixlm.report.scores import label_table, subject_table
+    from pixlm.report.summaries import evaluation_summary
     from pixlm.workflows.evaluate import evaluate
 
     scores = evaluate(
@@ -68,14 +67,8 @@ def evaluate(
     )
     if as_json:
         print_json(scores)
-        return
-    for key, table in (("by_label", label_table), ("by_subject", subject_table)):
-        if key in scores:
-            header, *rows = table(scores)
-            print_table(header, rows)
-            print()
-    things = "characters of running text" if "perplexity" in scores else "items"
-    print_scores({f"{scores['items']:,} {things}": scores})
+    else:
+        print(evaluation_summary(scores))
 
 
 def predict(

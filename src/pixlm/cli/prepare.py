@@ -1,13 +1,11 @@
 """`pixlm prepare`."""
 
-from collections import defaultdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from pixlm.cli.options import Column, Corpora, Fonts, Json, Layout, Overwrite, print_json
-from pixlm.text.paths import some
 
 Skip = Annotated[
     list[str] | None,
@@ -39,6 +37,7 @@ def prepare(
     json: Json = False,
 ) -> None:
     """Clean, filter and pack text, and count all that is dropped."""
+    from pixlm.report.summaries import preparation_summary
     from pixlm.workflows.prepare import prepare
 
     results = prepare(
@@ -55,34 +54,5 @@ def prepare(
     if json:
         print_json(results)
     else:
-        _print_summary(results, out)
-
-
-def _print_summary(results: dict[str, Any], out: Path) -> None:
-    lines, characters, packed = results["lines"], results["characters"], results["corpus"]
-    alike = defaultdict(list)
-    for source in results["sources"]:
-        alike[_describe(source)].append(source["name"])
-    for description, names in alike.items():
-        print(f"{some(names)}: {description}")
-    print(f"Kept {lines['kept']:,} of {lines['read']:,} lines.")
-    _print_counts("dropped", lines["dropped"])
-    print(f"Kept {characters['kept']:,} of {characters['read']:,} characters.")
-    _print_counts(
-        "removed", characters["removed"] | {"in dropped lines": sum(characters["in_dropped_lines"].values())}
-    )
-    print(f"Packed {packed['blocks']:,} blocks of {packed['patches']:,} patches in all into {out}.")
-    _print_counts("blocks dropped", {"too short": packed["short_blocks_dropped"]})
-
-
-def _describe(source: dict[str, Any]) -> str:
-    # An unknown language gets the name of its nearest known one, so this is no claim about the text.
-    language = f", filtered for language as {source['language']}" if source["language"] else ""
-    idle = "".join(f"\n  no {name} filter: {why}" for name, why in source["idle_filters"].items())
-    return f"script {'+'.join(source['scripts']) or 'none'}{language}{idle}"
-
-
-def _print_counts(verb: str, counts: dict[str, int]) -> None:
-    for reason, count in counts.items():
-        if count:
-            print(f"{count:>12,} {verb}: {reason}")
+        print(preparation_summary(results))
+        print(f"Wrote {out}.")

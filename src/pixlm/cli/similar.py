@@ -1,12 +1,12 @@
 """`pixlm similar`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from pixlm.cli.options import Column, Fonts, Json, Overwrite, Seed, print_json
-from pixlm.similarity import DEFAULT_CHARACTERS, METRICS
+from pixlm.similarity import DEFAULT_CHARACTERS
 
 
 def similar(
@@ -35,6 +35,7 @@ def similar(
     as_json: Json = False,
 ) -> None:
     """Rank languages by how much their drawn text looks like yours."""
+    from pixlm.report.summaries import similarity_summary
     from pixlm.workflows import similar as workflow
 
     result = workflow.similar(
@@ -53,51 +54,6 @@ def similar(
     if as_json:
         print_json(result)
         return
-    _print_ranking(result, top)
-    if "clustering" in result:
-        _print_clustering(result["clustering"])
-
-
-def _print_table(rows: list[list[str]], text_columns: tuple[int, ...]) -> None:
-    """Plain columns, which a narrow terminal or a pipe cannot cut short."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = (f"{cell:{'<' if i in text_columns else '>'}{widths[i]}}" for i, cell in enumerate(row))
-        print("  ".join(cells).rstrip())
-
-
-def _print_ranking(result: dict[str, Any], top: int) -> None:
-    def cells(row: dict[str, Any]) -> list[str]:
-        known = row.get("interval") is not None
-        return [
-            str(row.get("rank", "")),
-            row["name"].encode(errors="backslashreplace").decode(),
-            f"{row['distance']:.3f}" if "distance" in row else "(target)",
-            "{:.3f}-{:.3f}".format(*row["interval"]) if known else "",
-            "{}-{}".format(*row["rank_interval"]) if known else "",
-            *(f"{row[metric]:.{digits}f}" for metric, digits in METRICS.items()),
-            "{} ({:,} characters)".format(row["language"] or row["script"], row["counts"]["sampled"]),
-        ]
-
-    others = [row for row in result["languages"] if row["rank"]]
-    header = ["rank", "name", "distance", "95% interval", "ranks", *METRICS, ""]
-    _print_table([header, *map(cells, [result["target"], *others[:top]])], (1, len(header) - 1))
-    if len(others) > top:
-        print(f"... and {len(others) - top} more; see them with --top, --json or --out.")
-
-
-def _print_clustering(statistics: dict[str, Any]) -> None:
-    print(f"\nWard clustering against {statistics['k']} groups")
-    for score, value in statistics["scores"].items():
-        print(
-            f"  {score} {value:.3f}"
-            + (f", p = {statistics['p'][score]:.4g}" if score in statistics["p"] else "")
-        )
-    print("\nANOVA, over the groups of two or more")
-    for metric, test in statistics["anova"].items():
-        print(
-            f"  {metric} " + ("undefined" if test["F"] is None else "F = {F:.2f}, p = {p:.3g}".format(**test))
-        )
-    print("\nAblation of the paper's four numbers")
-    rows = [[name, *(f"{x:.3f}" for x in scores.values())] for name, scores in statistics["ablation"].items()]
-    _print_table([["", *statistics["scores"]], *rows], (0,))
+    print(similarity_summary(result, top))
+    if sum(bool(row["rank"]) for row in result["languages"]) > top:
+        print("See the other languages with --top, --json or --out.")

@@ -31,8 +31,7 @@ def study(
     as_json: Json = False,
 ) -> None:
     """Run conditions × tasks × seeds, and write tables and figures."""
-    from pixlm.cli.scores import print_table
-    from pixlm.report.study_tables import main_table
+    from pixlm.report.summaries import study_summary
     from pixlm.train.processes import is_main_process
     from pixlm.workflows.study import study
 
@@ -51,16 +50,10 @@ def study(
         return
     if as_json:
         print_json(results)
-    elif dry_run:
-        rows = [
-            [job["command"], job["title"], "finished" if job["finished"] else "to do"]
-            for job in results["jobs"]
-        ]
-        print_table(["Command", "Job", "State"], rows)
     else:
-        header, *rows = main_table(results)
-        print_table(header, rows)
-        print(f"The tables, figures and report are in {out}.")
+        print(study_summary(results))
+        if not dry_run:
+            print(f"The tables, figures and report are in {out}.")
     if failures := results.get("failures"):
         first = failures[0]
         raise PixlmError(

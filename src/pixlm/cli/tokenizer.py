@@ -56,7 +56,7 @@ def stats(
     if json:
         print_json(results)
         return
-    from pixlm.cli.scores import print_table
+    from pixlm.report.summaries import table_text
 
     columns = {
         "Tokenizer": "{name}",
@@ -67,9 +67,8 @@ def stats(
         "Unknown": "{unknown_rate:.2%}",
         "Exact": "{exact:.1%}",
     }
-    print_table(
-        list(columns), [[form.format(**row) for form in columns.values()] for row in results["tokenizers"]]
-    )
+    rows = [[form.format(**row) for form in columns.values()] for row in results["tokenizers"]]
+    print(table_text([list(columns), *rows]))
     learned = f", held out from {results['learned_from']:,} to learn from" if results["learned_from"] else ""
     print(f"Measured on {results['sentences']:,} sentences{learned}.")
     for pair in results["overlaps"]:

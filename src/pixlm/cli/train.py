@@ -66,11 +66,7 @@ def demo(
     from pixlm.workflows.demo import demo
 
     results = demo(out, fonts=fonts, layout=layout, seed=seed, device=device, overwrite=overwrite)
-    _print_run(results, out, as_json)
-    if not as_json:
-        for example in results["examples"]:
-            print(f"{example['text']}: predicted {example['label']}, truly {example['gold']}")
-        print(results["note"])
+    _print_run("demo", results, out, as_json)
 
 
 def _shared(
@@ -110,7 +106,7 @@ def _trains(command: Callable[..., dict[str, Any]]) -> Callable[..., None]:
         options |= _training(options.pop("settings"), **named)
         named = {name: options.pop(name) for name in _MODEL_OPTIONS}
         options["model_settings"] = _pairs(options["model_settings"], **named)
-        _print_run(command(**options), options["out"], as_json)
+        _print_run(command.__name__, command(**options), options["out"], as_json)
 
     *own, _ = signature(command).parameters.values()
     parameters = [
@@ -184,9 +180,8 @@ def _training(pairs: list[str] | None, **named: Any) -> dict[str, Any]:
     return check_settings(_pairs(pairs, **named)).model_dump(exclude_unset=True)
 
 
-def _print_run(results: dict[str, Any], out: Path, as_json: bool) -> None:
-    from pixlm.cli.scores import print_scores
-    from pixlm.report.scores import run_scores
+def _print_run(command: str, results: dict[str, Any], out: Path, as_json: bool) -> None:
+    from pixlm.report.summaries import SUMMARIES
     from pixlm.runs import REPORT_FILE
     from pixlm.train.processes import is_main_process
 
@@ -195,9 +190,5 @@ def _print_run(results: dict[str, Any], out: Path, as_json: bool) -> None:
     if as_json:
         print_json(results)
         return
-    if "loss" in (best := results.get("pretraining", {}).get("best") or {}):
-        first = results["pretraining"]["dev_curve"][0]
-        print(f"Held-out loss: {first['loss']:.3f} before, {best['loss']:.3f} after.")
-    if rows := run_scores(results):
-        print_scores(rows)
+    print(SUMMARIES[command](results))
     print(f"The run is in {out}. Open {out / REPORT_FILE}.")

@@ -39,13 +39,12 @@ def vlm(
     """Score a served vision-language model on transliterating images of text."""
     given: dict[str, Any] = {name: value for name, value in locals().items() if value is not None}
     del given["as_json"]
-    from pixlm.cli.scores import print_scores
+    from pixlm.report.summaries import vlm_summary
     from pixlm.workflows.vlm import vlm
 
     results = vlm(**given)
     if as_json:
         print_json(results)
         return
-    print_scores({model: results["test"]})
-    print("Calls: {answered:,} answered ({empty:,} empty), {failed:,} failed.".format(**results["calls"]))
+    print(vlm_summary(results))
     print(f"The replies and scores are in {out}.")

@@ -3,13 +3,14 @@
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.render.audit_pixels import colliding, draw_units, identities, reference_view, usual_baseline
+from pixlm.render.audit_summary import summary
 from pixlm.render.audit_tally import UnitTally, chunks
 from pixlm.render.audit_text import MAX_EXAMPLES, Misnamed, TextTally
 from pixlm.render.fit import Fit, fit_units
@@ -94,7 +95,10 @@ class Audit(Legibility):
     zawgyi: Found  # lines
     fit: Fit
     after_fit: Legibility | None
-    renderer: Renderer = field(repr=False)
+    renderer: Renderer
+
+    def __repr__(self) -> str:
+        return summary(self)
 
     def to_json(self) -> dict[str, Any]:
         plain = asdict(replace(self, renderer=None))  # type: ignore[arg-type]

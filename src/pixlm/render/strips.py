@@ -1,5 +1,6 @@
 """What goes into a renderer and what comes out."""
 
+import base64
 import os
 import weakref
 from collections import deque
@@ -23,7 +24,16 @@ if TYPE_CHECKING:
 Input = str | tuple[str, str] | list[str]
 # Offsets are 32-bit, and scratch arrays are reserved by the character.
 MOST_CHARACTERS = 1 << 27
-_SHOWN = 32
+_SHOWN, _ZOOM = 32, 2
+
+
+def _enlarged(pixels: NDArray[np.uint8]) -> str:
+    """HTML, since a notebook would blur a plain picture, and shrink a long one to the page's width."""
+    return (
+        f'<div style="overflow-x: auto"><img alt="drawn text" style="height: {_ZOOM * len(pixels)}px; '
+        'max-width: none; image-rendering: pixelated" '
+        f'src="data:image/png;base64,{base64.b64encode(png(pixels)).decode()}"></div>'
+    )
 
 
 @dataclass(eq=False)
@@ -56,6 +66,9 @@ class Strip:
         return png(self.pixels)
 
     _repr_png_ = png
+
+    def _repr_html_(self) -> str:
+        return _enlarged(self.pixels)
 
 
 class Batch(Sequence[Strip]):
@@ -108,9 +121,15 @@ class Batch(Sequence[Strip]):
     def __repr__(self) -> str:
         return f"Batch({len(self):,} strips, {len(self.patches):,} patches)"
 
-    def _repr_png_(self) -> bytes | None:
+    def _opening(self) -> NDArray[np.uint8]:
         """A notebook shows the first strips, one under another."""
-        return png(stacked([strip.pixels for strip in self[:_SHOWN]])) if len(self) else None
+        return stacked([strip.pixels for strip in self[:_SHOWN]])
+
+    def _repr_png_(self) -> bytes | None:
+        return png(self._opening()) if len(self) else None
+
+    def _repr_html_(self) -> str | None:
+        return _enlarged(self._opening()) if len(self) else None
 
     def __len__(self) -> int:
         return len(self._inputs)

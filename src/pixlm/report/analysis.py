@@ -19,11 +19,14 @@ def write_analysis(folder: Path, results: dict[str, Any], findings: Findings) ->
     from pixlm.report.analysis_figures import attribution_figure, groups_figure, pca_figure
 
     glyphs, geometry = findings.letters.glyphs, results["geometry"]
-    figures = {
-        "pca": pca_figure(results["pca"], glyphs),
-        "radicals": groups_figure(geometry["radical"], glyphs) if "radical" in geometry else None,
-        "attribution": attribution_figure(findings) if findings.maps else None,
-    }
+    figures, narrow_figures = (
+        {
+            "pca": pca_figure(results["pca"], glyphs, narrow),
+            "radicals": groups_figure(geometry["radical"], glyphs, narrow) if "radical" in geometry else None,
+            "attribution": attribution_figure(findings, narrow) if findings.maps else None,
+        }
+        for narrow in (False, True)
+    )
     for name, figure in figures.items():
         remove(folder / f"{name}.png")
         if figure:
@@ -35,6 +38,7 @@ def write_analysis(folder: Path, results: dict[str, Any], findings: Findings) ->
         "analysis.html",
         results=results,
         figures=figures,
+        narrow=narrow_figures,
         cosine=_geometry_table(geometry, "cosine"),
         euclidean=_geometry_table(geometry, "euclidean"),
         groups={

@@ -1,4 +1,7 @@
-"""The figures of `pixlm analyze`. Characters in them are pictures from the model's own fonts."""
+"""The figures of `pixlm analyze`. Characters in them are pictures from the model's own fonts.
+
+Each has a `narrow` form, for a small window.
+"""
 
 from typing import Any
 
@@ -15,7 +18,7 @@ from pixlm.render.glyphs import Glyphs
 
 _GLYPH_POINTS = 15
 _MAP_GLYPHS_ACROSS = 22
-_SHOWN_MAPS = 8
+_SHOWN_MAPS, _NARROW_MAPS = 8, 3
 
 
 def _stamp(
@@ -39,10 +42,10 @@ def _scattered(images: NDArray[np.uint8], points: Floats, colours: list[str]) ->
     return picture.clip(0, 1)
 
 
-def pca_figure(pca: dict[str, Any], glyphs: Glyphs) -> Figure:
-    figure = Figure(figsize=(10, 5), layout="constrained")
+def pca_figure(pca: dict[str, Any], glyphs: Glyphs, narrow: bool = False) -> Figure:
+    figure = Figure(figsize=(4.6, 9.6) if narrow else (10, 5), layout="constrained")
     colours = {group: f"C{place}" for place, group in enumerate(dict.fromkeys(pca["groups"]))}
-    panels = figure.subplots(1, 2)
+    panels = figure.subplots(2, 1) if narrow else figure.subplots(1, 2)
     for axes, space in zip(panels, ("untrained", "trained"), strict=True):
         first, second = pca[space]["variance"]
         inks = [colours[group] for group in pca["groups"]] or ["black"] * len(pca["characters"])
@@ -70,9 +73,9 @@ def pca_figure(pca: dict[str, Any], glyphs: Glyphs) -> Figure:
     return figure
 
 
-def groups_figure(spaces: dict[str, Any], glyphs: Glyphs) -> Figure:
-    figure = Figure(figsize=(10, 3.8), layout="constrained")
-    panels = figure.subplots(1, len(spaces), sharey=True)
+def groups_figure(spaces: dict[str, Any], glyphs: Glyphs, narrow: bool = False) -> Figure:
+    figure = Figure(figsize=(4.6, 3.2 * len(spaces)) if narrow else (10, 3.8), layout="constrained")
+    panels = figure.subplots(*((len(spaces), 1) if narrow else (1, len(spaces))), sharey=True)
     for axes, (space, found) in zip(panels, reversed(spaces.items()), strict=True):
         rows = np.arange(len(found["groups"]))
         for side, label, colour, shift in (
@@ -87,22 +90,24 @@ def groups_figure(spaces: dict[str, Any], glyphs: Glyphs) -> Figure:
         axes.grid(axis="y", color="#e6eaee")
         axes.locator_params(axis="x", nbins=5)
         axes.spines[["top", "right"]].set_visible(False)
-    for row, group in enumerate(spaces["trained"]["groups"]):
-        _stamp(panels[0], glyphs, group[0], (-0.07, row), system=("axes fraction", "data"))
+    for axes in panels if narrow else panels[:1]:
+        for row, group in enumerate(spaces["trained"]["groups"]):
+            _stamp(axes, glyphs, group[0], (-0.07, row), system=("axes fraction", "data"))
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
     return figure
 
 
-def attribution_figure(findings: Findings) -> Figure:
-    shown = list(enumerate(findings.cases[:_SHOWN_MAPS]))
-    figure = Figure(figsize=(10, 3.6), layout="constrained")
-    grid = figure.subplots(3, _SHOWN_MAPS + 1, subplot_kw={"xticks": [], "yticks": []})
+def attribution_figure(findings: Findings, narrow: bool = False) -> Figure:
+    count = _NARROW_MAPS if narrow else _SHOWN_MAPS
+    shown = list(enumerate(findings.cases[:count]))
+    figure = Figure(figsize=(4.8 if narrow else 10, 3.6), layout="constrained")
+    grid = figure.subplots(3, count + 1, subplot_kw={"xticks": [], "yticks": []})
     area = findings.images[0].size
     rows = {"input": findings.images} | {name: area * maps for name, maps in findings.maps.items()}
-    brightest = np.percentile([rows[name][:_SHOWN_MAPS] for name in findings.maps], 99.5)
+    brightest = np.percentile([rows[name][:count] for name in findings.maps], 99.5)
     for panels, (name, pictures) in zip(grid, rows.items(), strict=True):
         colours, top = ("gray_r", 1) if name == "input" else ("magma", brightest)
-        for axes, picture in zip(panels, [pictures.mean(0), *pictures[:_SHOWN_MAPS]], strict=False):
+        for axes, picture in zip(panels, [pictures.mean(0), *pictures[:count]], strict=False):
             drawn = axes.imshow(picture, cmap=colours, vmin=0, vmax=top, interpolation="nearest")
         for axes in panels[1 + len(shown) :]:
             axes.set_visible(False)

@@ -44,7 +44,7 @@ def seen_exhibit(renderer: Renderer, texts: Sequence[str], results: dict[str, An
     )
 
 
-def corpus_exhibit(results: dict[str, Any], columns: dict[str, str]) -> Exhibit:
+def corpus_exhibit(results: dict[str, Any], columns: dict[str, str], text: str = "") -> Exhibit:
     """`columns` titles the counts to show. A corpus's own held-out loss follows, if it has one."""
     curve, best = results["pretraining"]["dev_curve"], results["pretraining"]["best"] or {}
     rows = [["Corpus", *columns.values()]]
@@ -53,14 +53,18 @@ def corpus_exhibit(results: dict[str, Any], columns: dict[str, str]) -> Exhibit:
         if (key := f"loss/{corpus['name']}") in best:
             rows[0] = ["Corpus", *columns.values(), "Held-out loss"]
             rows[-1].append(f"{curve[0][key]:.3f} → {best[key]:.3f}")
-    return Exhibit("Corpora", table=rows)
+    return Exhibit("Corpora", text, table=rows)
 
 
 def write_run_report(path: Path, results: dict[str, Any], exhibits: list[Exhibit]) -> None:
     finetunings = {title: results[key]["training"] for key, title in FINETUNINGS.items() if key in results}
     pretraining = {"pre-training": results["pretraining"]} if "pretraining" in results else {}
     systems = run_scores(results)
-    stages = {"Pre-training": pretraining, "Fine-tuning": finetunings}
+    blended = any("paths" in results.get(key, {}) for key in FINETUNINGS)
+    curves = {"Pre-training": _curves(pretraining)} if pretraining else {}
+    if finetunings:
+        alone = " of the network alone, before its linear classifier is added" if blended else ""
+        curves[f"Fine-tuning{alone}"] = _curves(finetunings, ", network alone" if blended else "")
     write_page(
         path,
         "run.html",
@@ -70,7 +74,7 @@ def write_run_report(path: Path, results: dict[str, Any], exhibits: list[Exhibit
         notes=score_notes(list(systems.values())[-1]) if systems else [],
         exhibits=exhibits,
         trainings=pretraining | finetunings,
-        curves={title: _curves(trainings) for title, trainings in stages.items() if trainings},
+        curves=curves,
     )
 
 
@@ -78,21 +82,26 @@ def patch_rows(strips: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return strips.transpose(0, 2, 1, 3).reshape(len(strips) * strips.shape[2], -1)
 
 
-def _curves(trainings: dict[str, dict[str, Any]]) -> "Figure":
+def _curves(trainings: dict[str, dict[str, Any]], dev_note: str = "") -> list["Figure"]:
+    """A figure for each panel, so that a narrow page can stack them."""
     from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
 
-    figure = Figure(figsize=(9, 3), layout="constrained")
-    train_axes, dev_axes = figure.subplots(1, 2)
-    for title, training in trainings.items():
-        train, dev = training["train_curve"], training["dev_curve"]
-        train_axes.plot([point["step"] for point in train], [point["loss"] for point in train], label=title)
-        dev_axes.plot(
-            [point["step"] for point in dev], [point[training["metric"]] for point in dev], marker="o"
-        )
-    dev_title = f"dev {METRIC_TITLES.get(training['metric'], training['metric'])}"
-    for axes, title in ((train_axes, "training loss"), (dev_axes, dev_title)):
+    metric = next(iter(trainings.values()))["metric"]
+    panels = [
+        ("training loss", "train_curve", "loss", ""),
+        (f"dev {METRIC_TITLES.get(metric, metric)}{dev_note}", "dev_curve", metric, "o"),
+    ]
+    figures = []
+    for title, curve, score, marker in panels:
+        figures.append(Figure(figsize=(4.5, 3), layout="constrained"))
+        axes = figures[-1].subplots()
+        for name, training in trainings.items():
+            steps, values = ([point[key] for point in training[curve]] for key in ("step", score))
+            axes.plot(steps, values, marker=marker, label=name)
         axes.set(title=title, xlabel="step")
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
         axes.spines[["top", "right"]].set_visible(False)
-    if len(trainings) > 1:
-        train_axes.legend(frameon=False)
-    return figure
+        if len(trainings) > 1:
+            axes.legend(frameon=False)
+    return figures

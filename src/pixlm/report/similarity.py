@@ -1,6 +1,7 @@
 """The page for `pixlm similar`. Its figures are SVG, so the browser sets the labels, in any script."""
 
 from collections import Counter
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +13,14 @@ from pixlm.report.page import write_page
 from pixlm.similarity import METRICS
 from pixlm.similarity.clustering import principal_components, ward_tree
 from pixlm.similarity.ranking import Comparison
+from pixlm.text.paths import some
 from pixlm.text.scripts import script_name
 
 NEAREST = 50
-_WIDTH, _MAP_HEIGHT, _MARGIN = 940, 600, 30
-_TREE_WIDTH, _ROW, _LETTER = 560, 17, 7
+# The map is small in its own units, so that its labels can still be read when it fits a phone.
+_MAP_SIDE, _MARGIN, _LETTER, _LINE = 500, 20, 6.5, 13
+_ALWAYS_LABELLED = 10
+_ROW = 17
 _LONGEST_LABEL = 44
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -30,43 +34,74 @@ class _Mark(NamedTuple):
     is_target: bool
 
 
+class _Label(NamedTuple):
+    """Its left end, middle and length, and the dot that it names."""
+
+    left: float
+    middle: float
+    length: float
+    text: str
+    rank: int
+    dot: tuple[float, float]
+
+    def overlaps(self, other: "_Label") -> bool:
+        return (
+            abs(self.middle - other.middle) < _LINE and -self.length < self.left - other.left < other.length
+        )
+
+    def covers(self, points: NDArray[np.float64]) -> bool:
+        centre, reach = (self.left + self.length / 2, self.middle), (self.length / 2 + 3, _LINE / 2 + 2)
+        return bool((abs(points - centre) < reach).all(axis=1).any())
+
+
+def _labels(points: NDArray[np.float64], marks: list[_Mark]) -> list[_Label]:
+    """The nearest get a label even off their dots or over others. The rest get one if there is room."""
+    labels: list[_Label] = []
+    for rank, ((x, y), mark) in enumerate(zip(points.tolist(), marks, strict=True)):
+        is_near = rank <= _ALWAYS_LABELLED
+        text = f"{rank}. {mark.label}" if rank and is_near else mark.label
+        length = _LETTER * len(text)
+        lines = sorted(range(-_ALWAYS_LABELLED, _ALWAYS_LABELLED + 1), key=abs) if is_near else [0]
+        avoided = points[: _ALWAYS_LABELLED + 1] if is_near else points
+        for line, left in product(lines, (x + 8, x - 8 - length)):
+            label = _Label(round(left), round(y) + line * _LINE, length, text, rank, (x, y))
+            inside = 0 < left < _MAP_SIDE - length and _LINE / 2 < label.middle < _MAP_SIDE - _LINE / 2
+            if inside and not label.covers(avoided) and not any(map(label.overlaps, labels)):
+                labels.append(label)
+                break
+    return labels
+
+
 def _map(distances: NDArray[np.float64], marks: list[_Mark]) -> dict[str, Any]:
-    """Marks come nearest first, and each gets a label if there is still room for one."""
+    """Marks come nearest first."""
     points, variance = principal_components(distances)
     points -= (points.min(0) + points.max(0)) / 2
-    size = np.array([_WIDTH, _MAP_HEIGHT])
     # One scale for both axes, so that distances on the page are true to each other.
-    points = points / ((np.ptp(points, axis=0) / (size - 2 * _MARGIN)).max() or 1) + size / 2
-    labels: list[tuple[float, float, _Mark]] = []
-    for (x, y), mark in zip(points, marks, strict=True):
-        length = _LETTER * len(mark.label)
-        for left in (x + 8, x - 8 - length):
-            free = all(
-                abs(y - top) > 13 or left > start + _LETTER * len(other.label) or start > left + length
-                for start, top, other in labels
-            )
-            covered = (
-                (abs(points[:, 1] - y) < 9) & (abs(points[:, 0] - left - length / 2) < length / 2 + 3)
-            ).any()
-            if free and 0 < left < _WIDTH - length and (mark.is_target or not covered):
-                labels.append((round(left), round(y), mark))
-                break
-    dots = list(zip(points.round(1).tolist(), marks, strict=True))[::-1]
-    return {"width": _WIDTH, "height": _MAP_HEIGHT, "dots": dots, "labels": labels, "variance": sum(variance)}
+    points = (points * (_MAP_SIDE - 2 * _MARGIN) / (np.ptp(points, axis=0).max() or 1) + _MAP_SIDE / 2).round(
+        1
+    )
+    return {
+        "side": _MAP_SIDE,
+        "dots": list(zip(points.tolist(), marks, strict=True))[::-1],
+        "labels": _labels(points, marks),
+        "nearest": _ALWAYS_LABELLED,
+        "variance": sum(variance),
+    }
 
 
 def _dendrogram(distances: NDArray[np.float64], marks: list[_Mark]) -> dict[str, Any]:
+    """The tree is 100 wide, and the page stretches it."""
     tree = ward_tree(distances)
     order = leaves_list(tree)
-    nodes = [(float(_TREE_WIDTH), (row + 1.0) * _ROW) for row in order.argsort()]
-    leaves = [(nodes[index], marks[index]) for index in order]
+    nodes = [(100.0, (row + 1.0) * _ROW) for row in order.argsort()]
+    leaves = [(nodes[index][1], marks[index]) for index in order]
     path = []
     for first, second, height, _ in tree:
         (x1, y1), (x2, y2) = nodes[int(first)], nodes[int(second)]
-        x = _TREE_WIDTH - (_TREE_WIDTH - 2) * height / (tree[-1, 2] or 1)
+        x = 100 - 99 * height / (tree[-1, 2] or 1)
         path.append(f"M{x1:.1f} {y1:.1f}H{x:.1f}V{y2:.1f}H{x2:.1f}")
         nodes.append((x, (y1 + y2) / 2))
-    return {"width": _WIDTH, "height": (len(marks) + 1) * _ROW, "path": "".join(path), "leaves": leaves}
+    return {"height": (len(marks) + 1) * _ROW, "path": "".join(path), "leaves": leaves}
 
 
 def write_similarity_page(path: PathLike, result: dict[str, Any], comparison: Comparison) -> None:
@@ -93,6 +128,7 @@ def write_similarity_page(path: PathLike, result: dict[str, Any], comparison: Co
         metrics=METRICS,
         rows=list(zip(rows, (p.picture for p in profiles), marks, strict=True)),
         near=near,
+        sampled=some(result["sampled"], 3),
         legend={script_name(script): colour for script, colour in colours.items()}
         | {"other scripts": _OTHER},
         map=_map(distances, marks) if len(marks) > 2 else None,

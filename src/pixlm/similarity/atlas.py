@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 # The profiles, and for each language that was left out, the reason.
 Atlas = tuple[list[Profile], dict[str, str]]
 # Raise it with any change to what `measure` gives that no setting in the key shows.
-_FORMAT = 1
+_FORMAT = 2
 
 
 def cache_file(renderer: Renderer) -> Path:

@@ -62,7 +62,7 @@ def _keep_drawable(text: str, renderer: Renderer) -> str:
     share = np.count_nonzero(~drawable) / len("".join(text.split()))
     if share > MAX_UNDRAWABLE:
         commonest = np.bincount(points[~drawable]).argmax()
-        raise Undrawable(f"no font draws {share:.0%} of its characters, such as U+{commonest:04X}")
+        raise Undrawable(f"the fonts lack {share:.0%} of its characters, such as U+{commonest:04X}")
     return points[drawable].tobytes().decode("utf-32-le", "surrogatepass")
 
 

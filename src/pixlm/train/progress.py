@@ -1,12 +1,11 @@
-"""A progress bar with the time left. A log file gets a line for each dev score instead."""
+"""A progress bar with the time left. Where no bar works, there is a line for each dev score instead."""
 
-import logging
 from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-log = logging.getLogger(__name__)
+from pixlm.console import show_line, shows_bars
 
 
 class ProgressBar:
@@ -19,7 +18,7 @@ class ProgressBar:
             TaskProgressColumn(),
             TextColumn("{task.description}"),
         )
-        live = visible and (console.is_terminal or console.is_jupyter)
+        live = visible and shows_bars(console)
         self.display = Progress(*columns, console=console, disable=not live, redirect_stdout=False)
         self._task = self.display.add_task("", total=1)
         self._dev = ""
@@ -33,4 +32,4 @@ class ProgressBar:
         self._dev = f", dev {metric} {value:.4g}"
         self.display.update(self._task, description=self._status + self._dev)
         if self._visible and self.display.disable:
-            log.info("%s: %s%s", self._title, self._status or "at the start", self._dev)
+            show_line(self.display.console, f"{self._title}: {self._status or 'at the start'}{self._dev}")

@@ -109,7 +109,7 @@ def check_settings(overrides: dict[str, Any]) -> Training:
     try:
         return Training(**{name: value for name, value in overrides.items() if value is not None})
     except ValidationError as error:
-        raise PixlmError(f"Bad training setting. {explain(error)}") from None
+        raise PixlmError(f"Bad training setting. {explain(error, Training.model_fields)}") from None
 
 
 def layered(*layers: dict[str, Any]) -> dict[str, Any]:

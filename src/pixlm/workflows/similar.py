@@ -81,9 +81,15 @@ def similar(
     if left_out:
         first, why = next(iter(left_out.items()))
         rest = f", {paths.some(list(left_out)[1:], 3)}" if len(left_out) > 1 else ""
-        warnings.append(f"{len(left_out)} left out: {first} ({why}){rest}.")
+        named = f"{len(left_out)} left out: {first} ({why}){rest}."
         if len(profiles) == 1:
-            raise PixlmError(f"No candidate can be ranked. {warnings[-1]} Name others, or add a --font.")
+            raise PixlmError(f"No candidate can be ranked. {named} Name others, or add a --font.")
+        if candidates is None:
+            log.info(
+                "%d of the atlas's languages are left out, since these fonts cannot draw them.", len(left_out)
+            )
+        else:
+            warnings.append(named)
 
     comparison = _METRICS[metric](profiles, seed)
     result: dict[str, Any] = {
@@ -105,8 +111,8 @@ def similar(
         result["clustering"] = {"names": [p.name for p in profiles], **statistics}
     if result["sampled"]:
         log.info(
-            "Drew an even sample of about %s characters from %d longer text(s); see --max-characters.",
-            *(f"{max_characters:,}", len(result["sampled"])),
+            "Drew an even sample of about %s characters from %s; see --max-characters.",
+            *(f"{max_characters:,}", paths.some(result["sampled"], 3)),
         )
     for warning in result["warnings"]:
         log.warning("%s", warning)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import os
 import threading
 from collections import Counter
@@ -13,6 +14,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import track
 
+from pixlm.console import show_line, shows_bars
 from pixlm.errors import PixlmError
 from pixlm.tasks.vlm.client import Client, Message, Outcome
 
@@ -20,6 +22,7 @@ log = logging.getLogger(__name__)
 
 # This many failures in a row are the fault of the server or the settings, not of the items.
 MOST_FAILURES_IN_A_ROW = 10
+_PROGRESS_LINES = 10
 
 
 class ReplyLog:
@@ -113,12 +116,12 @@ def _ask_in_threads(
     console = Console(stderr=True)
     # Unlike an executor's, these threads do not hold up Ctrl-C until their calls end.
     with ThreadPool(min(client.settings.concurrency, len(waiting))) as pool:
-        hidden = not (console.is_terminal or console.is_jupyter)
+        hidden, total = not shows_bars(console), len(waiting)
+        calls = track(pool.imap_unordered(ask, waiting), "Asking", total, console=console, disable=hidden)
         try:
-            for _ in track(
-                pool.imap_unordered(ask, waiting), "Asking", len(waiting), console=console, disable=hidden
-            ):
-                pass
+            for done, _ in enumerate(calls, 1):
+                if hidden and not faults and done % math.ceil(total / _PROGRESS_LINES) == 0:
+                    show_line(console, f"Asking: {done:,} of {total:,}")
         finally:
             interrupted.set()
     if faults:

@@ -66,13 +66,13 @@ class Blocks(Material):
 
     def exhibits(self, trained: RenderedModel, results: dict[str, Any]) -> list[Exhibit]:
         objective, samples = self.objective(trained), _samples(self.mix.shares, trained.renderer)
+        loss = objective.loss_caption
         return [
             seen_exhibit(trained.renderer, samples, results),
-            corpus_exhibit(results, _COLUMNS),
+            corpus_exhibit(results, _COLUMNS, f"The loss is the {loss[0].lower()}{loss[1:]}"),
             Exhibit(
                 "Masked reconstructions",
-                f"{objective.loss_caption} In each picture: the text, what the model was shown, and "
-                f"{objective.picture_caption}.",
+                f"In each picture: the text, what the model was shown, and {objective.picture_caption}.",
                 pictures=[(patch_rows(objective.illustrate(text)), "") for text in samples],
             ),
         ]
