@@ -18,7 +18,7 @@ class Job(NamedTuple):
 MODELS = {
     "units": "finetune('units', 'task-apart.tsv', OUT, steps=10)",
     "dualgpt": "finetune('dualgpt-tiny', 'pairs-apart.tsv', OUT, steps=2)",
-    "glyph": "adapt('chinese.txt', OUT, start='glyph-tiny', steps=2)",
+    "glyph": "adapt('other-chinese.txt', OUT, start='glyph-tiny', steps=2)",
 }
 LAO, SINHALA, SHORT = "1,000 Lao lines", "1,000 Sinhala lines", "20,000 lines of one Sinhala word"
 LONG, SUNDANESE = "one Lao line of 200,000 characters", "2,000 Sundanese lines"
@@ -191,6 +191,8 @@ def write_inputs(data, folder, scale):
         "task.tsv": ["label\ttext", *labelled[: 50 * scale]],
         "task-apart.tsv": ["label\ttext", *labelled[-50:]],
         "chinese.txt": lines(ntrex / "zho_Hans.txt")[: 40 * scale],
+        # A model scores only the tail of its own corpus, so it is trained on this one.
+        "other-chinese.txt": lines(ntrex / "zho_Hans.txt")[-40:],
         "study.toml": [_STUDY],
         **{f"languages/{path.name}": lines(path) for path in sorted(ntrex.glob("*_*.txt"))[: 4 * scale]},
     }

@@ -66,6 +66,8 @@ class _Panel:
                 axes.plot(x[best], means[best], "o", markersize=13, fillstyle="none", color="C0")
             return
         axes.errorbar(range(len(means)), means, yerr=deviations, capsize=3, fmt="none", color="black")
+        # With one seed there is no error bar to set the axis by.
+        axes.plot(means, alpha=0)
         # The axis keeps to the range of the scores, as in paper 1, so bars do not start at zero.
         low, high = axes.get_ylim()
         axes.bar(range(len(means)), means, color="#9ec5e8")
