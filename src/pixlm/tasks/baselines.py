@@ -22,7 +22,9 @@ def score_baselines(task: TaskData, ignored_labels: Sequence[str]) -> dict[str, 
     ][0]
     predictions: dict[str, list[Any]]
     if task.kind == "classification":
-        train, test = tuple(task.train), tuple(task.test)
+        # Tuples, so that they can be a key of the cache.
+        train: Any = tuple(task.train)
+        test: Any = tuple(task.test)
         predictions = {
             "majority class": [majority] * len(test),
             "tf-idf": _tfidf(train, test, _units_and_pairs),

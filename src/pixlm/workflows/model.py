@@ -59,7 +59,7 @@ class Model:
             raise PixlmError(f"Only a glyph model continues a text, and this is a {self.kind} model.")
         if self.kind == "pretraining":
             raise PixlmError("This model has no task head. Run `pixlm finetune` on it, or use `pixlm embed`.")
-        inputs = [texts] if isinstance(texts, str) or _is_picture(texts) else list(texts)
+        inputs: list[Any] = [texts] if isinstance(texts, str) or _is_picture(texts) else list(texts)
         self._warn_of_other_scripts(inputs)
         with autocast(network.device, self.precision):
             if isinstance(network, Encoder):
