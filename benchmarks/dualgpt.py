@@ -17,7 +17,6 @@ from transformers import LlamaConfig, LlamaModel
 import pixlm
 from pixlm.models.checkpoint import open_model
 from pixlm.models.devices import autocast, pick_device
-from pixlm.models.dualgpt.model import strips_of
 from pixlm.tasks.dual import ImageToText
 from pixlm.text.aksara import make_pairs, open_script
 from pixlm.text.sources import read_lines
@@ -52,9 +51,7 @@ class Padded(nn.Module):
     def loss(self, pairs):
         device, tokenizer = self.head.weight.device, self.tokenizer
         image = torch.ones(len(pairs), 1024, 16, 16)
-        for row, strip in zip(
-            image, strips_of(self.renderer.batch([text for text, _ in pairs])), strict=True
-        ):
+        for row, strip in zip(image, self.renderer.batch([text for text, _ in pairs]).split(), strict=True):
             row[: len(strip)] = torch.from_numpy(strip) / 255
         image = image.transpose(1, 2).reshape(len(pairs), 1, 16, -1).to(device)
         patches = self.projection(image.expand(-1, self.projection.in_channels, -1, -1))

@@ -1,5 +1,6 @@
 import json
 import logging
+import socket
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -113,3 +114,17 @@ def toy(tmp_path_factory):
     return Toy(
         folder / "corpus.txt", folder / "topics", folder / "tags", font, folder / "units", folder / "pixel"
     )
+
+
+@pytest.fixture
+def launcher():
+    """Python's arguments that run a script in two processes, which meet on a free local port."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    return [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+    ]

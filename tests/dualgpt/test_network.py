@@ -9,7 +9,6 @@ from transformers import LlamaConfig, LlamaModel
 
 from pixlm.models.checkpoint import load_checkpoint, open_model, save_checkpoint
 from pixlm.models.dualgpt.generation import generate
-from pixlm.models.dualgpt.model import strips_of
 from pixlm.tasks.dual import DualPretraining, ImageToText
 from pixlm.tasks.reconstruction import pixel_loss
 from pixlm.text.aksara import open_script
@@ -81,7 +80,7 @@ def test_a_published_checkpoint_gives_the_published_outputs(shared):
 @torch.no_grad()
 def test_packed_pairs_equal_stock_llama_one_at_a_time(preset, settings):
     model = small(preset, **settings)
-    strips = strips_of(model.renderer.batch([written for written, _ in PAIRS]))
+    strips = model.renderer.batch([written for written, _ in PAIRS]).split()
     rows = [[model.tokenizer.bos, *row] for row in model.tokenizer.encode(LATIN)]
     plain = torch.cat([plain_logits(model, strip, row) for strip, row in zip(strips, rows, strict=True)])
     torch.testing.assert_close(model(model.arrange(strips, rows))[0], plain, atol=1e-4, rtol=0)
@@ -91,7 +90,7 @@ def test_packed_pairs_equal_stock_llama_one_at_a_time(preset, settings):
 @torch.no_grad()
 def test_batched_cached_generation_takes_the_likeliest_token_at_each_step(preset, settings):
     model = small(preset, max_tokens=70, **settings)
-    strips = strips_of(model.renderer.batch([written for written, _ in PAIRS]))
+    strips = model.renderer.batch([written for written, _ in PAIRS]).split()
     written = generate(model, strips)
     assert len({len(each.tokens) for each in written}) > 1
     for strip, each in zip(strips, written, strict=True):
@@ -117,7 +116,7 @@ def test_micro_batches_sum_to_the_whole_step(kind):
 def test_pretraining_shows_text_images_and_pairs_and_targets_the_next_patch():
     model = small("dualgpt-base")
     objective, seen = DualPretraining(model, PAIRS[:1], []), set()
-    strip = strips_of(model.renderer.batch([PAIRS[0][0]]))[0]
+    strip = model.renderer.batch([PAIRS[0][0]]).split()[0]
     for step in range(30):
         batch = objective.batch(np.array([0]), (0, step))
         seen.add((len(batch.inputs.patches) > 0, len(batch.targets) > 0))

@@ -1,6 +1,5 @@
 import json
 import os
-import socket
 import subprocess
 import sys
 import tomllib
@@ -83,21 +82,13 @@ def test_a_stopped_run_resumes_to_the_same_weights(adapt, tmp_path, monkeypatch)
     torch.testing.assert_close(first, second, atol=0, rtol=0)
 
 
-def test_two_processes_with_micro_batches_make_the_update_of_one(corpus, latin, small, tmp_path):
+def test_two_processes_with_micro_batches_make_the_update_of_one(corpus, latin, small, tmp_path, launcher):
     # The second step has one sequence, so one process has no share. A large epsilon keeps rounding small.
     options = {"start": "glyph-tiny", "model_settings": small, "fonts": [str(latin)], "held_out_blocks": 0}
     options |= {"steps": 3, "batch_size": 9, "curriculum": [10], "optimizer": "adamw", "adam_epsilon": 1e-2}
     pixlm.adapt(corpus, tmp_path / "one", **options)
     script = tmp_path / "train.py"
     script.write_text("import json, sys, pixlm; pixlm.adapt(*sys.argv[1:3], **json.loads(sys.argv[3]))")
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-    launcher = [
-        "torch.distributed.run",
-        "--nproc-per-node=2",
-        "--master-addr=127.0.0.1",
-        f"--master-port={port}",
-    ]
     arguments = [
         script,
         corpus,
@@ -105,7 +96,7 @@ def test_two_processes_with_micro_batches_make_the_update_of_one(corpus, latin, 
         json.dumps(options | {"micro_batch_size": 2, "device": "cpu"}),
     ]
     loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    subprocess.run([sys.executable, "-m", *launcher, *arguments], check=True, env=os.environ | loopback)
+    subprocess.run([sys.executable, *launcher, *arguments], check=True, env=os.environ | loopback)
     one, two = (pixlm.load(tmp_path / name).network for name in ("one", "two"))
     torch.testing.assert_close(one.state_dict(), two.state_dict(), atol=2e-5, rtol=0)
     assert (two.input.body.stem[0].weight - two.untrained().input.body.stem[0].weight).abs().max() > 1e-3

@@ -4,7 +4,6 @@ import os
 import random
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 
@@ -226,7 +225,7 @@ for start in (units, pixel):
 """
 
 
-def test_two_processes_make_the_update_of_one(toy, tmp_path):
+def test_two_processes_make_the_update_of_one(toy, tmp_path, launcher):
     starts = []
     for start in (toy.units, toy.pixel):
         # Dropout is the one thing that differs between processes.
@@ -236,15 +235,6 @@ def test_two_processes_make_the_update_of_one(toy, tmp_path):
         (starts[-1] / "config.json").write_text(json.dumps(config))
     script = tmp_path / "uneven.py"
     script.write_text(UNEVEN)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-    launcher = [
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node=2",
-        "--master-addr=127.0.0.1",
-        f"--master-port={port}",
-    ]
     for name, prefix, micro_batch in (("one", [], 100), ("two", launcher, 2)):
         command = [
             sys.executable,

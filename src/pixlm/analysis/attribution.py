@@ -1,6 +1,5 @@
 """Which pixels of a glyph does the prediction of the next character depend on?"""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from torch import Tensor
 from pixlm.analysis.geometry import Floats
 from pixlm.analysis.letters import Letters, context_before
 from pixlm.models.glyph.model import GlyphModel
+from pixlm.tasks.next_character import batches_by_length
 from pixlm.tasks.scoring import interval, resampled_sums
 from pixlm.text.scripts import code_points
 
@@ -31,14 +31,9 @@ def draw_cases(letters: Letters, text: str, cases: int, length: int, seed: int) 
 
 def _batches(model: GlyphModel, cases: Sequence[str]) -> Iterator[tuple[list[int], list[str], Tensor]]:
     """Cases of one length, with their numbers and the images of their glyphs."""
-    by_length = defaultdict(list)
-    for number, case in enumerate(cases):
-        by_length[len(case)].append(number)
-    for alike in by_length.values():
-        for start in range(0, len(alike), _CASES_AT_ONCE):
-            numbers = alike[start : start + _CASES_AT_ONCE]
-            batch = [cases[number] for number in numbers]
-            yield numbers, batch, model.images([case[-2] for case in batch])
+    for numbers in batches_by_length(cases, lambda _: _CASES_AT_ONCE):
+        batch = [cases[number] for number in numbers]
+        yield numbers, batch, model.images([case[-2] for case in batch])
 
 
 def _log_probability(model: GlyphModel, batch: Sequence[str], images: Tensor) -> Tensor:

@@ -93,6 +93,10 @@ class Batch(Sequence[Strip]):
         """Patches of each strip, its closing black one included."""
         return self._plan[:, planning.PATCHES] + 1
 
+    def split(self) -> list[NDArray[np.uint8]]:
+        """The patches of each strip, as views."""
+        return np.split(self.patches, np.cumsum(self.lengths))[:-1]
+
     @property
     def truncated(self) -> NDArray[np.int64]:
         return self._plan[:, planning.TRUNCATED].copy()

@@ -78,10 +78,6 @@ def write_run_report(path: Path, results: dict[str, Any], exhibits: list[Exhibit
     )
 
 
-def patch_rows(strips: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    return strips.transpose(0, 2, 1, 3).reshape(len(strips) * strips.shape[2], -1)
-
-
 def _curves(trainings: dict[str, dict[str, Any]], dev_note: str = "") -> list["Figure"]:
     """A figure for each panel, so that a narrow page can stack them."""
     from matplotlib.figure import Figure

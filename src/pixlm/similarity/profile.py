@@ -82,7 +82,7 @@ def measure(
         raise Unmeasurable("it holds no text")
 
     batch = renderer.batch(blocks)
-    strips = [patches[:-1] for patches in np.split(batch.patches, np.cumsum(batch.lengths)[:-1])]
+    strips = [patches[:-1] for patches in batch.split()]
     columns = np.concatenate([ink.ink_columns(strip) for strip in strips])
     if len(columns) < ink.FEWEST_COLUMNS:
         raise Unmeasurable("it is too short to measure")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pixlm.models.devices import send
-from pixlm.models.dualgpt.model import DualGPT, Patches, Sequences, strips_of
+from pixlm.models.dualgpt.model import DualGPT, Patches, Sequences
 from pixlm.tasks.objective import Batch
 from pixlm.tasks.photographs import photographs
 from pixlm.tasks.reconstruction import pixel_loss
@@ -67,7 +67,7 @@ class _Pairs:
         pictures = iter(
             photographs(model.renderer, [t for t, wanted in zip(texts, as_pictures, strict=True) if wanted])
         )
-        drawn = zip(strips_of(model.renderer.batch(texts)), as_pictures, strict=True)
+        drawn = zip(model.renderer.batch(texts).split(), as_pictures, strict=True)
         strips = [next(pictures) if wanted else strip for strip, wanted in drawn]
         strips = [strip if text else strip[:0] for strip, text in zip(strips, texts, strict=True)]
         rows = [

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-from pixlm.models.dualgpt.model import strips_of
 from pixlm.render.pictures import Grey, as_patches, ink_box, side_by_side
 from pixlm.render.renderer import Renderer
 
@@ -26,7 +25,7 @@ def _enlarged(renderer: Renderer) -> Renderer:
 def _inks(renderer: Renderer, texts: Sequence[str]) -> list[tuple[Grey, float, float]]:
     """The ink of each text, with its top and height in rows of the renderer's own strip."""
     inks = []
-    for patches in strips_of(_enlarged(renderer).batch(texts)):
+    for patches in _enlarged(renderer).batch(texts).split():
         pixels = side_by_side(patches[:-1])
         rows, columns = ink_box(pixels < 255)
         ink = pixels[rows, columns]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.models.dualgpt.generation import Written, generate
-from pixlm.models.dualgpt.model import DualGPT, Patches, strips_of
+from pixlm.models.dualgpt.model import DualGPT, Patches
 from pixlm.render.lines import line_spans
 from pixlm.render.pictures import ink_of, side_by_side, strip_patches
 from pixlm.tasks.photographs import scaled
@@ -70,7 +70,7 @@ def _read_texts(model: DualGPT, texts: dict[int, str], readings: Readings) -> No
     if not pieces:
         return
     batch = renderer.batch(pieces)
-    written = generate(model, strips_of(batch))
+    written = generate(model, batch.split())
     parts: dict[int, list[str]] = {}
     for owner, joint, text in zip(owners, joints, _decoded(model, written), strict=True):
         parts.setdefault(owner, []).append(joint + text)

@@ -25,7 +25,6 @@ from pixlm.models.rendered import Drawing
 from pixlm.models.storage import parse_config, read_weights, require_match, write_config_and_weights
 from pixlm.render.renderer import Renderer
 from pixlm.render.saved import CONFIG_NAME as RENDERER_FILE
-from pixlm.render.strips import Batch
 from pixlm.text.aksara import Script, open_script
 from pixlm.text.overlap import overlap_keys
 from pixlm.text.tokenizer import TOKENIZER_FILE, Tokenizer
@@ -47,10 +46,6 @@ class Sequences(Encoded):
     positions: NDArray[np.float32]
     # The rows from which the next patch is predicted.
     pixel_rows: NDArray[np.int64]
-
-
-def strips_of(batch: Batch) -> list[Patches]:
-    return np.split(batch.patches, np.cumsum(batch.lengths))[:-1]
 
 
 class PatchEmbeddings(nn.Module):
@@ -233,7 +228,7 @@ class DualGPT(Drawing):
     def encode(self, inputs: Sequence[Input]) -> Sequences:
         """The strips alone."""
         batch = self.renderer.batch(inputs)
-        sequences = self.arrange(strips_of(batch), [[]] * len(batch))
+        sequences = self.arrange(batch.split(), [[]] * len(batch))
         sequences.truncated, sequences.missing = batch.truncated, batch.missing
         return sequences
 

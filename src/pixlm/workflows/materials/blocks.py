@@ -4,14 +4,17 @@ import logging
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pixlm.corpus.mix import Mix, Share, take_share
 from pixlm.corpus.pack import MIN_BLOCK_PATCHES
 from pixlm.corpus.store import Corpus, StoredText, open_corpus
 from pixlm.errors import PixlmError
 from pixlm.models.rendered import RenderedModel
 from pixlm.models.unit import UnitModel
+from pixlm.render.pictures import side_by_side
 from pixlm.render.renderer import Renderer
-from pixlm.report.run import Exhibit, corpus_exhibit, patch_rows, seen_exhibit
+from pixlm.report.run import Exhibit, corpus_exhibit, seen_exhibit
 from pixlm.tasks.masked_units import MaskedUnits
 from pixlm.tasks.pretraining import Pretraining
 from pixlm.tasks.reconstruction import Reconstruction
@@ -73,7 +76,10 @@ class Blocks(Material):
             Exhibit(
                 "Masked reconstructions",
                 f"In each picture: the text, what the model was shown, and {objective.picture_caption}.",
-                pictures=[(patch_rows(objective.illustrate(text)), "") for text in samples],
+                pictures=[
+                    (np.concatenate([side_by_side(row) for row in objective.illustrate(text)]), "")
+                    for text in samples
+                ],
             ),
         ]
 
