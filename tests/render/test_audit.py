@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 import numpy as np
 import pytest
 
-from pixlm.render import audit_tally
-from pixlm.render.audit import audit
-from pixlm.render.audit_text import claimed_script
+from pixlm.render._kernels.state import LAYOUTS
+from pixlm.render.audit import tally
+from pixlm.render.audit.run import audit
+from pixlm.render.audit.text import claimed_script
 from pixlm.render.renderer import Renderer
-from pixlm.render.state import LAYOUTS
 from pixlm.text.samples import sample_texts
 from pixlm.text.sources import read_lines
 from pixlm.text.units import identity, is_punctuation, units
@@ -71,7 +71,7 @@ def test_homoglyphs_are_reported_and_need_no_fit(renderer):
 def test_chunking_changes_nothing(renderer, monkeypatch):
     lines = [*sample_texts("bo_Tibt"), "ི 𐀀\U000f0000", *sample_texts("en_Latn"), "ျမန္မာ"]
     whole = audit_of(lines, renderer)
-    monkeypatch.setattr(audit_tally, "CHUNK_CHARACTERS", 200)
+    monkeypatch.setattr(tally, "CHUNK_CHARACTERS", 200)
     pieces = audit_of(lines, renderer)
     assert max(map(len, lines)) > 200
     assert whole.to_json() | {"sample": ""} == pieces.to_json() | {"sample": ""}
@@ -79,8 +79,8 @@ def test_chunking_changes_nothing(renderer, monkeypatch):
 
 
 def test_what_the_bounds_leave_out_is_counted(renderer, monkeypatch):
-    monkeypatch.setattr(audit_tally, "CHUNK_CHARACTERS", 500)
-    monkeypatch.setattr(audit_tally, "MAX_DISTINCT_UNITS", 100)
+    monkeypatch.setattr(tally, "CHUNK_CHARACTERS", 500)
+    monkeypatch.setattr(tally, "MAX_DISTINCT_UNITS", 100)
     lines = [f"the word{number}" for number in range(1000)] + ["a" + "\u0301" * 200, "ི ི"]
     found = audit_of(lines, renderer)
     assert found.units < 1200

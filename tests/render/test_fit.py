@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pixlm.render.audit import audit
+from pixlm.render.audit.run import audit
 from pixlm.render.fit import fit
 from pixlm.render.renderer import Renderer
 from pixlm.text.samples import sample_texts

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pixlm.errors import PixlmError
 from pixlm.render import renderer as renderer_module
-from pixlm.render.state import LAYOUTS
+from pixlm.render._kernels.state import LAYOUTS
 from pixlm.text.samples import sample_texts
 from pixlm.text.units import units
 

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from pixlm.render import cache
+from pixlm.render._kernels import cache
 from pixlm.render.renderer import Renderer
 from pixlm.text.samples import sample_texts
 

@@ -7,17 +7,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pixlm.render import cache, planning
-from pixlm.render.characters import script_tags
+from pixlm.render._kernels import cache, planning
+from pixlm.render._kernels.characters import script_tags
+from pixlm.render._kernels.layouts import mark_places
+from pixlm.render._kernels.native import for_python, link
+from pixlm.render._kernels.paste import paste
+from pixlm.render._kernels.pieces import ASSUME_THE_WORST
+from pixlm.render._kernels.planning import Integers
+from pixlm.render._kernels.spelling import SPARE_SIZE
+from pixlm.render._kernels.state import (
+    FINE,
+    LAYOUTS,
+    SPRITE_MASK,
+    STORED_GLYPHS,
+    SUBPIXELS,
+    WANTED,
+    Codes,
+    Memory,
+)
 from pixlm.render.fonts import Font, free_font, properties_with
-from pixlm.render.layouts import mark_places
-from pixlm.render.native import for_python, link
-from pixlm.render.paste import paste
-from pixlm.render.pieces import ASSUME_THE_WORST
-from pixlm.render.planning import Integers
 from pixlm.render.raster import Atlas
-from pixlm.render.spelling import SPARE_SIZE
-from pixlm.render.state import FINE, LAYOUTS, SPRITE_MASK, STORED_GLYPHS, SUBPIXELS, WANTED, Codes, Memory
 from pixlm.render.strips import blank_patches
 from pixlm.text.units import unit_spans
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pixlm.render.audit_pixels import (
+from pixlm.render.audit.pixels import (
     STANDARD_POINTS_PER_ROW,
     Identities,
     View,
@@ -26,7 +26,7 @@ from pixlm.render.audit_pixels import (
     reference_view,
     usual_baseline,
 )
-from pixlm.render.audit_tally import UnitTally, chunks
+from pixlm.render.audit.tally import UnitTally, chunks
 from pixlm.render.renderer import Renderer
 from pixlm.text.scripts import NEUTRAL_SCRIPTS, SCRIPTS, script_table
 from pixlm.text.sources import Line

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
-from pixlm.render import characters as c
-from pixlm.render.native import for_python
+from pixlm.render._kernels import characters as c
+from pixlm.render._kernels.native import for_python
 from pixlm.text.scripts import SCRIPTS, script_name
 
 log = logging.getLogger(__name__)

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
+from pixlm.render._kernels.paste import TILE
+from pixlm.render._kernels.state import FIELDS
 from pixlm.render.fonts import Font
-from pixlm.render.paste import TILE
-from pixlm.render.state import FIELDS
 
 _AS_PILLOW = freetype.FT_LOAD_RENDER | freetype.FT_LOAD_NO_BITMAP
 _AS_CAIRO = _AS_PILLOW | freetype.FT_LOAD_TARGET_LIGHT

@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
-from pixlm.render import planning, saved
+from pixlm.render import saved
+from pixlm.render._kernels import planning
+from pixlm.render._kernels.state import LAYOUTS
 from pixlm.render.engine import Engine
 from pixlm.render.fonts import Font, drawable_with, open_fonts
-from pixlm.render.state import LAYOUTS
 from pixlm.render.strips import (
     Batch,
     Input,

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
-from pixlm.render import planning
+from pixlm.render._kernels import planning
+from pixlm.render._kernels.state import Codes
 from pixlm.render.pictures import png, side_by_side, stacked
-from pixlm.render.state import Codes
 from pixlm.text.scripts import code_points
 
 if TYPE_CHECKING:

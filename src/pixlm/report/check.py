@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.files import PathLike
-from pixlm.render.audit import Audit
-from pixlm.render.audit_summary import codes, place, visible
-from pixlm.render.audit_tally import MAX_UNIT_CHARACTERS
+from pixlm.render.audit.result import Audit, codes, place, visible
+from pixlm.render.audit.tally import MAX_UNIT_CHARACTERS
 from pixlm.render.fit import LEGIBLE
 from pixlm.render.renderer import Renderer
 from pixlm.text.paths import some

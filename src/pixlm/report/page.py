@@ -13,7 +13,7 @@ from PIL import Image
 
 from pixlm import __version__
 from pixlm.files import PathLike, write_text
-from pixlm.render.characters import FONT_SHIFT, NO_FONT
+from pixlm.render._kernels.characters import FONT_SHIFT, NO_FONT
 from pixlm.render.fonts import FONT_FOLDERS, Font, installed_noto, open_font, properties_with
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, require_free
-from pixlm.render.audit import Audit, audit
+from pixlm.render.audit.result import Audit
+from pixlm.render.audit.run import audit
 from pixlm.report.check import warnings, write_report
 from pixlm.text.sources import Source, read_lines
 from pixlm.workflows.render import choose_renderer

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from pixlm.render import characters as c
-from pixlm.render.native import for_kernels, linked, step
-from pixlm.render.state import State
+from pixlm.render._kernels import characters as c
+from pixlm.render._kernels.native import for_kernels, linked, step
+from pixlm.render._kernels.state import State
 
 _mirror = for_kernels("hb_unicode_mirroring", "ipi")
 _DEEPEST, _MOST_BRACKETS = 125, 63

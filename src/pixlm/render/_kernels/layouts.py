@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from pixlm.render import characters as c
-from pixlm.render.bidi import bidi_type
-from pixlm.render.native import kernel, linked, step
-from pixlm.render.pieces import has_room, set_alone, set_line
-from pixlm.render.shaping import round_fine
-from pixlm.render.state import (
+from pixlm.render._kernels import characters as c
+from pixlm.render._kernels.bidi import bidi_type
+from pixlm.render._kernels.native import kernel, linked, step
+from pixlm.render._kernels.pieces import has_room, set_alone, set_line
+from pixlm.render._kernels.shaping import round_fine
+from pixlm.render._kernels.state import (
     ALIGNED,
     BIGRAM,
     CENTRED,

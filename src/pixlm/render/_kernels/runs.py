@@ -1,10 +1,10 @@
 """Cutting a line into runs of one script, font and direction, in the order in which they are seen."""
 
-from pixlm.render import characters as c
-from pixlm.render.bidi import resolve_levels
-from pixlm.render.native import for_kernels, linked, step
-from pixlm.render.spelling import compose, decompose, result_address
-from pixlm.render.state import EDGE_SHIFT, LEVEL_SHIFT, LONGEST, STYLE_MASK, State
+from pixlm.render._kernels import characters as c
+from pixlm.render._kernels.bidi import resolve_levels
+from pixlm.render._kernels.native import for_kernels, linked, step
+from pixlm.render._kernels.spelling import compose, decompose, result_address
+from pixlm.render._kernels.state import EDGE_SHIFT, LEVEL_SHIFT, LONGEST, STYLE_MASK, State
 
 _nominal_glyph = for_kernels("hb_font_get_nominal_glyph", "ipip")
 STARTS_CLUSTER = c.CLUSTER << EDGE_SHIFT

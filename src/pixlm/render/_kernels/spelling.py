@@ -1,7 +1,7 @@
 """Canonical normalisation of one cluster, so that equivalent spellings get the same font and glyphs."""
 
-from pixlm.render.native import for_kernels, step
-from pixlm.render.state import LONGEST, State, address
+from pixlm.render._kernels.native import for_kernels, step
+from pixlm.render._kernels.state import LONGEST, State, address
 
 _decompose = for_kernels("hb_unicode_decompose", "ipipp")
 _compose = for_kernels("hb_unicode_compose", "ipiip")

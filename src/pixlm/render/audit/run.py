@@ -3,107 +3,20 @@
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pixlm.render.audit_pixels import colliding, draw_units, identities, reference_view, usual_baseline
-from pixlm.render.audit_summary import summary
-from pixlm.render.audit_tally import UnitTally, chunks
-from pixlm.render.audit_text import MAX_EXAMPLES, Misnamed, TextTally
-from pixlm.render.fit import Fit, fit_units
+from pixlm.render.audit.pixels import colliding, draw_units, identities, reference_view, usual_baseline
+from pixlm.render.audit.result import Audit, Collision, Example, Found, Legibility, Missing, Script
+from pixlm.render.audit.tally import UnitTally, chunks
+from pixlm.render.audit.text import MAX_EXAMPLES, TextTally
+from pixlm.render.fit import fit_units
 from pixlm.render.renderer import Renderer
 from pixlm.text.scripts import SCRIPTS, by_script, script_name, script_table
 from pixlm.text.sources import Line
 
 _GROUP_MEMBERS = 4
-
-
-@dataclass(frozen=True)
-class Example:
-    """Some text, how often it occurs, and where first."""
-
-    text: str
-    count: int
-    file: str
-    line: int
-
-
-@dataclass(frozen=True)
-class Found:
-    """How often a trouble occurs, with the commonest or first cases."""
-
-    count: int
-    examples: list[Example]
-
-
-@dataclass(frozen=True)
-class Missing:
-    char: str
-    count: int
-    code: str
-    name: str
-    file: str
-    line: int
-
-
-@dataclass(frozen=True)
-class Script:
-    script: str
-    name: str
-    count: int
-    share: float
-    file: str
-    line: int
-
-
-@dataclass(frozen=True)
-class Collision:
-    """Different units with the same pixels. It is `curable` if they differ once drawn whole at full size."""
-
-    count: int
-    curable: bool
-    units: list[Example]  # the commonest few
-
-
-@dataclass(frozen=True)
-class Legibility:
-    """A corpus in one geometry. Rates are shares of running units, punctuation aside."""
-
-    clipped_ink: float
-    collision_rate: float  # drawn like a different unit of the corpus
-    curable_collision_rate: float
-    misread_rate: float  # drawn like a commoner unit, so the best possible reader gets it wrong
-    collisions: list[Collision]  # the most misread of the curable, then of the others
-
-
-@dataclass(frozen=True)
-class Audit(Legibility):
-    """The fields of Legibility are for the renderer as given, and `after_fit` for the fitted one."""
-
-    sample: str  # the opening of one line, for pictures
-    lines: int
-    characters: int
-    units: int  # running units that were drawn, punctuation aside
-    units_left_out: int
-    missing: list[Missing]
-    broken: Found  # dotted circles
-    scripts: list[Script]
-    misnamed: list[Misnamed]
-    zawgyi: Found  # lines
-    fit: Fit
-    after_fit: Legibility | None
-    renderer: Renderer
-
-    def __repr__(self) -> str:
-        return summary(self)
-
-    def to_json(self) -> dict[str, Any]:
-        plain = asdict(replace(self, renderer=None))  # type: ignore[arg-type]
-        del plain["renderer"]
-        return plain | {"fit": self.fit.to_json(), "signature": self.renderer.signature}
 
 
 def audit(lines: Iterable[Line], renderer: Renderer) -> Audit:

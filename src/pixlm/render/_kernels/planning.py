@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pixlm.render import characters as c
-from pixlm.render.layouts import INSIDE, OWN_WAY, bigram_way, set_text
-from pixlm.render.native import kernel, linked, step
-from pixlm.render.runs import STARTS_CLUSTER, mark_edges
-from pixlm.render.state import (
+from pixlm.render._kernels import characters as c
+from pixlm.render._kernels.layouts import INSIDE, OWN_WAY, bigram_way, set_text
+from pixlm.render._kernels.native import kernel, linked, step
+from pixlm.render._kernels.runs import STARTS_CLUSTER, mark_edges
+from pixlm.render._kernels.state import (
     ALIGNED,
     BIGRAM,
     BROKEN,

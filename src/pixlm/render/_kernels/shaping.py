@@ -1,10 +1,20 @@
 """Running HarfBuzz on a stretch of one run, and rounding its answer as Pango or Pillow does."""
 
-from pixlm.render import characters as c
-from pixlm.render.native import for_kernels, linked, read_int, step
-from pixlm.render.runs import STARTS_CLUSTER, has_all
-from pixlm.render.spelling import compose, decompose
-from pixlm.render.state import BIGRAM, BROKEN, CENTRED, FINE, LEVEL_SHIFT, LONGEST, MISSING, SUBPIXELS, State
+from pixlm.render._kernels import characters as c
+from pixlm.render._kernels.native import for_kernels, linked, read_int, step
+from pixlm.render._kernels.runs import STARTS_CLUSTER, has_all
+from pixlm.render._kernels.spelling import compose, decompose
+from pixlm.render._kernels.state import (
+    BIGRAM,
+    BROKEN,
+    CENTRED,
+    FINE,
+    LEVEL_SHIFT,
+    LONGEST,
+    MISSING,
+    SUBPIXELS,
+    State,
+)
 
 _clear = for_kernels("hb_buffer_clear_contents", "vp")
 _add = for_kernels("hb_buffer_add", "vpii")

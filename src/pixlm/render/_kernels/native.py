@@ -18,7 +18,7 @@ from numba.extending import register_jitable
 from uharfbuzz import _harfbuzz
 
 from pixlm.errors import PixlmError
-from pixlm.render.state import STATE, intrinsic
+from pixlm.render._kernels.state import STATE, intrinsic
 from pixlm.text.compiled import CAN_CACHE, compiled
 
 log = logging.getLogger(__name__)

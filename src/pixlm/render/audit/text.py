@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pixlm.render.audit_tally import Chunk, Place
+from pixlm.render.audit.tally import Chunk, Place
 from pixlm.text.scripts import CODE_POINTS, NEUTRAL_SCRIPTS, SCRIPTS, by_script, code_points
 from pixlm.text.zawgyi import is_zawgyi
 

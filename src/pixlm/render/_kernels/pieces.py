@@ -9,11 +9,11 @@ that kern or join thus merge into one piece. Units, windows and pieces are each 
 
 from typing import Any
 
-from pixlm.render import characters as c
-from pixlm.render.cache import UNCACHED, make_room, string_slot, style_slot, window_slot
-from pixlm.render.native import linked, step
-from pixlm.render.runs import find_runs
-from pixlm.render.shaping import (
+from pixlm.render._kernels import characters as c
+from pixlm.render._kernels.cache import UNCACHED, make_room, string_slot, style_slot, window_slot
+from pixlm.render._kernels.native import linked, step
+from pixlm.render._kernels.runs import find_runs
+from pixlm.render._kernels.shaping import (
     FIRST_CLUSTER,
     UNSAFE_TO_BREAK,
     cluster_flags,
@@ -23,7 +23,7 @@ from pixlm.render.shaping import (
     shape,
     take_glyphs,
 )
-from pixlm.render.state import (
+from pixlm.render._kernels.state import (
     EDGE_SHIFT,
     GROUP,
     LONGEST,

@@ -5,8 +5,8 @@ a trie, so two strings never share one. Slots are handed out in order, and their
 that what is in use stays compact.
 """
 
-from pixlm.render.native import linked, step
-from pixlm.render.state import LONGEST, STORED_GLYPHS, State
+from pixlm.render._kernels.native import linked, step
+from pixlm.render._kernels.state import LONGEST, STORED_GLYPHS, State
 
 _SLOT_BITS, _PLACES_A_SLOT = 19, 4
 SLOTS = 1 << _SLOT_BITS

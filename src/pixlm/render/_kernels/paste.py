@@ -8,9 +8,18 @@ from numba import types
 from numba.core import cgutils
 from numpy.typing import NDArray
 
-from pixlm.render.native import kernel, step
-from pixlm.render.planning import END_GLYPH, PATCHES, SEPARATOR, Integers
-from pixlm.render.state import FRAME, SPRITE_MASK, STARTS_RUN, Codes, State, address, intrinsic, open_state
+from pixlm.render._kernels.native import kernel, step
+from pixlm.render._kernels.planning import END_GLYPH, PATCHES, SEPARATOR, Integers
+from pixlm.render._kernels.state import (
+    FRAME,
+    SPRITE_MASK,
+    STARTS_RUN,
+    Codes,
+    State,
+    address,
+    intrinsic,
+    open_state,
+)
 
 # The atlas holds a bitmap as bands of 16 columns, each 16 bytes a row, with 16 blank rows above and below.
 TILE = 16

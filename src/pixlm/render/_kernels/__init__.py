@@ -1,0 +1,1 @@
+"""The compiled core of the renderer: numba kernels that call HarfBuzz."""

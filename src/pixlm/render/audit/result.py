@@ -1,0 +1,150 @@
+"""What an audit found, and its summary for a terminal."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from pixlm.render.audit.text import Misnamed
+from pixlm.render.fit import LEGIBLE, Fit
+from pixlm.render.renderer import Renderer
+from pixlm.text.paths import some
+
+_SHOWN = 3
+# A stray mark with no word around it is hard to make out, so its code points follow.
+_MOST_SPELLED_OUT = 3
+
+
+@dataclass(frozen=True)
+class Example:
+    """Some text, how often it occurs, and where first."""
+
+    text: str
+    count: int
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Found:
+    """How often a trouble occurs, with the commonest or first cases."""
+
+    count: int
+    examples: list[Example]
+
+
+@dataclass(frozen=True)
+class Missing:
+    char: str
+    count: int
+    code: str
+    name: str
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Script:
+    script: str
+    name: str
+    count: int
+    share: float
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Collision:
+    """Different units with the same pixels. It is `curable` if they differ once drawn whole at full size."""
+
+    count: int
+    curable: bool
+    units: list[Example]  # the commonest few
+
+
+@dataclass(frozen=True)
+class Legibility:
+    """A corpus in one geometry. Rates are shares of running units, punctuation aside."""
+
+    clipped_ink: float
+    collision_rate: float  # drawn like a different unit of the corpus
+    curable_collision_rate: float
+    misread_rate: float  # drawn like a commoner unit, so the best possible reader gets it wrong
+    collisions: list[Collision]  # the most misread of the curable, then of the others
+
+
+@dataclass(frozen=True)
+class Audit(Legibility):
+    """The fields of Legibility are for the renderer as given, and `after_fit` for the fitted one."""
+
+    sample: str  # the opening of one line, for pictures
+    lines: int
+    characters: int
+    units: int  # running units that were drawn, punctuation aside
+    units_left_out: int
+    missing: list[Missing]
+    broken: Found  # dotted circles
+    scripts: list[Script]
+    misnamed: list[Misnamed]
+    zawgyi: Found  # lines
+    fit: Fit
+    after_fit: Legibility | None
+    renderer: Renderer
+
+    def __repr__(self) -> str:
+        return summary(self)
+
+    def to_json(self) -> dict[str, Any]:
+        plain = asdict(replace(self, renderer=None))  # type: ignore[arg-type]
+        del plain["renderer"]
+        return plain | {"fit": self.fit.to_json(), "signature": self.renderer.signature}
+
+
+def summary(audit: Audit) -> str:
+    """Every figure, with its first examples."""
+    missing = [f"{each.code} × {each.count:,}, first in {place(each)}" for each in audit.missing]
+    broken = f"{audit.broken.count:,}" + (" (marks with no letter to sit on)" if audit.broken.count else "")
+    units = f"{audit.units:,} running units (words, syllables or clusters)"
+    rows = [
+        ("Read", f"{audit.lines:,} lines, {audit.characters:,} characters, {units}"),
+        ("Scripts", some([f"{each.name} {each.share:.1%}" for each in audit.scripts], 6) or "none"),
+        ("Missing glyphs", f"{sum(each.count for each in audit.missing):,}", *missing[:_SHOWN]),
+        ("Broken clusters", broken, *map(_broken, audit.broken.examples[:_SHOWN])),
+        ("Zawgyi lines", f"{audit.zawgyi.count:,}", *map(place, audit.zawgyi.examples[:_SHOWN])),
+        ("Ink cut off", f"{audit.clipped_ink:.2%} (up to {LEGIBLE.clipped_ink:.0%} is tolerated)"),
+        ("Collisions", _rates(audit), *map(_collision, audit.collisions[:_SHOWN])),
+        ("Fit", audit.fit.describe()),
+    ]
+    if after := audit.after_fit:
+        lasting = [collision for collision in after.collisions if not collision.curable]
+        rows.append(("After the fit", _rates(after), *map(_collision, lasting[:_SHOWN])))
+    rows.append(("Renderer", audit.renderer.signature))
+    return "\n".join(f"{name:<17}" + f"\n{'':<19}".join(values) for name, *values in rows)
+
+
+def _rates(seen: Legibility) -> str:
+    return (
+        f"{seen.collision_rate:.2%} of running units are drawn like another "
+        f"({seen.curable_collision_rate:.2%} through geometry, {seen.misread_rate:.2%} like a commoner one)"
+    )
+
+
+def _collision(collision: Collision) -> str:
+    units = " = ".join(f"{visible(unit.text)} × {unit.count:,}" for unit in collision.units)
+    return f"{units} (the rarest is in {place(collision.units[-1])})"
+
+
+def _broken(unit: Example) -> str:
+    spelled = f" {codes(unit.text)}" if len(unit.text) <= _MOST_SPELLED_OUT else ""
+    return f"{visible(unit.text)}{spelled} × {unit.count:,}, first in {place(unit)}"
+
+
+def place(item: Example | Missing) -> str:
+    return f"{item.file}, line {item.line}"
+
+
+def codes(text: str) -> str:
+    return " ".join(f"U+{ord(char):04X}" for char in text)
+
+
+def visible(text: str) -> str:
+    """Control and invisible characters are spelled out, so that a terminal never obeys them."""
+    return "".join(char if char.isprintable() else f"<{codes(char)}>" for char in text)
