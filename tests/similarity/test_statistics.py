@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from pixlm import PixlmError
 from pixlm.similarity import METRICS, clustering, paper
 from pixlm.similarity.groups import group_labels
-from pixlm.similarity.profile import Profile
+from pixlm.similarity.profile import LanguageProfile
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,9 @@ def test_table_3_and_appendix_e(table9):
 
 def test_families_are_the_papers_groups(table9):
     rows, _ = table9
-    profiles = [Profile("", row["script"].replace("Hans", "Hani"), {}, None, None, None) for row in rows]
+    profiles = [
+        LanguageProfile("", row["script"].replace("Hans", "Hani"), {}, None, None, None) for row in rows
+    ]
     assert group_labels(profiles, "family") == [row["group"] for row in rows]
 
 

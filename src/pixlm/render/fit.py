@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from pixlm.render.audit.pixels import (
     STANDARD_POINTS_PER_ROW,
     Identities,
-    View,
+    PixelSummary,
     colliding,
     draw_units,
     full_size,
@@ -159,7 +159,7 @@ class _Judge:
         # The first row weighs the whole corpus, and each other row one script.
         parts = [counts * (scripts == script) for script in major if SCRIPTS[script] not in NEUTRAL_SCRIPTS]
         self._weights = np.array([counts, *parts])
-        self._reference: View | None = None
+        self._reference: PixelSummary | None = None
 
     def best(self, size: float, baselines: Sequence[float]) -> _Trial:
         """The best of these baselines at this size; of equals, the nearest to the renderer's own."""
@@ -168,7 +168,9 @@ class _Judge:
             self._reference = reference_view(self._units, self.renderer, size, drawing)
         reference = self._reference
 
-        def losses(strip: View, exact_among: Identities, near_among: Identities) -> NDArray[np.float64]:
+        def losses(
+            strip: PixelSummary, exact_among: Identities, near_among: Identities
+        ) -> NDArray[np.float64]:
             """A row for each field of Loss, and a column for each row of weights."""
             exact = colliding(strip.exact, exact_among, reference.exact)
             near = colliding(strip.coarse, near_among, reference.coarse) | exact

@@ -23,9 +23,9 @@ from pixlm.render._kernels.state import LAYOUTS
 from pixlm.render.engine import Engine
 from pixlm.render.fonts import Font, drawable_with, open_fonts
 from pixlm.render.strips import (
-    Batch,
     Input,
     Strip,
+    StripBatch,
     blank_patches,
     flatten,
     join,
@@ -177,7 +177,7 @@ class Renderer:
         self._give_back(engine)
         return Strip(patches, len(patches) - 1, None, truncated, missing, broken, text, self)
 
-    def batch(self, inputs: Iterable[Input]) -> Batch:
+    def batch(self, inputs: Iterable[Input]) -> StripBatch:
         """Draw many inputs of any kinds into one array."""
         inputs = _listed(inputs, "batch")
         codes, bounds, plan = flatten(inputs)
@@ -199,7 +199,7 @@ class Renderer:
             lambda n: engines[n].paste(codes, plans[n], patches[parts[n]], unit_starts[parts[n]]), len(plans)
         )
         self._give_back(*engines)
-        return Batch(patches, unit_starts, plan, starts, inputs, self)
+        return StripBatch(patches, unit_starts, plan, starts, inputs, self)
 
     def measure(self, texts: Iterable[str]) -> NDArray[np.int64]:
         """The text patches that each text takes before truncation."""

@@ -71,7 +71,7 @@ class Strip:
         return _enlarged(self.pixels)
 
 
-class Batch(Sequence[Strip]):
+class StripBatch(Sequence[Strip]):
     """Drawn inputs, end to end in one array."""
 
     def __init__(
@@ -123,7 +123,7 @@ class Batch(Sequence[Strip]):
         return np.cumsum(self.lengths) - self.lengths
 
     def __repr__(self) -> str:
-        return f"Batch({len(self):,} strips, {len(self.patches):,} patches)"
+        return f"StripBatch({len(self):,} strips, {len(self.patches):,} patches)"
 
     def _opening(self) -> NDArray[np.uint8]:
         """A notebook shows the first strips, one under another."""

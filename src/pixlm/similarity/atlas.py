@@ -15,14 +15,14 @@ from pixlm import __version__
 from pixlm.files import atomic
 from pixlm.render.renderer import Renderer
 from pixlm.similarity import ink, paper, profile
-from pixlm.similarity.profile import Profile, Unmeasurable, measure
+from pixlm.similarity.profile import LanguageProfile, Unmeasurable, measure
 from pixlm.similarity.sampling import MAX_CHARACTERS
 from pixlm.text.samples import LanguageSample, all_samples, samples_version
 
 log = logging.getLogger(__name__)
 
 # The profiles, and for each language that was left out, the reason.
-Atlas = tuple[list[Profile], dict[str, str]]
+Atlas = tuple[list[LanguageProfile], dict[str, str]]
 # Raise it with any change to what `measure` gives that no setting in the key shows.
 _FORMAT = 2
 
@@ -33,7 +33,7 @@ def cache_file(renderer: Renderer) -> Path:
     return user_cache_path("pixlm") / f"atlas-{hashlib.sha256(key.encode()).hexdigest()[:16]}.npz"
 
 
-def _measure_sample(sample: LanguageSample, renderer: Renderer) -> Profile:
+def _measure_sample(sample: LanguageSample, renderer: Renderer) -> LanguageProfile:
     found = measure(sample.id, sample.texts, renderer, MAX_CHARACTERS)
     found.language = sample.name
     if not found.counts["full_blocks"]:
@@ -54,7 +54,7 @@ def _build(renderer: Renderer) -> Atlas:
     return profiles, left_out
 
 
-def _save(path: Path, profiles: list[Profile], left_out: dict[str, str]) -> None:
+def _save(path: Path, profiles: list[LanguageProfile], left_out: dict[str, str]) -> None:
     rows = [(p.name, p.language, p.script, p.counts, len(p.blocks), p.picture.shape[1]) for p in profiles]
     with atomic(path) as scratch:
         np.savez(
@@ -74,7 +74,7 @@ def _load(path: Path) -> Atlas:
         blocks = np.split(saved["blocks"], np.cumsum(lengths)[:-1])
         pictures = np.hsplit(saved["pictures"], np.cumsum(widths)[:-1])
         windows = saved["windows"].astype(np.uint32)
-    return list(map(Profile, names, scripts, counts, blocks, windows, pictures, languages)), left_out
+    return list(map(LanguageProfile, names, scripts, counts, blocks, windows, pictures, languages)), left_out
 
 
 def load_atlas(renderer: Renderer) -> Atlas:

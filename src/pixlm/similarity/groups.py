@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
-from pixlm.similarity.profile import Profile
+from pixlm.similarity.profile import LanguageProfile
 from pixlm.text.scripts import script_name
 
 Groups = PathLike | Mapping[str, str]
@@ -30,7 +30,7 @@ def _read_groups(path: Path) -> dict[str, str]:
     return {row[0].strip(): row[1].strip() for row in rows if len(row) > 1}
 
 
-def group_labels(profiles: list[Profile], groups: Groups) -> list[str]:
+def group_labels(profiles: list[LanguageProfile], groups: Groups) -> list[str]:
     """`family` gives the paper's six groups and `script` a group for each script; else name to group."""
     if groups == "family":
         return [_FAMILIES.get(profile.script, "Others") for profile in profiles]

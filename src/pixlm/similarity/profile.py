@@ -34,7 +34,7 @@ class Undrawable(Unmeasurable):
 
 
 @dataclass
-class Profile:
+class LanguageProfile:
     name: str
     script: str
     counts: dict[str, int]  # what was read, sampled, removed and measured
@@ -68,7 +68,7 @@ def _keep_drawable(text: str, renderer: Renderer) -> str:
 
 def measure(
     name: str, lines: Iterable[str], renderer: Renderer, max_characters: int, seed: int = 0
-) -> Profile:
+) -> LanguageProfile:
     """Sample, clean as the paper does, pack and draw. `renderer` comes from `profile_renderer`."""
     sample, read = even_sample(lines, max_characters, seed)
     sample_text = "\n".join(sample)
@@ -100,4 +100,4 @@ def measure(
         "ink_columns": len(columns),
     }
     picture = side_by_side(strips[0][:PICTURE_PATCHES]).copy()
-    return Profile(name, script, counts, np.array(rows), ink.window_counts(columns), picture)
+    return LanguageProfile(name, script, counts, np.array(rows), ink.window_counts(columns), picture)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.similarity import METRICS, ink, paper
-from pixlm.similarity.profile import Profile
+from pixlm.similarity.profile import LanguageProfile
 
 RESAMPLES = 1000
 _TAILS = (2.5, 97.5)
@@ -20,7 +20,7 @@ _ENOUGH_LANGUAGES = 10
 class Comparison:
     """The target is the first of `profiles`."""
 
-    profiles: list[Profile]
+    profiles: list[LanguageProfile]
     distances: NDArray[np.float64]  # between all pairs
     resampled: NDArray[np.float64]  # [resample, profile], from the target
     has_interval: NDArray[np.bool_]
@@ -28,7 +28,7 @@ class Comparison:
     warnings: list[str]
 
 
-def compare_ink(profiles: list[Profile], seed: int) -> Comparison:
+def compare_ink(profiles: list[LanguageProfile], seed: int) -> Comparison:
     texts = [ink.jackknife(profile.windows) for profile in profiles]
     resampled = ink.resampled_ink_distances(texts, RESAMPLES, np.random.default_rng(seed))
     resampled = np.pad(resampled, ((0, 0), (1, 0)))
@@ -57,7 +57,7 @@ def _paper_scale(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], list
     return scale, warnings
 
 
-def compare_paper(profiles: list[Profile], seed: int) -> Comparison:
+def compare_paper(profiles: list[LanguageProfile], seed: int) -> Comparison:
     values = np.array([profile.numbers for profile in profiles])
     scale, warnings = _paper_scale(values)
     generator = np.random.default_rng(seed)
@@ -75,7 +75,7 @@ def compare_paper(profiles: list[Profile], seed: int) -> Comparison:
     return Comparison(profiles, distances, resampled, several_blocks & several_blocks[0], order, warnings)
 
 
-def describe(profile: Profile) -> dict[str, Any]:
+def describe(profile: LanguageProfile) -> dict[str, Any]:
     return {
         "name": profile.name,
         **dict(zip(METRICS, profile.numbers.tolist(), strict=True)),

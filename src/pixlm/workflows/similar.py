@@ -13,7 +13,7 @@ from pixlm.similarity import DEFAULT_CHARACTERS
 from pixlm.similarity.atlas import load_atlas
 from pixlm.similarity.candidates import declared_script, find_languages, name_of
 from pixlm.similarity.groups import Groups, group_labels
-from pixlm.similarity.profile import Profile, Unmeasurable, measure, profile_renderer
+from pixlm.similarity.profile import LanguageProfile, Unmeasurable, measure, profile_renderer
 from pixlm.similarity.ranking import RESAMPLES, compare_ink, compare_paper, describe, ranked
 from pixlm.similarity.sampling import MAX_CHARACTERS
 from pixlm.text import paths
@@ -59,7 +59,7 @@ def similar(
     sources, left_out = _candidate_sources(candidates)
     renderer = profile_renderer(fonts)
 
-    def profile_of(name: str, source: Source) -> Profile:
+    def profile_of(name: str, source: Source) -> LanguageProfile:
         lines = (line.text for line in read_lines(source, column))
         return measure(name, lines, renderer, max_characters, seed)
 
@@ -158,7 +158,7 @@ def _target_name(target: Source) -> str:
     return name_of(Path(target))
 
 
-def _text_warnings(profiles: list[Profile]) -> list[str]:
+def _text_warnings(profiles: list[LanguageProfile]) -> list[str]:
     """One warning for each kind of trouble, naming the texts that have it."""
     troubles = {
         "Small sample in {}: under about 50 sentences, so expect wide intervals and unsteady ranks. "

@@ -26,7 +26,7 @@ _MAX_THREADS = 4  # each has caches of its own, and more would break the bound o
 _FAINT = 128  # where the grey of a pixel is rounded to white in judging near-collisions
 
 
-class View(NamedTuple):
+class PixelSummary(NamedTuple):
     """For each unit, a hash of its pixels, a hash of them in black and white, and its ink."""
 
     exact: NDArray[np.uint64]
@@ -34,13 +34,13 @@ class View(NamedTuple):
     ink: NDArray[np.uint64]
 
 
-class Drawing(NamedTuple):
-    strips: list[View]  # one for each baseline
-    uncut: View
+class RenderedUnits(NamedTuple):
+    strips: list[PixelSummary]  # one for each baseline
+    uncut: PixelSummary
     broken: NDArray[np.int64]  # dotted circles in each unit
 
 
-def draw_units(units: Sequence[str], renderer: Renderer, baselines: Sequence[float]) -> Drawing:
+def draw_units(units: Sequence[str], renderer: Renderer, baselines: Sequence[float]) -> RenderedUnits:
     """Draw in the renderer's fonts, size and layout. The baselines must lie whole rows apart."""
     reach = _reach(renderer)
     canvas = renderer.replace(patch_size=2 * reach, baseline=reach + baselines[0] % 1, max_patches=529)
@@ -58,8 +58,8 @@ def draw_units(units: Sequence[str], renderer: Renderer, baselines: Sequence[flo
 
     with ThreadPoolExecutor(min(renderer.threads or os.cpu_count() or 1, _MAX_THREADS)) as pool:
         list(pool.map(draw, range(0, len(units), step)))
-    *strips, uncut = (View(*window) for window in sums)
-    return Drawing(strips, uncut, broken)
+    *strips, uncut = (PixelSummary(*window) for window in sums)
+    return RenderedUnits(strips, uncut, broken)
 
 
 def _reach(renderer: Renderer) -> int:
@@ -83,7 +83,9 @@ def full_size(renderer: Renderer) -> float:
     return max(renderer.font_size, renderer.patch_size * STANDARD_POINTS_PER_ROW)
 
 
-def reference_view(units: Sequence[str], renderer: Renderer, size: float, drawn: Drawing) -> View:
+def reference_view(
+    units: Sequence[str], renderer: Renderer, size: float, drawn: RenderedUnits
+) -> PixelSummary:
     """The units uncut and at full size, where only those that no fit can part look alike.
 
     `drawn` is their drawing at `size`, which often serves.
@@ -133,7 +135,7 @@ def _scramble(value: int) -> np.uint64:
 def _window_sums(
     patches: NDArray[np.uint8], lengths: NDArray[np.int64], windows: NDArray[np.int64]
 ) -> NDArray[np.uint64]:
-    """The three fields of a View for each range of rows. All are sums over pixels, so rows add up."""
+    """The three fields of a PixelSummary for each range of rows. All are sums over pixels, so rows add up."""
     size = patches.shape[1]
     sums = np.empty((len(windows), 3, len(lengths)), dtype=np.uint64)
     above = np.empty((size + 1, 3), dtype=np.uint64)

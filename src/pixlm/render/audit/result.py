@@ -14,7 +14,7 @@ _MOST_SPELLED_OUT = 3
 
 
 @dataclass(frozen=True)
-class Example:
+class Occurrence:
     """Some text, how often it occurs, and where first."""
 
     text: str
@@ -28,7 +28,7 @@ class Found:
     """How often a trouble occurs, with the commonest or first cases."""
 
     count: int
-    examples: list[Example]
+    examples: list[Occurrence]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Missing:
 
 
 @dataclass(frozen=True)
-class Script:
+class ScriptShare:
     script: str
     name: str
     count: int
@@ -57,7 +57,7 @@ class Collision:
 
     count: int
     curable: bool
-    units: list[Example]  # the commonest few
+    units: list[Occurrence]  # the commonest few
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Audit(Legibility):
     units_left_out: int
     missing: list[Missing]
     broken: Found  # dotted circles
-    scripts: list[Script]
+    scripts: list[ScriptShare]
     misnamed: list[Misnamed]
     zawgyi: Found  # lines
     fit: Fit
@@ -132,12 +132,12 @@ def _collision(collision: Collision) -> str:
     return f"{units} (the rarest is in {place(collision.units[-1])})"
 
 
-def _broken(unit: Example) -> str:
+def _broken(unit: Occurrence) -> str:
     spelled = f" {codes(unit.text)}" if len(unit.text) <= _MOST_SPELLED_OUT else ""
     return f"{visible(unit.text)}{spelled} × {unit.count:,}, first in {place(unit)}"
 
 
-def place(item: Example | Missing) -> str:
+def place(item: Occurrence | Missing) -> str:
     return f"{item.file}, line {item.line}"
 
 

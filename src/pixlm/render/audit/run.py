@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.render.audit.pixels import colliding, draw_units, identities, reference_view, usual_baseline
-from pixlm.render.audit.result import Audit, Collision, Example, Found, Legibility, Missing, Script
+from pixlm.render.audit.result import Audit, Collision, Found, Legibility, Missing, Occurrence, ScriptShare
 from pixlm.render.audit.tally import UnitTally, chunks
 from pixlm.render.audit.text import MAX_EXAMPLES, TextTally
 from pixlm.render.fit import fit_units
@@ -38,7 +38,9 @@ def audit(lines: Iterable[Line], renderer: Renderer) -> Audit:
         broken=units.broken(),
         scripts=_scripts(text),
         misnamed=text.misnamed_files(),
-        zawgyi=Found(text.zawgyi_lines, [Example(start, 1, *place) for start, place in text.zawgyi_examples]),
+        zawgyi=Found(
+            text.zawgyi_lines, [Occurrence(start, 1, *place) for start, place in text.zawgyi_examples]
+        ),
         fit=fit,
         after_fit=units.legibility(fit.apply(renderer)) if fit.needed else None,
         renderer=renderer,
@@ -54,12 +56,12 @@ def _missing(text: TextTally, renderer: Renderer) -> list[Missing]:
     ]
 
 
-def _scripts(text: TextTally) -> list[Script]:
+def _scripts(text: TextTally) -> list[ScriptShare]:
     counts, seen = by_script(text.characters), np.flatnonzero(text.characters)
     found = []
     for script, count in counts.most_common():
         place = text.first_place(seen[script_table()[seen] == SCRIPTS.index(script)].tolist())
-        found.append(Script(script, script_name(script), count, count / counts.total(), *place))
+        found.append(ScriptShare(script, script_name(script), count, count / counts.total(), *place))
     return found
 
 
@@ -111,5 +113,5 @@ class _Units:
         examples = [self._example(group[first]) for first in sorted(firsts)[:_GROUP_MEMBERS]]
         return Collision(int(self._counts[group].sum()), bool(curable[group[0]]), examples)
 
-    def _example(self, index: int) -> Example:
-        return Example(self._units[index], int(self._counts[index]), *self._tally.places[index])
+    def _example(self, index: int) -> Occurrence:
+        return Occurrence(self._units[index], int(self._counts[index]), *self._tally.places[index])

@@ -15,7 +15,7 @@ MAX_DISTINCT_UNITS = 200_000
 MAX_UNIT_CHARACTERS = 64
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     file: str
     line: int
 
@@ -30,10 +30,10 @@ class Chunk:
         self.text = "\n".join(line.text for line in lines)
         self._ends = np.cumsum([len(line.text) + 1 for line in lines])
 
-    def places(self, offsets: NDArray[np.int64]) -> list[Place]:
+    def places(self, offsets: NDArray[np.int64]) -> list[Location]:
         """The line of each of these offsets into the text."""
         rows, inverse = np.unique(np.searchsorted(self._ends, offsets, side="right"), return_inverse=True)
-        places = [Place(self.file, self.lines[row].number) for row in rows.tolist()]
+        places = [Location(self.file, self.lines[row].number) for row in rows.tolist()]
         return [places[index] for index in inverse.tolist()]
 
 
@@ -70,7 +70,7 @@ class UnitTally:
     def __init__(self) -> None:
         self.counts: dict[str, int] = {}
         self.left_out = 0  # running units, too long or too rare to keep
-        self.places: list[Place] = []  # in the order of `counts`
+        self.places: list[Location] = []  # in the order of `counts`
 
     def add(self, chunk: Chunk) -> None:
         spellings, counts, offsets = distinct_units(chunk.text)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pixlm.render.audit.tally import Chunk, Place
+from pixlm.render.audit.tally import Chunk, Location
 from pixlm.text.scripts import CODE_POINTS, NEUTRAL_SCRIPTS, SCRIPTS, by_script, code_points
 from pixlm.text.zawgyi import is_zawgyi
 
@@ -37,7 +37,7 @@ class TextTally:
         self.characters = np.zeros(CODE_POINTS, dtype=np.int64)
         self.sample = ""
         self.lines = self.zawgyi_lines = 0
-        self.zawgyi_examples: list[tuple[str, Place]] = []
+        self.zawgyi_examples: list[tuple[str, Location]] = []
         self._files: dict[str, Counter[str]] = {}  # scripts of the files whose names claim one
         self._file_numbers: dict[str, int] = {}
         self._first = np.zeros((CODE_POINTS, 2), dtype=np.int64)  # file and line
@@ -57,7 +57,9 @@ class TextTally:
             flagged = [line for line in chunk.lines if is_zawgyi(line.text)]
             self.zawgyi_lines += len({line.number for line in flagged})
             for line in flagged[: MAX_EXAMPLES - len(self.zawgyi_examples)]:
-                self.zawgyi_examples.append((line.text[:EXCERPT_CHARACTERS], Place(line.file, line.number)))
+                self.zawgyi_examples.append(
+                    (line.text[:EXCERPT_CHARACTERS], Location(line.file, line.number))
+                )
 
     def _note_new_characters(self, chunk: Chunk, codes: NDArray[np.uint32], counts: NDArray[np.intp]) -> None:
         unseen = (counts > 0) & (self.characters[: len(counts)] == 0)
@@ -70,10 +72,10 @@ class TextTally:
                 (file, place.line) for place in chunk.places(first[unseen])
             ]
 
-    def first_place(self, codes: list[int]) -> Place:
+    def first_place(self, codes: list[int]) -> Location:
         """Where any of these characters first stands."""
         file, line = min(self._first[codes].tolist())
-        return Place(list(self._file_numbers)[file], line)
+        return Location(list(self._file_numbers)[file], line)
 
     def misnamed_files(self) -> list[Misnamed]:
         """Files named for one script, as `sat_Beng.txt` is, that mostly hold another."""
