@@ -4,7 +4,6 @@ Counts are gathered for each item and summed afterwards, so a resample is one sp
 """
 
 import hashlib
-import unicodedata
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from pixlm.text.labelled import Example
+from pixlm.text.normalization import normalize
 
 Target = str | list[str]
 Counts = NDArray[np.float64]
@@ -191,7 +191,7 @@ def interval(scores: Counts) -> list[float]:
 
 def text_key(example: Example) -> str:
     """A short hash that is the same for texts that differ only in spacing or canonical form."""
-    text = " ".join(unicodedata.normalize("NFC", text_of(example)).split())
+    text = " ".join(normalize("NFC", text_of(example)).split())
     return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=6).hexdigest()
 
 

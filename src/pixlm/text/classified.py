@@ -2,7 +2,6 @@
 
 import logging
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -11,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from pixlm.errors import PixlmError
 from pixlm.text import columns, paired
 from pixlm.text.columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, Column
+from pixlm.text.normalization import normalize
 from pixlm.text.paths import some
 from pixlm.text.records import Record
 from pixlm.text.tables import Row, Table
@@ -238,7 +238,7 @@ def _clean_label(value: Any) -> str:
     """One spelling for a label, whatever spaces or number format a spreadsheet gave it."""
     if value is None or value is _ABSENT or value != value:
         return ""
-    label = " ".join(unicodedata.normalize("NFC", str(value)).replace("\ufeff", "").split()).strip("\u200b")
+    label = " ".join(normalize("NFC", str(value)).replace("\ufeff", "").split()).strip("\u200b")
     return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
 
 

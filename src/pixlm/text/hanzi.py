@@ -13,12 +13,13 @@ from pixlm.files import PathLike
 from pixlm.text import paths
 from pixlm.text.columns import plain
 from pixlm.text.decoding import text_lines
+from pixlm.text.normalization import normalize
 from pixlm.text.tables import parse_table
 
 log = logging.getLogger(__name__)
 
 Grouping = dict[str, str]  # from a character to the name of its group
-_KANGXI = [unicodedata.normalize("NFKC", chr(0x2F00 + number)) for number in range(214)]
+_KANGXI = [normalize("NFKC", chr(0x2F00 + number)) for number in range(214)]
 _LAST_IN_RADICAL_ORDER = "\u9fa5"
 _RADICAL_STROKES = re.compile(r"(\d{1,3})('*)\.(-?\d+)")
 _CODE_POINT = re.compile(r"U[+-]0*(10[0-9A-F]{4}|[0-9A-F]{1,5})")

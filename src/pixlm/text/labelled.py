@@ -3,7 +3,6 @@
 import logging
 import random
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import chain
@@ -15,6 +14,7 @@ from pixlm.text import paired, paths
 from pixlm.text.classified import Example, Kind, record_table, table_examples
 from pixlm.text.columns import Column
 from pixlm.text.decoding import text_lines
+from pixlm.text.normalization import normalize
 from pixlm.text.records import json_records, parquet_class_names, parquet_records
 from pixlm.text.sources import undeclared_format
 from pixlm.text.tables import Table, parse_table, uses_quoting
@@ -287,6 +287,6 @@ def _warn_of_labels(path: PathLike, train: list[Example], held_out: list[Example
         log.warning("%s: dev or test has labels that train lacks: %s.", path, paths.some(unseen))
     spellings = defaultdict(list)
     for label in sorted(learnt | scored):
-        spellings[unicodedata.normalize("NFKC", label).casefold().rstrip(".") or label].append(label)
+        spellings[normalize("NFKC", label).casefold().rstrip(".") or label].append(label)
     if twins := [" and ".join(map(repr, labels)) for labels in spellings.values() if len(labels) > 1]:
         log.warning("%s: these labels look alike, but count as different: %s.", path, paths.some(twins))

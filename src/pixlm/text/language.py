@@ -1,6 +1,5 @@
 """The language filter: py3langid's model, scored by a compiled loop."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
 from pixlm.text.compiled import compiled
+from pixlm.text.normalization import normalize
 
 CONFIDENCE = 0.80
 # In any other script the model knows one language at most, or only close kin, so it has nothing to add.
@@ -47,7 +47,7 @@ class Identifier:
         """A row for each line, judged by its opening, and a column for each of `languages`."""
         openings = (line[:characters] for line in lines)
         lowered = (text.lower() if text.isupper() else text for text in openings)
-        encoded = [unicodedata.normalize("NFC", text).encode() for text in lowered]
+        encoded = [normalize("NFC", text).encode() for text in lowered]
         ends = np.cumsum([len(text) for text in encoded], dtype=np.int64)
         return _score(np.frombuffer(b"".join(encoded), np.uint8), ends, len(self.languages), *self._model)
 

@@ -4,13 +4,12 @@ Each punctuation mark or symbol, the tsheg included, is a unit of its own. So th
 character, and a syllable is the same whether tshegs or spaces surround it.
 """
 
-import unicodedata
-
 import numpy as np
 import regex
 from numpy.typing import NDArray
 
 from pixlm.text.compiled import compiled
+from pixlm.text.normalization import normalize
 from pixlm.text.scripts import CODE_POINTS, code_points
 
 # A character has the first kind that matches it.
@@ -69,7 +68,7 @@ def distinct_units(text: str) -> tuple[list[str], list[int], NDArray[np.int64]]:
 
 def identity(unit: str) -> str:
     """One key for spellings that are canonically equivalent or differ only by invisible characters."""
-    return unit if unit.isascii() else unicodedata.normalize("NFD", _INVISIBLES.sub("", unit))
+    return unit if unit.isascii() else normalize("NFD", _INVISIBLES.sub("", unit))
 
 
 def is_punctuation(unit: str) -> bool:

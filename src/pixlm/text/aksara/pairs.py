@@ -2,13 +2,13 @@
 
 import logging
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from pixlm.text.aksara.script import Script
 from pixlm.text.aksara.table import any_of
 from pixlm.text.aksara.writing import UNWRITABLE
+from pixlm.text.normalization import normalize
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ _SENTENCE_END = re.compile(r""" (?:(?<=[.!?] )|(?<=[.!?]["'”’)] ))""")
 def sentences(lines: Iterable[str]) -> Iterator[str]:
     """The sentences of running text, in lower case, since the scripts have none, and singly spaced."""
     for line in lines:
-        if tidy := " ".join(unicodedata.normalize("NFC", line.lower()).split()):
+        if tidy := " ".join(normalize("NFC", line.lower()).split()):
             yield from _SENTENCE_END.split(tidy)
 
 

@@ -1,10 +1,10 @@
 """Latin to script, a syllable at a time."""
 
 import re
-import unicodedata
 
 from pixlm.text.aksara.memo import Memo
 from pixlm.text.aksara.table import Table, any_of, one_of
+from pixlm.text.normalization import normalize
 
 UNWRITABLE = "\ufffd"
 
@@ -14,7 +14,7 @@ class Writer:
         self.table = table
         sounds = [*table.consonants, *table.vowels]
         usual = {sound: sound for sound in sounds} | table.spellings
-        decomposed = {unicodedata.normalize("NFD", key): value for key, value in usual.items()}
+        decomposed = {normalize("NFD", key): value for key, value in usual.items()}
         self._spellings = {key: value for key, value in (decomposed | usual).items() if key != value}
         self._spelling = re.compile(any_of(self._spellings))
 
