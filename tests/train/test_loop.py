@@ -56,6 +56,25 @@ def test_the_rate_follows_transformers_schedule_but_wastes_no_step_at_zero(name)
     assert [schedule.learning_rate(step, 0) for step in range(50)] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("budget", [{"steps": 63}, {"minutes": 63 / 60}])
+def test_a_warm_up_longer_than_the_run_takes_a_third_of_it(budget):
+    schedule = Schedule(Training(**budget, warmup_steps=100, learning_rate=1), 100, 0)
+    rates = [schedule.learning_rate(step, seconds=step) for step in range(63)]
+    # The clock is read before a step, so a budget in minutes peaks one step later.
+    rising = [max(0.01, (step + ("steps" in budget)) / 21) for step in range(21)]
+    assert rates == pytest.approx(rising + [1 - step / 42 for step in range(42)])
+
+
+def test_frozen_weights_stay_as_they_are_in_that_stage_only(toy, tmp_path):
+    task = {"task": toy.tags, "finetuning": {"steps": 1}}
+    pixlm.adapt(toy.corpus, tmp_path / "run", start=toy.units, steps=2, freeze="context", **task)
+    start, adapted, tuned = map(weights, (toy.units, tmp_path / "run/model", tmp_path / "run/task"))
+    assert all(torch.equal(start[name], adapted[name]) == ("context" in name) for name in start)
+    assert not torch.equal(adapted["context.top.weight"], tuned["context.top.weight"])
+    with pytest.raises(pixlm.PixlmError, match=r"names include .*units\.table"):
+        pixlm.adapt(toy.corpus, tmp_path / "typo", start=toy.units, steps=1, freeze="contxt")
+
+
 def test_each_epoch_is_another_order_of_all_examples():
     schedule = Schedule(Training(epochs=2, batch_size=4), 10, 0)
     first, second = (

@@ -72,6 +72,7 @@ class Trainer:
         worth_compiling = self.device.type == "cuda" and self.schedule.steps >= _STEPS_THAT_REPAY_COMPILING
         if worth_compiling if settings.compile is None else settings.compile:
             compile_blocks(model)
+        self._frozen = _freeze(model, settings.freeze) if settings.freeze else []
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         inner = inner_matrices(model) if settings.optimizer == "muon" else set()
         others = [parameter for parameter in self.parameters if parameter not in inner]
@@ -143,6 +144,8 @@ class Trainer:
                     stop.deliver()
         for tracker in accelerator.trackers:
             tracker.finish()
+        for parameter in self._frozen:
+            parameter.requires_grad = True
         if state.best_weights is not None:
             self.model.load_state_dict(state.best_weights)
         precision = "bfloat16" if uses_bfloat16(self.device, self.settings.precision) else "float32"
@@ -180,7 +183,7 @@ class Trainer:
                 (loss * accelerator.num_processes).backward()
             self._loss += loss.detach()
             yield
-        torch.nn.utils.clip_grad_norm_(self.parameters, self.settings.max_gradient_norm, foreach=True)
+        torch.nn.utils.clip_grad_norm_(self.parameters, self.settings.max_gradient_norm)
         for group in self.optimizer.param_groups:
             group["lr"] = self.schedule.learning_rate(state.step, state.seconds)
         self.optimizer.step()
@@ -263,6 +266,18 @@ class Trainer:
             return list(values)
         mine = torch.tensor([values], dtype=torch.float32, device=self.device)
         return self.accelerator.gather(mine).amax(0).tolist()
+
+
+def _freeze(model: torch.nn.Module, text: str) -> list[torch.Tensor]:
+    """Stop training the weights whose names contain the text, and return them."""
+    trained = {name: each for name, each in model.named_parameters() if each.requires_grad}
+    frozen = [each.requires_grad_(False) for name, each in trained.items() if text in name]
+    if len(frozen) in (0, len(trained)):
+        raise PixlmError(
+            f"freeze={text} must match some of the model's weights, but not all. "
+            f"Their names include {', '.join(list(trained)[:5])}."
+        )
+    return frozen
 
 
 def _seed_dropout(device: torch.device, seed: int) -> None:

@@ -11,6 +11,8 @@ from pixlm.train.settings import Training
 
 _LEAST_VALIDATIONS = 5
 _MOST_VALIDATIONS = 15
+# `warmup_steps` is cut to this share of a short run, whose rate would otherwise never peak.
+_MOST_WARMUP_SHARE = 1 / 3
 # As in torch, OneCycle ends at this share of the rate at which it began.
 _ONECYCLE_END = 1e-4
 
@@ -67,14 +69,15 @@ class Schedule:
     def learning_rate(self, step: int, seconds: float) -> float:
         settings = self.settings
         progress = self._share(step, self._budget_steps, seconds)
+        after_step = self._share(step + 1, self._budget_steps, seconds)
         warm = 1.0
         warmup = settings.warmup_share
         if warmup:
-            warm = min(warm, self._share(step + 1, self._budget_steps, seconds) / warmup)
+            warm = min(warm, after_step / warmup)
         if settings.warmup_steps:
-            warm = min(warm, (step + 1) / settings.warmup_steps)
+            warm = min(warm, max((step + 1) / settings.warmup_steps, after_step / _MOST_WARMUP_SHARE))
             # Under a budget in minutes, the warm-up's share is estimated from the pace so far.
-            warmup = max(warmup, progress * settings.warmup_steps / max(step, 1))
+            warmup = max(warmup, min(progress * settings.warmup_steps / max(step, 1), _MOST_WARMUP_SHARE))
         past = (progress - warmup) / (1 - warmup) if progress > warmup else 0.0
         if settings.schedule == "onecycle":
             start = 1 / settings.onecycle_divisor

@@ -27,6 +27,7 @@ _DECIDING_IF_SET = {
     "dev_samples",
     "dev_every",
     "optimizer",
+    "freeze",
 }
 
 
@@ -59,6 +60,8 @@ class Training(BaseModel):
     adam_beta2: float = Field(default=0.999, gt=0, lt=1)
     adam_epsilon: float = Field(default=1e-8, gt=0)
     max_gradient_norm: float = Field(default=1.0, gt=0)
+    # Weights whose names contain this text, such as "embeddings", are not trained.
+    freeze: str | None = Field(default=None, min_length=1)
 
     # Steps between dev scores, in place of 5 to 15 over the budget.
     dev_every: int | None = Field(default=None, gt=0)
