@@ -6,7 +6,19 @@ from pathlib import Path
 import pixlm
 
 LAYERS = [
-    *("errors", "console", "files", "hub", "runs", "text", "render", "corpus", "similarity", "models"),
+    *(
+        "errors",
+        "console",
+        "files",
+        "hub",
+        "runs",
+        "outputs",
+        "text",
+        "render",
+        "corpus",
+        "similarity",
+        "models",
+    ),
     *("tasks", "train", "analysis", "studies", "report", "workflows", "cli"),
 ]
 SOURCE = Path(pixlm.__file__).parent

@@ -1,11 +1,22 @@
 """The one exception for mistakes that a user can mend."""
 
+import errno
 from collections.abc import Collection
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
+
+_FULL = "Free some space, or choose an --out on another disk."
+_FORBIDDEN = "Change the permissions, or name another place."
+_REMEDIES = {
+    errno.ENOSPC: _FULL,
+    errno.EDQUOT: _FULL,
+    errno.EACCES: _FORBIDDEN,
+    errno.EPERM: _FORBIDDEN,
+    errno.EROFS: "Choose an --out on another disk.",
+}
 
 
 class PixlmError(Exception):
@@ -14,6 +25,10 @@ class PixlmError(Exception):
     def _render_traceback_(self) -> list[str]:
         """So does a notebook."""
         return [f"PixlmError: {self}"]
+
+
+def explain_os_error(error: OSError) -> str:
+    return f"{error.strerror or error}. {_REMEDIES.get(error.errno or 0, '')}".rstrip()
 
 
 def explain(error: "ValidationError", known: Collection[str] = ()) -> str:

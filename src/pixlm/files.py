@@ -11,7 +11,7 @@ from typing import Any
 from pixlm.errors import PixlmError
 
 PathLike = str | os.PathLike[str]
-_PARTIAL = ".partial"
+PARTIAL = ".partial"
 
 
 def remove(path: Path) -> None:
@@ -28,7 +28,7 @@ def atomic(path: PathLike) -> Iterator[Path]:
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     # The suffix is kept because libraries choose a format by it.
-    scratch = target.with_name(f"{_PARTIAL}-{os.getpid()}-{target.name}")
+    scratch = target.with_name(f"{PARTIAL}-{os.getpid()}-{target.name}")
     remove(scratch)
     try:
         yield scratch
@@ -44,7 +44,7 @@ def atomic(path: PathLike) -> Iterator[Path]:
 
 def is_partial(path: Path) -> bool:
     """Whether this is what a killed `atomic` left behind."""
-    return path.name.startswith(_PARTIAL)
+    return path.name.startswith(PARTIAL)
 
 
 def write_text(path: PathLike, text: str) -> None:
@@ -56,22 +56,21 @@ def write_json(path: PathLike, value: Any) -> None:
     write_text(path, json.dumps(value, ensure_ascii=False, indent=2) + "\n")
 
 
-def read_json(path: PathLike) -> Any:
+def read_json(path: PathLike, remedy: str = "Mend or restore it.") -> Any:
     try:
         return json.loads(Path(path).read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         raise PixlmError(f"{path} is missing. Restore it, or name another folder.") from None
     except ValueError as error:
-        raise PixlmError(f"{path} is not valid JSON ({error}). Mend or restore it.") from None
+        raise PixlmError(f"{path} is not valid JSON ({error}). {remedy}") from None
 
 
-def require_free(path: PathLike, overwrite: bool = False) -> Path:
-    """Refuse an output path that already holds something, unless the user asked to replace it."""
-    target = Path(path)
-    occupied = any(not is_partial(item) for item in target.iterdir()) if target.is_dir() else target.exists()
-    if occupied and not overwrite:
-        raise PixlmError(f"{target} already holds something. Choose another --out, or pass --overwrite.")
-    return target
+def read_object(path: PathLike, remedy: str) -> dict[str, Any]:
+    """A JSON file in which pixlm stored named values."""
+    value = read_json(path, remedy)
+    if not isinstance(value, dict) or not value:
+        raise PixlmError(f"{path} is damaged. {remedy}")
+    return value
 
 
 def flush_to_disk(path: Path) -> None:

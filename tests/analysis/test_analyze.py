@@ -140,7 +140,7 @@ def test_with_no_options_it_finds_sample_text(build, saved, tmp_path):
 def test_refusals(saved, toy, cli):
     for arguments, message in (
         ([toy.pixel], "not a glyph model"),
-        ([saved / "glyphs", "--out", saved / "index", "--overwrite"], "holds a model"),
+        ([saved / "glyphs", "--out", saved / "index", "--overwrite"], "other than a pixlm run"),
         ([saved / "glyphs", "--cases", 0], "--cases"),
         ([saved / "glyphs", "--structures", saved / "text.txt"], "no radicals"),
     ):

@@ -177,7 +177,7 @@ def test_evaluating_into_an_unfinished_run_leaves_it_alone(run, data, cli, tmp_p
     state.parent.mkdir()
     state.write_bytes(b"weights")
     shutil.copy(run / "run.json", tmp_path)
-    assert "unfinished run" in cli("evaluate", run, "--task", data / "pairs.tsv", "--out", tmp_path).err
+    assert "does not replace" in cli("evaluate", run, "--task", data / "pairs.tsv", "--out", tmp_path).err
     assert state.exists()
 
 

@@ -57,9 +57,9 @@ def test_overwrite_replaces_only_an_earlier_corpus(cli, source, tmp_path):
     assert cli("prepare", source, "--out", out).code == 0
     assert "--overwrite" in cli("prepare", source, "--out", out).err
     assert cli("prepare", source, "--out", out, "--overwrite").code == 0
-    assert "holds input" in cli("prepare", out, "--out", out, "--overwrite").err
+    assert "would delete the input" in cli("prepare", out, "--out", out, "--overwrite").err
     (out / "notes.md").write_text("mine")
-    assert "notes.md" in cli("prepare", source, "--out", out, "--overwrite").err
+    assert cli("prepare", source, "--out", out, "--overwrite").code == 0
     assert "a.txt" in cli("prepare", source, "--out", source.parent, "--overwrite").err
     assert "is a file" in cli("prepare", source, "--out", source, "--overwrite").err
     assert (out / "notes.md").exists()

@@ -10,7 +10,7 @@ import typer
 
 from pixlm import __version__
 from pixlm.cli import aksara, analyze, check, predict, prepare, render, similar, study, tokenizer, train, vlm
-from pixlm.errors import PixlmError
+from pixlm.errors import PixlmError, explain_os_error
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -61,6 +61,11 @@ def main(arguments: list[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     try:
         app(arguments, prog_name="pixlm")
-    except (PixlmError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(1)
+    except PixlmError as error:
+        message = str(error)
+    except OSError as error:
+        message = (f"{error.filename}: " if error.filename else "") + explain_os_error(error)
+    else:
+        return
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(1)

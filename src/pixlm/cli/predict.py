@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 _FILE_HELP = "Texts, one to a line or row, or - for standard input."
 _PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif")
 _TEXTS_AT_ONCE = 50_000
+# The header of a .npy file that holds a float32 matrix.
+_VECTORS_MARK = rb"^\x93NUMPY.{,20}'<f4'.{,40}\(\d+, \d+\)"
 
 
 def evaluate(
@@ -143,12 +145,11 @@ def embed(
     """Turn each line into a vector."""
     import numpy as np
 
-    from pixlm.files import atomic, require_free
+    from pixlm.files import atomic
+    from pixlm.outputs import refuse_occupied_file
     from pixlm.workflows.model import load
 
-    if out.is_dir():
-        raise PixlmError(f"{out} is a folder. Name a file, such as {out / 'vectors.npy'}.")
-    require_free(out, overwrite)
+    refuse_occupied_file(out, "embed", _VECTORS_MARK, overwrite, [file])
     vectors = load(model, fonts=fonts, layout=layout, device=device).embed(_read(None, file, column))
     with atomic(out) as scratch, scratch.open("wb") as stream:
         np.save(stream, vectors)

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from pixlm.analysis.findings import Findings
-from pixlm.files import atomic, remove
 from pixlm.report.page import save_figure, write_page
 from pixlm.report.scores import bracketed
 from pixlm.report.tables import Rows
@@ -28,10 +27,8 @@ def write_analysis(folder: Path, results: dict[str, Any], findings: Findings) ->
         for narrow in (False, True)
     )
     for name, figure in figures.items():
-        remove(folder / f"{name}.png")
         if figure:
-            with atomic(folder / f"{name}.png") as scratch:
-                save_figure(figure, scratch, "png")
+            save_figure(figure, folder / f"{name}.png", "png")
     attribution = results["attribution"]
     write_page(
         folder / REPORT_FILE,

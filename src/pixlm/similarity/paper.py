@@ -4,6 +4,7 @@ The paper gives neither its packing nor its Unicode version. These rules reprodu
 """
 
 from collections.abc import Iterable
+from importlib.metadata import metadata
 
 import numpy as np
 import regex
@@ -21,6 +22,12 @@ _MAY_JOIN = regex.compile(r"[^\p{GCB=Other}\p{GCB=LV}\p{GCB=LVT}]")
 # Unicode 15.1 lets six viramas join consonants; later versions add Khmer, Burmese and others.
 _LATER_LINKER = regex.compile(r"(?V1)[\p{InCB=Linker}--[\u094d\u09cd\u0acd\u0b4d\u0c4d\u0d4d]]")
 _PLAIN_MARK = "\u0300"
+
+
+def unicode_versions() -> dict[str, str | None]:
+    """GC and CG depend on these. The regex package states its version of Unicode only in its description."""
+    stated = regex.search(r"supports Unicode (\d[\d.]*\d)", str(metadata("regex")))
+    return {"clusters": stated[1] if stated else None, "conjuncts": "15.1", "regex": regex.__version__}
 
 
 def count_clusters(text: str) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from pixlm.files import read_json
+from pixlm.files import read_object
 from pixlm.runs import PREDICTIONS_FILE, RESULTS_FILE
 from pixlm.studies.plan import Job
 from pixlm.tasks.scoring import Target
@@ -31,8 +31,15 @@ class Outcome:
 
 def is_finished(job: Job) -> bool:
     """A VLM whose calls failed has results too, but they would count the server's faults as the model's."""
-    path = job.folder / RESULTS_FILE
-    return path.exists() and not (job.command == "vlm" and read_json(path)["calls"]["failed"])
+    if not (job.folder / RESULTS_FILE).exists():
+        return False
+    # Read for every command, so that a damaged file is found before any work.
+    results = read_results(job)
+    return not (job.command == "vlm" and results["calls"]["failed"])
+
+
+def read_results(job: Job, name: str = RESULTS_FILE) -> dict[str, Any]:
+    return read_object(job.folder / name, f"Delete {job.folder}, and the study repeats that job.")
 
 
 def numbers(scores: dict[str, Any]) -> Scores:
@@ -49,18 +56,17 @@ def numbers(scores: dict[str, Any]) -> Scores:
 
 
 def read_outcome(job: Job, sample_counts: Collection[int]) -> Outcome:
-    results = read_json(job.folder / RESULTS_FILE)
+    results = read_results(job)
     if job.command == "analyze":
         return Outcome(None, numbers(results["summary"]))
     if job.command == "adapt":
         return _pretraining(results, sample_counts)
     scores = results.get("finetuned", results).get("test", results)
-    # The first release had one metric, and did not name it.
     outcome = Outcome(results.get("metric", "macro_f1"), numbers(scores), results.get("baselines", {}))
     if "chance" in scores:
         outcome.baselines["chance"] = {"accuracy": scores["chance"]}
     if (job.folder / PREDICTIONS_FILE).exists():
-        predictions = read_json(job.folder / PREDICTIONS_FILE)
+        predictions = read_results(job, PREDICTIONS_FILE)
         outcome.gold, outcome.predicted = predictions["gold"], predictions["predicted"]
     return outcome
 

@@ -12,8 +12,9 @@ from pixlm.models.checkpoint import Fonts, load_checkpoint, model_identity, open
 from pixlm.models.config import DEFAULT_PRESET, is_preset
 from pixlm.models.devices import pick_device
 from pixlm.models.rendered import RenderedModel
+from pixlm.outputs import refuse_occupied
 from pixlm.report.run import Exhibit, write_run_report
-from pixlm.runs import ADAPTED_FOLDER, REPORT_FILE, refuse_occupied, results_header
+from pixlm.runs import ADAPTED_FOLDER, REPORT_FILE, results_header
 from pixlm.tasks.reading import TaskReading, Tasks
 from pixlm.text.sources import Source, as_paths_if_files
 from pixlm.train.defaults import training_for
@@ -61,7 +62,7 @@ def adapt(
     writes nothing. `note` heads the report. Returns the content of `results.json`.
     """
     sources = _name_sources(corpus, blocks)
-    refuse_occupied(out, overwrite, [start, task, fonts, *sources.values()])
+    refuse_occupied(out, "adapt", overwrite, [start, task, fonts, *sources.values()])
     model = open_model(start, fonts, layout, seed, model_settings)
     material_of = _material_for(model, start)
     settings = training_for("pretraining", model.preset, training)
@@ -101,7 +102,7 @@ def adapt(
         **({} if split_seed == seed else {"split seed": split_seed}),
         **(plan.identity() if plan else {"task": None}),
     }
-    with open_run(out, identity, seed, device, overwrite) as run:
+    with open_run(out, "adapt", identity, seed, device, overwrite) as run:
 
         def pretrain() -> dict[str, Any]:
             summary = run.train("pretraining", material.objective(model), settings, "Pre-training")
@@ -110,7 +111,7 @@ def adapt(
 
         results["pretraining"] = run.stage("pretraining", pretrain)
         # From disk, because a resumed run may have pre-trained in an earlier process.
-        adapted = load_checkpoint(run.folder / ADAPTED_FOLDER)
+        adapted = load_checkpoint(run.saved(ADAPTED_FOLDER))
         results |= run.stage(
             "conclusion", lambda: material.conclude(adapted.to(pick_device(device)), results)
         )

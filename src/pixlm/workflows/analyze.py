@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from pixlm.analysis.findings import examine
@@ -12,14 +11,8 @@ from pixlm.analysis.letters import as_running_text, closest_sample
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, write_json
 from pixlm.models.glyph.model import GlyphModel
-from pixlm.runs import (
-    ADAPTED_FOLDER,
-    RESULTS_FILE,
-    TASK_FOLDER,
-    claim_folder,
-    refuse_occupied,
-    results_header,
-)
+from pixlm.outputs import claim_folder, refuse_occupied
+from pixlm.runs import RESULTS_FILE, results_header
 from pixlm.similarity.sampling import even_sample
 from pixlm.text.hanzi import radicals_by_code_point, read_structures
 from pixlm.text.questions import read_confusables
@@ -60,9 +53,7 @@ def analyze(
         raise PixlmError(f"--cases must be from 2 to {MOST_CASES:,}, not {cases:,}.")
     files = [structures] if isinstance(structures, str | os.PathLike) else list(structures or ())
     if out is not None:
-        if any(Path(out, name).is_dir() for name in (ADAPTED_FOLDER, TASK_FOLDER)):
-            raise PixlmError(f"{out} holds a model. Choose another --out, such as {Path(out, 'analysis')}.")
-        refuse_occupied(out, overwrite, [model, files, text, confusable])
+        refuse_occupied(out, "analyze", overwrite, [model, files, text, confusable])
     groupings = read_structures(files)
     given = read_confusables(confusable) if confusable is not None else []
     network = load(model, device=device).network
@@ -85,9 +76,9 @@ def analyze(
     if out is not None:
         from pixlm.report.analysis import write_analysis
 
-        with claim_folder(out, {"command": "analyze"}, overwrite):
-            write_analysis(Path(out), results, findings)
-            write_json(Path(out) / RESULTS_FILE, results)
+        with claim_folder(out, "analyze", overwrite) as output:
+            write_analysis(output.new, results, findings)
+            write_json(output.new / RESULTS_FILE, results)
     return results
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, require_free
+from pixlm.files import PathLike
+from pixlm.outputs import refuse_occupied_file
 from pixlm.render.audit.result import Audit
 from pixlm.render.audit.run import audit
 from pixlm.report.check import warnings, write_report
@@ -13,6 +14,8 @@ from pixlm.text.sources import Source, read_lines
 from pixlm.workflows.render import choose_renderer
 
 log = logging.getLogger(__name__)
+
+_REPORT_MARK = rb"<title>Can the model see this text\?"
 
 
 def check(
@@ -40,7 +43,7 @@ def check(
     if out is not None:
         if Path(out).suffix.lower() not in (".html", ".htm") or Path(out).is_dir():
             raise PixlmError(f"{out} is not the name of an HTML file. Give --out a name that ends in .html.")
-        require_free(out, overwrite)
+        refuse_occupied_file(out, "check", _REPORT_MARK, overwrite, [corpus])
     renderer = choose_renderer(model, fonts=fonts, layout=layout, font_size=font_size, baseline=baseline)
     result = audit(read_lines(corpus, column), renderer)
     for warning in warnings(result):

@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 from babel import Locale
 
-from pixlm.files import PathLike, atomic, write_text
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike, read_object, write_text
+from pixlm.outputs import Output
+from pixlm.runs import RESULTS_FILE
 from pixlm.text.samples import sample_texts
 from pixlm.workflows.adapt import adapt
 from pixlm.workflows.evaluate import evaluate
@@ -25,6 +28,11 @@ _EXAMPLES = 3
 
 def demo(out: PathLike, *, seed: int = 0, overwrite: bool = False, **options: Any) -> dict[str, Any]:
     """Adapt, fine-tune, evaluate, predict and embed. `options` go to `adapt`. Inputs go to `out/data`."""
+    # A demo is stored as a run of `adapt`, and must not replace a real one.
+    earlier = Path(out) / RESULTS_FILE
+    overwrite = overwrite and earlier.exists()
+    if overwrite and read_object(earlier, "Choose another --out.").get("note") != NOTE:
+        raise PixlmError(f"{out} holds results that are not a demo's. Choose another --out.")
     splits = _names_task(seed)
     # Dev and test names stay out of the corpus.
     lines = [*sample_texts("dz_Tibt"), *sample_texts("bo_Tibt"), *(name for _, name in splits["train"])]
@@ -36,8 +44,10 @@ def demo(out: PathLike, *, seed: int = 0, overwrite: bool = False, **options: An
             write_text(data / "names" / f"{split}.tsv", table)
         options = {"steps": _STEPS, "seed": seed, "overwrite": overwrite, "note": NOTE, **options}
         results = adapt(data / "corpus.txt", out, task=data / "names", **options)
-        with atomic(Path(out) / "data") as scratch:
-            shutil.copytree(data, scratch)
+        output = Output(out)
+        shutil.copytree(data, output.new / "data")
+        output.publish()
+        shutil.rmtree(output.work)
     model = load(out, device=options.get("device"))
     labels, names = zip(*splits["test"][:_EXAMPLES], strict=True)
     return results | {

@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, write_json
 from pixlm.models.base import Encoder, TextModel
 from pixlm.models.checkpoint import Fonts, task_record
-from pixlm.runs import RESULTS_FILE, claim_folder, refuse_occupied, results_header, write_predictions
+from pixlm.outputs import claim_folder, refuse_occupied
+from pixlm.runs import RESULTS_FILE, results_header, write_predictions
 from pixlm.tasks.reading import TaskReading, examples_digest
 from pixlm.tasks.scoring import text_key, text_keys
 from pixlm.tasks.supervised import label_set, require_labels
@@ -44,7 +44,7 @@ def evaluate(
     scored on multiple-choice questions or on running text. `out` is a folder for the scores and predictions.
     """
     if out is not None:
-        refuse_occupied(out, overwrite, [model, task, fonts])
+        refuse_occupied(out, "evaluate", overwrite, [model, task, fonts])
     network = load(model, fonts=fonts, layout=layout, device=device).network
     if network.kind == "language":
         scores = _score_language(network, task, text_column)
@@ -58,10 +58,10 @@ def evaluate(
         scores = _score_task(network, model, task, {k: v for k, v in given.items() if v is not None})
     gold, predicted = scores.pop("gold", None), scores.pop("predicted", None)
     if out is not None:
-        with claim_folder(out, {"command": "evaluate"}, overwrite):
+        with claim_folder(out, "evaluate", overwrite) as output:
             if gold:
-                write_predictions(Path(out), gold, predicted)
-            write_json(Path(out) / RESULTS_FILE, results_header("evaluate", model, seed or 0) | scores)
+                write_predictions(output.new, gold, predicted)
+            write_json(output.new / RESULTS_FILE, results_header("evaluate", model, seed or 0) | scores)
     return scores
 
 

@@ -9,8 +9,9 @@ from pixlm.models.base import Encoder, TextModel
 from pixlm.models.checkpoint import Fonts, model_identity, open_model
 from pixlm.models.config import DEFAULT_PRESET, DEFAULT_TRANSLITERATOR, is_preset
 from pixlm.models.rendered import Drawing
+from pixlm.outputs import refuse_occupied
 from pixlm.report.run import seen_exhibit, write_run_report
-from pixlm.runs import REPORT_FILE, refuse_occupied, results_header
+from pixlm.runs import REPORT_FILE, results_header
 from pixlm.tasks.reading import TaskReading, Tasks, task_paths
 from pixlm.text.labelled import TaskData
 from pixlm.workflows.finetunings.base import Finetuning
@@ -78,7 +79,7 @@ def finetune(
     Splits that the task lacks are drawn by `split_seed`, or else by `seed`. Returns the content of
     `results.json`.
     """
-    refuse_occupied(out, overwrite, [model, task_paths(task), fonts])
+    refuse_occupied(out, "finetune", overwrite, [model, task_paths(task), fonts])
     reading = TaskReading(
         seed if split_seed is None else split_seed, text_column, label_column, [*(ignore_labels or ())]
     )
@@ -97,7 +98,9 @@ def finetune(
         raise PixlmError(f"Fine-tuning keeps the size and baseline of {model}. Set them with `pixlm adapt`.")
     elif fit and isinstance(start, Drawing):
         warn_if_illegible(start, plan.sample)
-    with open_run(out, {"model": model_identity(start), **plan.identity()}, seed, device, overwrite) as run:
+    with open_run(
+        out, "finetune", {"model": model_identity(start), **plan.identity()}, seed, device, overwrite
+    ) as run:
         scores, exhibits = plan.finetune(run, start, keep_model)
         results |= scores
         if run.writes:

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import chain, groupby
 from operator import attrgetter
 from pathlib import Path
@@ -12,17 +11,16 @@ from typing import Any
 from pixlm import __version__
 from pixlm.corpus.store import write_corpus
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, atomic, is_partial, read_json, require_free, write_json
+from pixlm.files import PathLike, write_json
+from pixlm.outputs import claim_folder, refuse_occupied
 from pixlm.render.renderer import Renderer
 from pixlm.runs import RESULTS_FILE
 from pixlm.text.clean import Cleaner
 from pixlm.text.columns import Column
-from pixlm.text.paths import BLOCKS_FILE, STDIN, SUMMARY_FILE, TEXT_FILE, label, some
+from pixlm.text.paths import STDIN, label
 from pixlm.text.sources import Source, list_files, read_lines
 
 log = logging.getLogger(__name__)
-
-_WRITTEN = (TEXT_FILE, BLOCKS_FILE, SUMMARY_FILE, RESULTS_FILE)
 
 
 def prepare(
@@ -43,19 +41,18 @@ def prepare(
     each Path of a list apart. `scripts` replaces the scripts that are found in the text. `language`, a code
     such as "ne", keeps only the lines that score 0.80 for it.
     """
-    folder = _claim(out, overwrite)
+    refuse_occupied(out, "prepare", overwrite, [corpus, fonts])
     renderer = Renderer(fonts, layout or "continuous")
     cleaner = Cleaner(renderer.drawable, _listed(skip), _listed(scripts), language)
-    corpora = [(name, _texts(source, column, folder)) for name, source in _named(corpus)]
-    with atomic(folder) as scratch:
-        scratch.mkdir()
-        lines = cleaner.clean(corpora, scratch)
+    corpora = [(name, _texts(source, column, Path(out))) for name, source in _named(corpus)]
+    with claim_folder(out, "prepare", overwrite) as output:
+        lines = cleaner.clean(corpora, output.new)
         first = next(lines, None)
         if first is None:
             raise _nothing_left(cleaner.counts["lines"]["dropped"])
-        packed = write_corpus(chain([first], lines), renderer, scratch)
+        packed = write_corpus(chain([first], lines), renderer, output.new)
         results = {"command": "prepare", "version": __version__, **cleaner.counts, "corpus": packed.summary}
-        write_json(scratch / RESULTS_FILE, results)
+        write_json(output.new / RESULTS_FILE, results)
     if not len(packed):
         log.warning("The text that is left is too short to fill a block, so it cannot be trained on.")
     return results
@@ -65,27 +62,6 @@ def _listed(names: Collection[str]) -> list[str]:
     return [
         part.strip() for name in ([names] if isinstance(names, str) else names) for part in name.split(",")
     ]
-
-
-def _claim(out: PathLike, overwrite: bool) -> Path:
-    """The output folder, provided that replacing it would lose nothing but an earlier prepared corpus."""
-    folder = Path(out)
-    if file := next((path for path in (folder, *folder.parents) if path.is_file()), None):
-        raise PixlmError(f"{file} is a file, and a prepared corpus is a folder. Choose another --out.")
-    names = [item.name for item in folder.iterdir() if not is_partial(item)] if folder.is_dir() else []
-    ours = RESULTS_FILE in names and _is_own_results(folder / RESULTS_FILE)
-    if strangers := sorted(name for name in names if not (ours and name in _WRITTEN)):
-        raise PixlmError(
-            f"{folder} holds files that prepare did not write ({some(strangers)}). Choose another --out."
-        )
-    return require_free(folder, overwrite)
-
-
-def _is_own_results(path: Path) -> bool:
-    with suppress(PixlmError):
-        results = read_json(path)
-        return isinstance(results, dict) and results.get("command") == "prepare"
-    return False
 
 
 def _named(corpus: Source) -> list[tuple[str, Source]]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, atomic, read_json
+from pixlm.outputs import refuse_occupied_file
 from pixlm.render import saved
 from pixlm.render.glyphs import Glyphs, glyph_fonts
 from pixlm.render.pictures import png
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 
 _MOST_NAMED = 20
 _MOST_GLYPHS = 10_000
+# An 8-bit grey PNG file with no metadata, unlike a scan, a photograph or a screenshot.
+_PICTURE_MARK = rb"^\x89PNG.{8}IHDR.{8}\x08\x00.{11}IDAT"
 
 
 def render(
@@ -37,6 +40,7 @@ def render(
     """
     if Path(out).suffix.lower() != ".png" or Path(out).is_dir():
         raise PixlmError(f"{out} is not the name of a PNG file. Give --out a name that ends in .png.")
+    refuse_occupied_file(out, "render", _PICTURE_MARK, overwrite=True)
     if len(texts) > 2 and not words:
         raise PixlmError(
             f"{len(texts)} texts were given, and a strip holds two at most. Put the text in quotes."

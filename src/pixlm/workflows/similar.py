@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, require_free, write_json
+from pixlm.files import PathLike, write_json
+from pixlm.outputs import claim_folder, refuse_occupied, refuse_occupied_file
 from pixlm.runs import REPORT_FILE, RESULTS_FILE
 from pixlm.similarity import DEFAULT_CHARACTERS
 from pixlm.similarity.atlas import load_atlas
 from pixlm.similarity.candidates import declared_script, find_languages, name_of
 from pixlm.similarity.groups import Groups, group_labels
+from pixlm.similarity.paper import unicode_versions
 from pixlm.similarity.profile import LanguageProfile, Unmeasurable, measure, profile_renderer
 from pixlm.similarity.ranking import RESAMPLES, compare_ink, compare_paper, describe, ranked
 from pixlm.similarity.sampling import MAX_CHARACTERS
@@ -27,6 +29,7 @@ MAX_LANGUAGES = 3000
 # About 50 sentences. Counted in ink, because scripts differ several times over in ink to a character.
 _ENOUGH_COLUMNS = 40_000
 _NOTABLE_SHARE = 0.2
+_REPORT_MARK = b"<title>Languages that look like"
 
 
 def similar(
@@ -54,8 +57,11 @@ def similar(
         raise PixlmError(f"There is no metric {metric!r}. Use {' or '.join(_METRICS)}.")
     if not 1 <= max_characters <= MAX_CHARACTERS:
         raise PixlmError(f"--max-characters must be from 1 to {MAX_CHARACTERS:,}, not {max_characters:,}.")
-    if out is not None:
-        out = require_free(out, overwrite)
+    page_alone = out is not None and Path(out).suffix.lower() in (".html", ".htm")
+    if out is not None and page_alone:
+        refuse_occupied_file(out, "similar", _REPORT_MARK, overwrite, [target, candidates, groups])
+    elif out is not None:
+        refuse_occupied(out, "similar", overwrite, [target, candidates, groups, fonts])
     sources, left_out = _candidate_sources(candidates)
     renderer = profile_renderer(fonts)
 
@@ -101,6 +107,7 @@ def similar(
         "sampled": [p.name for p in profiles if p.counts["sampled"] < p.counts["characters"]],
         "warnings": warnings + comparison.warnings,
         "signature": renderer.signature,
+        "unicode": unicode_versions(),
         "settings": {"max_characters": max_characters, "resamples": RESAMPLES, "seed": seed},
     }
     if clusters or groups is not None:
@@ -119,11 +126,13 @@ def similar(
     if out is not None:
         from pixlm.report.similarity import write_similarity_page
 
-        page = out if out.suffix.lower() in (".html", ".htm") else out / REPORT_FILE
-        write_similarity_page(page, result, comparison)
-        if page != out:
-            write_json(out / RESULTS_FILE, result)
-        log.info("Wrote %s.", page)
+        if page_alone:
+            write_similarity_page(out, result, comparison)
+        else:
+            with claim_folder(out, "similar", overwrite) as output:
+                write_similarity_page(output.new / REPORT_FILE, result, comparison)
+                write_json(output.new / RESULTS_FILE, result)
+        log.info("Wrote %s.", out if page_alone else Path(out, REPORT_FILE))
     return result
 
 

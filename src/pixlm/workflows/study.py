@@ -8,19 +8,18 @@ from typing import Any
 
 from pixlm import __version__
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, is_partial, read_json, write_json
+from pixlm.files import PathLike, is_partial, write_json
 from pixlm.models.devices import pick_device
+from pixlm.outputs import require_writable
 from pixlm.report.study import write_study_report
-from pixlm.runs import FORMAT_VERSION, REPORT_FILE, RESULTS_FILE
+from pixlm.runs import FORMAT_VERSION, REPORT_FILE, RESULTS_FILE, STUDY_FILE
 from pixlm.studies.execute import Workers, run_jobs
-from pixlm.studies.outcomes import is_finished
+from pixlm.studies.outcomes import is_finished, read_results
 from pixlm.studies.plan import Cell, Job, plan_study
 from pixlm.studies.recipe import PRETRAINING, Recipe, read_recipe
 from pixlm.studies.summary import summarise
 from pixlm.train.processes import is_distributed, is_main_process
 from pixlm.workflows.study_jobs import check_jobs, run_job
-
-_RECIPE_COPY = "study.json"
 
 
 def study(
@@ -49,11 +48,13 @@ def study(
         raise PixlmError(f"{error}.") from None
     folder = Path(out).resolve()
     if (
-        not (folder / _RECIPE_COPY).exists()
+        not (folder / STUDY_FILE).exists()
         and folder.exists()
         and not (folder.is_dir() and all(map(is_partial, folder.iterdir())))
     ):
         raise PixlmError(f"{out} already holds something other than a pixlm study. Choose another --out.")
+    if not dry_run:
+        require_writable(folder)
     if is_distributed() and (executor or (jobs or 1) > 1):
         raise PixlmError("Under a launcher, all processes share each job. Leave out --executor and --jobs.")
     if executor != "slurm":
@@ -68,7 +69,7 @@ def study(
         return {"jobs": [_describe(job) for job in planned]}
 
     if is_main_process():
-        write_json(folder / _RECIPE_COPY, parsed.model_dump(exclude_unset=True))
+        write_json(folder / STUDY_FILE, parsed.model_dump(exclude_unset=True))
     failures = run_jobs(to_do, partial(run_job, device=device), workers)
     results = _results(parsed, cells, folder)
     results["failures"] = [
@@ -104,9 +105,7 @@ def _results(recipe: Recipe, cells: list[Cell], folder: Path) -> dict[str, Any]:
         planned[cell.condition][cell.task] = None
         first = cell.job.lineage()[0]
         if first.command == "adapt" and cell.condition not in pretrainings:
-            best = (
-                read_json(first.folder / RESULTS_FILE)["pretraining"]["best"] if is_finished(first) else None
-            )
+            best = read_results(first)["pretraining"]["best"] if is_finished(first) else None
             pretrainings[cell.condition] = {
                 "folder": first.folder.relative_to(folder).as_posix(),
                 "best": best,

@@ -5,7 +5,8 @@ from itertools import combinations
 from typing import Any
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, require_free
+from pixlm.files import PathLike
+from pixlm.outputs import claim_folder, refuse_occupied
 from pixlm.text.aksara import detect_script, open_script
 from pixlm.text.aksara.pairs import sentences
 from pixlm.text.columns import Column
@@ -31,13 +32,14 @@ def train_tokenizer(
 
     `kind` is grapheme, characters or bpe; or a folder or hub id, whose BPE is trimmed to the text.
     """
-    require_free(out, overwrite)
+    refuse_occupied(out, "tokenizer", overwrite, [corpus, kind, script])
     opened = open_script(script) if script else None
     latin, written = _read(corpus, column)
     tokenizer = make_tokenizer(kind, latin, opened or detect_script(written), size)
     if kind not in KINDS:
         tokenizer = tokenizer.trimmed(latin)
-    tokenizer.save(out)
+    with claim_folder(out, "tokenizer", overwrite) as output:
+        tokenizer.save(output.new)
     return {
         "kind": tokenizer.kind,
         "size": tokenizer.size,

@@ -4,22 +4,14 @@ import logging
 import random
 import shutil
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from pixlm.errors import PixlmError, explain
 from pixlm.files import PathLike, atomic, write_json
-from pixlm.runs import (
-    LOG_FOLDER,
-    RESULTS_FILE,
-    RETRY_FILE,
-    claim_folder,
-    refuse_occupied,
-    results_header,
-    write_predictions,
-)
+from pixlm.outputs import RETRY_FILE, claim_folder, refuse_occupied
+from pixlm.runs import LOG_FOLDER, RESULTS_FILE, results_header, write_predictions
 from pixlm.tasks.reading import examples_digest
 from pixlm.tasks.scoring import text_key, text_keys, text_of
 from pixlm.tasks.text_scoring import score_texts
@@ -81,7 +73,7 @@ def vlm(
         )
     except ValidationError as error:
         raise PixlmError(explain(error)) from None
-    refuse_occupied(out, overwrite, [task, shots_from, fonts])
+    refuse_occupied(out, "vlm", overwrite, [task, shots_from, fonts])
     client = Client(address, settings)
     split_seed = seed if split_seed is None else split_seed
 
@@ -105,7 +97,6 @@ def vlm(
     }
     # Not the address: a server that was restarted on another node is the same model.
     identity = asking | {
-        "command": "vlm",
         "test set": examples_digest(data.test),
         "solved examples": examples_digest(solved),
         "images": drawing["signature"],
@@ -115,10 +106,12 @@ def vlm(
         return question(prompt, images.png(text_of(example)))
 
     opening = [turn for example in solved for turn in (ask(example), answer(str(example.target)))]
-    with claim_folder(out, identity, overwrite) as work:
-        stored, logs = ReplyLog(work / REPLIES_FILE), Path(out) / LOG_FOLDER
+    with claim_folder(out, "vlm", overwrite, identity) as output:
+        stored, logs = ReplyLog(output.work / REPLIES_FILE), output.new / LOG_FOLDER
         with atomic(logs / EXAMPLE_FILE) as scratch:
             scratch.write_bytes(images.png(text_of(data.test[0])))
+        if not output.replacing:
+            output.publish()
         ask_all(client, stored, len(data.test), lambda item: [*opening, ask(data.test[item])])
 
         replies, calls = stored.replies(), stored.counts(len(data.test))
@@ -138,13 +131,14 @@ def vlm(
             "images": drawing,
             "task": {"path": str(task), "skipped": data.skipped, "test_sha256": identity["test set"]},
         }
-        (work / RETRY_FILE).touch()
         with atomic(logs / REPLIES_FILE) as scratch:
             shutil.copyfile(stored.path, scratch)
-        write_predictions(Path(out), gold, predicted)
-        write_json(Path(out) / RESULTS_FILE, results)
+        write_predictions(output.new, gold, predicted)
+        write_json(output.new / RESULTS_FILE, results)
+        (output.work / RETRY_FILE).touch()
+        output.publish()
         if not calls["failed"]:
-            (work / RETRY_FILE).unlink()
+            (output.work / RETRY_FILE).unlink()
     _warn_of_calls(calls)
     return results
 
