@@ -17,7 +17,7 @@ CONFIG_NAME = "text_renderer_config.json"
 DPI = 120
 # What a glyph model records in place of a layout.
 GLYPH_LAYOUT = "glyphs"
-# Raised by any change that alters pixels.
+# Part of every signature, so raising it makes stored corpora repack and unfinished runs refuse to resume.
 FORMAT_VERSION = 1
 ENGINES = f"harfbuzz {uharfbuzz.version_string()}, freetype {'.'.join(map(str, freetype.version()))}"
 _CENTRED_TYPE = "AksaraPyGameTextRenderer"

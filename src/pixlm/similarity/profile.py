@@ -14,6 +14,7 @@ from pixlm.render.renderer import Renderer
 from pixlm.similarity import ink, paper
 from pixlm.similarity.sampling import even_sample
 from pixlm.text.scripts import code_points, script_counts
+from pixlm.text.units import split_words
 from pixlm.text.zawgyi import is_zawgyi
 
 MAX_UNDRAWABLE = 0.05
@@ -76,7 +77,7 @@ def measure(
     script = max(scripts, key=scripts.__getitem__, default="Zyyy")
     own_text = _LATIN.sub("", sample_text) if script != "Latn" and scripts["Latn"] else sample_text
     text = _keep_drawable(own_text, renderer)
-    sentences = [" ".join(words) for line in text.split("\n") if (words := line.split())]
+    sentences = [" ".join(words) for line in text.split("\n") if (words := split_words(line))]
     blocks = paper.pack(sentences)
     if not blocks:
         raise Unmeasurable("it holds no text")

@@ -31,6 +31,8 @@ _KIND = regex.compile("|".join(f"({pattern})" for pattern in _KINDS.values()))
 _INVISIBLES = regex.compile(_KINDS["invisible"])
 _CLUSTER = regex.compile(r"\X")
 _PUNCTUATION = regex.compile(r"\p{P}+")
+_NARROW_SPACE, _FIRST_MONGOLIAN, _LAST_MONGOLIAN = 0x202F, 0x1820, 0x18AA
+_SPACED_WORD = regex.compile(f"(?:\\S|{_NARROW_SPACE:c}(?=[{_FIRST_MONGOLIAN:c}-{_LAST_MONGOLIAN:c}]))+")
 # Filled as characters turn up, since classifying all of Unicode would add a second to every start.
 _kind_table = np.zeros(CODE_POINTS, dtype=np.uint8)
 
@@ -38,6 +40,11 @@ _kind_table = np.zeros(CODE_POINTS, dtype=np.uint8)
 def clusters(text: str) -> list[str]:
     """Unicode's extended grapheme clusters, white space included."""
     return _CLUSTER.findall(text)
+
+
+def split_words(text: str) -> list[str]:
+    """Like `str.split`, but a Mongolian suffix stays attached to its stem."""
+    return _SPACED_WORD.findall(text) if chr(_NARROW_SPACE) in text else text.split()
 
 
 def units(text: str) -> list[str]:
@@ -53,7 +60,7 @@ def unit_spans(codes: NDArray[np.uint32]) -> tuple[NDArray[np.int64], NDArray[np
         for code in np.flatnonzero(np.bincount(codes[kinds == 0])).tolist():
             _kind_table[code] = next(_KIND.finditer(chr(code))).lastindex or _WORD
         kinds = _kind_table.take(codes)
-    return _spans(kinds)
+    return _spans(codes, kinds)
 
 
 def distinct_units(text: str) -> tuple[list[str], list[int], NDArray[np.int64]]:
@@ -75,14 +82,26 @@ def is_punctuation(unit: str) -> bool:
     return _PUNCTUATION.fullmatch(unit) is not None
 
 
+@compiled(inline="always")
+def starts_suffix(codes: NDArray[np.uint32], index: int, end: int) -> bool:
+    """Whether `codes[index]` is a narrow no-break space (U+202F) before a Mongolian letter.
+
+    There it is part of the word: it marks a suffix, and fonts give the next letter a special form.
+    """
+    is_space = codes[index] == _NARROW_SPACE
+    return is_space and index + 1 < end and _FIRST_MONGOLIAN <= codes[index + 1] <= _LAST_MONGOLIAN
+
+
 @compiled()
-def _spans(kinds: NDArray[np.uint8]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _spans(
+    codes: NDArray[np.uint32], kinds: NDArray[np.uint8]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     starts = np.empty(len(kinds), dtype=np.int64)
     ends = np.empty(len(kinds), dtype=np.int64)
     count = 0
     opened = previous = _SPACE
     for index in range(len(kinds)):
-        kind = int(kinds[index])
+        kind = _WORD if starts_suffix(codes, index, len(codes)) else int(kinds[index])
         if kind == _SPACE:
             opened = _SPACE
         elif kind != _INVISIBLE and (kind != _JOINER or opened != _SPACE):

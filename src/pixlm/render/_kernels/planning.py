@@ -17,6 +17,7 @@ from pixlm.render._kernels.state import (
     State,
     open_state,
 )
+from pixlm.text.units import starts_suffix
 
 Integers = NDArray[np.int64]
 
@@ -182,7 +183,7 @@ def _fit(state: State, start: int, end: int, x: int, room: int, way: int, by_uni
                 break
             if state.styles[index - start] & STARTS_CLUSTER:
                 cluster_cut = index
-                unit_cut = index if by_unit and _starts_unit(state, index) else unit_cut
+                unit_cut = index if by_unit and _starts_unit(state, index, end) else unit_cut
         stop, shrinking = unit_cut if unit_cut > start else cluster_cut, True
         while by_unit and stop > start and state.properties[state.codes[stop - 1]] & c.WHITE:
             stop -= 1
@@ -190,15 +191,21 @@ def _fit(state: State, start: int, end: int, x: int, room: int, way: int, by_uni
 
 @step
 def _is_gap(state: State, index: int, end: int) -> bool:
-    """White space, unless it carries a mark."""
+    """White space, unless it carries a mark or starts a Mongolian suffix."""
     carries = index + 1 < end and state.properties[state.codes[index + 1]] >> c.CLASS_SHIFT & 7 >= c.MARK
-    return state.properties[state.codes[index]] & c.WHITE != 0 and not carries
+    return (
+        state.properties[state.codes[index]] & c.WHITE != 0
+        and not carries
+        and not starts_suffix(state.codes, index, end)
+    )
 
 
 @step
-def _starts_unit(state: State, index: int) -> bool:
+def _starts_unit(state: State, index: int, end: int) -> bool:
     if state.layout == ALIGNED:
         return state.places[index] != INSIDE
+    if starts_suffix(state.codes, index, end) or starts_suffix(state.codes, index - 1, end):
+        return False
     previous = state.codes[index - 1]
     if (
         state.properties[state.codes[index]] & (c.WHITE | c.STANDS_ALONE)

@@ -5,6 +5,7 @@ from pixlm.render._kernels.bidi import resolve_levels
 from pixlm.render._kernels.native import for_kernels, linked, step
 from pixlm.render._kernels.spelling import compose, decompose, result_address
 from pixlm.render._kernels.state import EDGE_SHIFT, LEVEL_SHIFT, LONGEST, STYLE_MASK, State
+from pixlm.text.units import starts_suffix
 
 _nominal_glyph = for_kernels("hb_font_get_nominal_glyph", "ipip")
 STARTS_CLUSTER = c.CLUSTER << EDGE_SHIFT
@@ -45,10 +46,12 @@ def find_runs(state: State, start: int, end: int) -> int:
         index += 1
     style, index = -1, 0
     while index < length:
-        facts = state.properties[state.codes[start + index]]
+        # The space that starts a Mongolian suffix must be shaped with it, so the letter decides for both.
+        base = index + starts_suffix(state.codes, start + index, end)
+        facts = state.properties[state.codes[start + base]]
         own_script, stays = facts & 255, facts >> c.FONT_SHIFT & 255 == font or facts & c.BLANK != 0
-        after = index + 1
-        while after < min(length, index + LONGEST) and not styles[after] & STARTS_CLUSTER:
+        after = base + 1
+        while after < min(length, base + LONGEST) and not styles[after] & STARTS_CLUSTER:
             more = state.properties[state.codes[start + after]]
             if own_script and more & 255 != own_script and more >> c.CLASS_SHIFT & 7 < c.MARK:
                 break  # a virama holds on to nothing outside its script
@@ -56,9 +59,9 @@ def find_runs(state: State, start: int, end: int) -> int:
             stays &= more >> c.FONT_SHIFT & 255 == font or more & c.BLANK != 0
             after += 1
         if not stays:
-            chosen = _choose_font(state, start + index, start + after, font, own_script == 0)
+            chosen = _choose_font(state, start + base, start + after, font, own_script == 0)
             if chosen == c.NO_FONT:  # parts from several fonts show more than boxes would
-                chosen, after = facts >> c.FONT_SHIFT & 255, index + 1
+                chosen, after = facts >> c.FONT_SHIFT & 255, base + 1
             font = font if chosen == c.NO_FONT else chosen
         if own_script:
             script = own_script
@@ -67,7 +70,7 @@ def find_runs(state: State, start: int, end: int) -> int:
         elif facts & c.CLOSES and brackets:
             script, brackets = brackets & 255, brackets >> 8
         if turns:
-            level = notes[index]["level"]
+            level = notes[base]["level"]
         if script | font << c.FONT_SHIFT | level << LEVEL_SHIFT != style:
             style = script | font << c.FONT_SHIFT | level << LEVEL_SHIFT
             styles[index] |= style
@@ -92,7 +95,7 @@ def _skip_alike(state: State, line: int, start: int, length: int, style: int) ->
     earliest = max(start, index - LONGEST)
     while earliest < index < length and not state.styles[index] & STARTS_CLUSTER:
         index -= 1
-    return index
+    return index - (index > start and starts_suffix(codes, line + index - 1, line + length))
 
 
 @step
