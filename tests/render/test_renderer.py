@@ -123,11 +123,34 @@ def test_bad_settings_are_refused(renderer, setting):
         renderer.replace(**setting)
 
 
-def test_without_noto_the_hub_font_is_announced_or_the_install_command_given(monkeypatch, tmp_path, caplog):
-    def unreachable(*_):
-        raise ConnectionError
+def unreachable(*_):
+    raise ConnectionError
 
+
+def test_a_few_noto_fonts_keep_the_fallback_for_other_scripts(monkeypatch, noto, tmp_path, caplog):
+    """Homebrew's font-noto-sans and font-noto-sans-cjk, with a Tibetan font standing in for the hub's."""
+    installed = (tmp_path / "NotoSans[wdth,wght].ttf", tmp_path / "NotoSansCJK.ttc")
+    for link, name in zip(installed, ("Sans", "SansCJK"), strict=True):
+        link.symlink_to(noto(name))
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: str(noto("SerifTibetan")))
+    assert fonts.default_fonts.__wrapped__() == fonts.installed_noto(
+        fonts.FONT_FOLDERS
+    )  # a full set needs none
     monkeypatch.setattr(fonts, "FONT_FOLDERS", [str(tmp_path)])
+    assert fonts.default_fonts.__wrapped__() == (*installed, noto("SerifTibetan"))
+    assert Renderer(fonts.default_fonts.__wrapped__())(MIXED).missing == 0
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
+    assert fonts.default_fonts.__wrapped__() == installed
+    assert "font-noto-serif-tibetan" in caplog.text
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: str(noto("SerifTibetan")))
+    assert fonts.default_fonts.__wrapped__() == (*installed, noto("SerifTibetan"))
+
+
+def test_without_noto_the_hub_font_is_announced_or_the_install_command_given(monkeypatch, tmp_path, caplog):
+    monkeypatch.setattr(fonts, "FONT_FOLDERS", [str(tmp_path)])
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda _, name: tmp_path / name)
     with caplog.at_level("INFO", "pixlm"):
         assert fonts.default_fonts.__wrapped__() == (tmp_path / fonts.HUB_FONT,)

@@ -34,6 +34,12 @@ FONT_FOLDERS = (
     "~/Library/Fonts",
     "/mnt/c/Windows/Fonts",
 )
+# An installation of Noto that lacks one of these families is incomplete, and gets `HUB_FONT` as a fallback.
+_MAIN_FAMILIES = "Arabic Bengali CJK Devanagari Ethiopic Javanese Khmer Myanmar Tamil Thai Tibetan"
+_HOW_TO_INSTALL = (
+    "`sudo apt install fonts-noto-core fonts-noto-cjk` (Debian, Ubuntu) or "
+    "`brew install --cask font-noto-sans font-noto-sans-cjk font-noto-serif-tibetan` (macOS)"
+)
 
 _map_file = for_python("hb_blob_create_from_file", "ps")
 _blob_data = for_python("hb_blob_get_data", "ppp")
@@ -93,6 +99,16 @@ class Font:
         """The distinct glyphs that these characters map to, in order of number."""
         return sorted({glyph for glyph in map(self._font.get_nominal_glyph, codes) if glyph})
 
+    def shape(self, text: str) -> list[int]:
+        """The glyphs that HarfBuzz chooses for a text in one script, without dotted circles or joiners."""
+        buffer = uharfbuzz.Buffer()
+        buffer.add_str(text)
+        buffer.guess_segment_properties()
+        flags = uharfbuzz.BufferFlags
+        buffer.flags = flags.REMOVE_DEFAULT_IGNORABLES | flags.DO_NOT_INSERT_DOTTED_CIRCLE
+        uharfbuzz.shape(self._font, buffer)
+        return [info.codepoint for info in buffer.glyph_infos]
+
     def code_points(self) -> NDArray[np.uint32]:
         face, found = self._new_face(), _make_set()
         _collect_unicodes(face, found)
@@ -146,21 +162,34 @@ def open_fonts(files: Iterable[PathLike | Font] | PathLike | None) -> tuple[Font
 
 @cache
 def default_fonts() -> tuple[Path, ...]:
-    """One installed Noto face for each script, or else the font of the published PIXEL."""
+    """One installed Noto face for each script, followed by PIXEL's font if a major script has none."""
     installed = installed_noto(FONT_FOLDERS)
-    if installed:
+    names = " ".join(path.name.lower() for path in installed).replace("sanssc", "sanscjk")
+    absent = [family for family in _MAIN_FAMILIES.split() if family.lower() not in names]
+    if not absent:
         return installed
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    log.info("No Noto fonts are installed, so %s from the hub's %s is used.", HUB_FONT, HUB_REPOSITORY)
+    problem = (
+        f"No Noto font is installed for {', '.join(absent)}" if installed else "Noto Sans is not installed"
+    )
+    log.info("%s, so %s from the hub's %s is used.", problem, HUB_FONT, HUB_REPOSITORY)
     try:
-        return (Path(hf_hub_download(HUB_REPOSITORY, HUB_FONT)),)
+        cached = try_to_load_from_cache(HUB_REPOSITORY, HUB_FONT)
+        return (
+            *installed,
+            Path(cached if isinstance(cached, str) else hf_hub_download(HUB_REPOSITORY, HUB_FONT)),
+        )
     except Exception as error:  # the hub's client raises the errors of whichever HTTP library it uses
-        raise PixlmError(
-            f"No Noto fonts are installed, and {HUB_FONT} could not be had from the hub. Pass --font FILE, "
-            "or install them: `sudo apt install fonts-noto-core fonts-noto-cjk` (Debian, Ubuntu) or "
-            "`brew install --cask font-noto-sans font-noto-sans-cjk` (macOS)."
-        ) from error
+        message = (
+            f"{problem}, and {HUB_FONT} could not be downloaded from the Hugging Face hub. "
+            f"Pass --font FILE, or install Noto fonts: {_HOW_TO_INSTALL}."
+        )
+        if not installed:
+            raise PixlmError(message) from error
+    # Other scripts still render, and a text that the fonts do not cover is refused for its missing glyphs.
+    log.warning("%s", message)
+    return installed
 
 
 def installed_noto(folders: Iterable[str]) -> tuple[Path, ...]:
