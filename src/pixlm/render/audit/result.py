@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from pixlm.render.audit.shaping import UnshapedScript
 from pixlm.render.audit.text import Misnamed
 from pixlm.render.fit import LEGIBLE, Fit
 from pixlm.render.renderer import Renderer
@@ -83,6 +84,7 @@ class Audit(Legibility):
     missing: list[Missing]
     broken: Found  # dotted circles
     scripts: list[ScriptShare]
+    unshaped: list[UnshapedScript]
     misnamed: list[Misnamed]
     zawgyi: Found  # lines
     fit: Fit

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pixlm.render.audit.pixels import colliding, draw_units, identities, reference_view, usual_baseline
 from pixlm.render.audit.result import Audit, Collision, Found, Legibility, Missing, Occurrence, ScriptShare
+from pixlm.render.audit.shaping import unshaped_scripts
 from pixlm.render.audit.tally import UnitTally, chunks
 from pixlm.render.audit.text import MAX_EXAMPLES, TextTally
 from pixlm.render.fit import fit_units
@@ -37,6 +38,7 @@ def audit(lines: Iterable[Line], renderer: Renderer) -> Audit:
         missing=_missing(text, renderer),
         broken=units.broken(),
         scripts=_scripts(text),
+        unshaped=unshaped_scripts("".join(map(chr, np.flatnonzero(text.characters))), renderer),
         misnamed=text.misnamed_files(),
         zawgyi=Found(
             text.zawgyi_lines, [Occurrence(start, 1, *place) for start, place in text.zawgyi_examples]
