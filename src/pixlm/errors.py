@@ -1,6 +1,7 @@
 """The one exception for mistakes that a user can mend."""
 
 import errno
+import re
 from collections.abc import Collection
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
@@ -8,6 +9,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
+# Control codes other than tabs and line feeds.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _FULL = "Free some space, or choose an --out on another disk."
 _FORBIDDEN = "Change the permissions, or name another place."
 _REMEDIES = {
@@ -19,8 +22,16 @@ _REMEDIES = {
 }
 
 
+def as_text(text: str) -> str:
+    """Spell out the codes that a terminal would obey. The spelling is JSON's, so JSON keeps its meaning."""
+    return _CONTROL.sub(lambda code: f"\\u{ord(code[0]):04x}", text)
+
+
 class PixlmError(Exception):
     """Names the cause and the remedy. The command line prints it with no traceback."""
+
+    def __str__(self) -> str:
+        return as_text(super().__str__())
 
     def _render_traceback_(self) -> list[str]:
         """So does a notebook."""

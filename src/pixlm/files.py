@@ -68,7 +68,7 @@ def read_json(path: PathLike, remedy: str = "Mend or restore it.") -> Any:
 def read_object(path: PathLike, remedy: str) -> dict[str, Any]:
     """A JSON file in which pixlm stored named values."""
     value = read_json(path, remedy)
-    if not isinstance(value, dict) or not value:
+    if not isinstance(value, dict):
         raise PixlmError(f"{path} is damaged. {remedy}")
     return value
 

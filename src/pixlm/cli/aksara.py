@@ -35,6 +35,5 @@ def aksara(
         writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
         writer.writerows(task_rows(files or None, script, spaces, column))
     else:
-        sys.stdout.writelines(
-            line + "\n" for line in convert_lines(files or None, script, to, spaces, column)
-        )
+        for line in convert_lines(files or None, script, to, spaces, column):
+            sys.stdout.write(line + "\n")

@@ -5,12 +5,36 @@ import gc
 import io
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Any, TextIO
 
 import typer
 
 from pixlm import __version__
 from pixlm.cli import aksara, analyze, check, predict, prepare, render, similar, study, tokenizer, train, vlm
-from pixlm.errors import PixlmError, explain_os_error
+from pixlm.errors import PixlmError, as_text, explain_os_error
+
+
+class _TextOnly:
+    """A stream on which a label, a text or a file name cannot give the terminal orders."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        return self._stream.write(as_text(text))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+@contextmanager
+def _printing_text(converts_files: bool) -> Iterator[None]:
+    """What a converter sends to a file or a pipe is the user's data, and stays as it is."""
+    with redirect_stdout(sys.stdout if converts_files and not sys.stdout.isatty() else _TextOnly(sys.stdout)):
+        yield
+
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -32,6 +56,10 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(tokenizer.app, name="tokenizer")
+# Around each command and not the whole program, because help is printed in colour.
+for info in (*app.registered_commands, *tokenizer.app.registered_commands):
+    assert info.callback
+    info.callback = _printing_text(converts_files=info.callback is aksara.aksara)(info.callback)
 
 
 @app.callback(invoke_without_command=True)
@@ -46,7 +74,7 @@ class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         # Looked up each time, because a progress bar swaps the stream while it is on screen.
-        print(prefix + record.getMessage(), file=sys.stderr)
+        print(prefix + as_text(record.getMessage()), file=sys.stderr)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -67,5 +95,5 @@ def main(arguments: list[str] | None = None) -> None:
         message = (f"{error.filename}: " if error.filename else "") + explain_os_error(error)
     else:
         return
-    print(f"error: {message}", file=sys.stderr)
+    print(f"error: {as_text(message)}", file=sys.stderr)
     sys.exit(1)

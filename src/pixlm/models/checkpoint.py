@@ -15,6 +15,7 @@ from pixlm.files import PathLike, atomic, read_json, write_json, write_text
 from pixlm.hub import download, is_hub_id
 from pixlm.models import pixel_format, unit
 from pixlm.models.base import TextModel
+from pixlm.models.checksum import add_checksum, require_intact
 from pixlm.models.config import PRESETS, UnitConfig, is_preset, preset_config
 from pixlm.models.dualgpt import config as dualgpt
 from pixlm.models.glyph import config as glyph
@@ -89,6 +90,7 @@ def load_checkpoint(
         raise PixlmError(f"{folder / CONFIG_FILE} names no model_type, so it is not a model's configuration.")
     if settings.get(_VERSION_KEY, FORMAT_VERSION) > FORMAT_VERSION:
         raise PixlmError(f"{name} was saved by a newer pixlm. Upgrade pixlm to open it.")
+    require_intact(folder)
     if settings["model_type"] == unit.MODEL_TYPE:
         return _load_units(folder, settings, fonts or None, layout)
     if settings["model_type"] == glyph.MODEL_TYPE:
@@ -174,6 +176,7 @@ def save_checkpoint(model: TextModel, folder: PathLike, task: dict[str, Any] | N
     with atomic(folder) as scratch:
         scratch.mkdir()
         model.write_files(scratch)
+        add_checksum(scratch)
         write_json(scratch / CONFIG_FILE, {**read_json(scratch / CONFIG_FILE), _VERSION_KEY: FORMAT_VERSION})
         if task:
             write_json(scratch / _TASK_FILE, task)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from pixlm.errors import as_text
 from pixlm.report.scores import label_table, run_scores, score_notes, score_table, subject_table
 from pixlm.report.tables import Rows
 from pixlm.similarity import METRICS
@@ -25,15 +26,14 @@ def table_text(rows: Rows) -> str:
     from rich.table import Table
     from rich.text import Text
 
+    rows = [[as_text(cell) for cell in row] for row in rows]
     table = Table(*map(escape, rows[0]), box=None, pad_edge=False)
     for row in rows[1:]:
         # Text keeps a user's brackets from being read as markup.
         table.add_row(*map(Text, row))
     # A log file or a notebook has no edge to wrap at.
-    terminal = sys.stdout.isatty()
-    console = Console(
-        width=None if terminal else _UNBOUNDED_WIDTH, force_terminal=terminal, force_jupyter=False
-    )
+    width = None if sys.stdout.isatty() else _UNBOUNDED_WIDTH
+    console = Console(width=width, force_terminal=False, color_system=None, force_jupyter=False)
     with console.capture() as captured:
         console.print(table)
     return captured.get().removesuffix("\n")
@@ -129,7 +129,7 @@ def similarity_summary(result: Results, top: int = 10) -> str:
         known = row.get("interval") is not None
         return [
             str(row.get("rank", "")),
-            row["name"].encode(errors="backslashreplace").decode(),
+            as_text(row["name"]).encode(errors="backslashreplace").decode(),
             f"{row['distance']:.3f}" if "distance" in row else "(target)",
             "{:.3f}-{:.3f}".format(*row["interval"]) if known else "",
             "{}-{}".format(*row["rank_interval"]) if known else "",

@@ -29,7 +29,9 @@ _FORMAT = 2
 
 def cache_file(renderer: Renderer) -> Path:
     settings = (ink.DARK_BELOW, ink.PARTS, paper.BLOCK_COUNT, paper.INK_BELOW, profile.MAX_UNDRAWABLE)
-    key = repr((_FORMAT, __version__, renderer.signature, samples_version(), settings))
+    key = repr(
+        (_FORMAT, __version__, renderer.signature, samples_version(), paper.unicode_versions(), settings)
+    )
     return user_cache_path("pixlm") / f"atlas-{hashlib.sha256(key.encode()).hexdigest()[:16]}.npz"
 
 

@@ -4,10 +4,14 @@ import glob
 import logging
 import os
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike
+from pixlm.files import PathLike, read_object
+from pixlm.hub import WEIGHT_FILES
+from pixlm.runs import RECORD_FILE, RESULTS_FILE, STUDY_FILE, WORK_FOLDER, read_record
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +29,7 @@ _FORMATS = {
     "foreign": ".xlsx .xls .ods .docx .doc .odt .rtf .pdf .epub .zip .tar .tgz .7z .rar .arrow",
 }
 _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes.split()}
+_STUDY_FILES = (STUDY_FILE, RESULTS_FILE)
 _PAPERWORK = {"readme", "license", "licence", "copying", "changelog", "citation"}
 
 
@@ -65,7 +70,7 @@ def some(names: Sequence[object], limit: int = 5) -> str:
 
 
 def walk(folder: Path) -> list[Path]:
-    """Every file below a folder, in a fixed order, leaving out hidden ones."""
+    """Every file below a folder, in a fixed order, leaving out hidden ones and pixlm's own output."""
     found: list[Path] = []
     visited = set()
     for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
@@ -77,7 +82,42 @@ def walk(folder: Path) -> list[Path]:
         visited.add(here.resolve())
         names = [TEXT_FILE] if is_prepared_text(here / TEXT_FILE) else names
         found += [here / name for name in sorted(names) if not name.startswith((".", "~$"))]
-    return found
+    return _without_outputs(found, folder)
+
+
+def _without_outputs(found: list[Path], root: Path) -> list[Path]:
+    """Leave out runs, studies and models below `root`, and corpora prepared from the files beside them."""
+    outputs: set[Path] = set()
+    prepared = [path for path in found if is_prepared_text(path)]
+    for folder in {parent for path in found for parent in path.parents if root in parent.parents}:
+        if (folder / RECORD_FILE).is_file() and (record := read_record(folder)):
+            outputs.update(folder / name for name in [*record["files"], RECORD_FILE, WORK_FOLDER])
+        elif (folder / WEIGHT_FILES[0]).is_file() or all((folder / name).is_file() for name in _STUDY_FILES):
+            outputs.add(folder)
+    outputs.difference_update(prepared)
+    kept = [path for path in found if outputs.isdisjoint([path, *path.parents])] if outputs else found
+    if prepared:
+        raw = [path for path in kept if is_data(path) and path not in prepared]
+        names = {part for path in raw for part in path.relative_to(root).parts}
+        # What came through a pipe may be any of these files.
+        names.update([root.resolve().name, label(STDIN)] if raw else [])
+        kept = [path for path in kept if path not in prepared or not _is_copy(path, names, prepared)]
+    if left_out := sorted(filter(is_data, set(found) - set(kept))):
+        log.info("Passed over pixlm's own output: %s.", some(left_out))
+    return kept
+
+
+def _is_copy(text: Path, names: set[str], prepared: list[Path]) -> bool:
+    """Whether a corpus was prepared from one of these names, or from another of the prepared corpora."""
+    if not text.with_name(RESULTS_FILE).is_file():
+        return False
+    results = read_object(text.with_name(RESULTS_FILE), "Prepare the corpus again, or delete it.")
+    others = {path.parent.name for path in prepared} - {text.parent.name}
+    sources = [source["name"] for source in results.get("sources", ())]
+    return any(
+        source in names or source in others or any(fnmatchcase(name, source) for name in names)
+        for source in sources
+    )
 
 
 def _raise(error: OSError) -> None:
@@ -109,6 +149,8 @@ def expand(name: PathLike) -> list[Path]:
     # `corpus/**` matches folders as well as the files in them.
     parents = {match.parent for match in matches}
     files = [file for match in matches if match not in parents for file in _matched(match)]
+    fixed = takewhile(lambda part: not glob.has_magic(part), path.parts)
+    files = _without_outputs(files, Path(*fixed)) if files else files
     if not files or not os.fspath(name):
         raise PixlmError(f"There is no file or folder at {os.fspath(name)[:300]!r}. Check the path.")
     return files
