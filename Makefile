@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: install fonts demo test lint
+.PHONY: install fonts demo test lint lock
 
 # Drawing once compiles the kernels, so that no later command has to.
 install: fonts
@@ -31,3 +31,8 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Keeps the versions that are locked. `make lock UPGRADE=--upgrade` takes the newest that are allowed.
+lock: .venv/installed
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --quiet \
+		--no-annotate --custom-compile-command "make lock" --output-file constraints.txt $(UPGRADE)
