@@ -86,6 +86,7 @@ def test_two_processes_with_micro_batches_make_the_update_of_one(corpus, latin, 
     # The second step has one sequence, so one process has no share. A large epsilon keeps rounding small.
     options = {"start": "glyph-tiny", "model_settings": small, "fonts": [str(latin)], "held_out_blocks": 0}
     options |= {"steps": 3, "batch_size": 9, "curriculum": [10], "optimizer": "adamw", "adam_epsilon": 1e-2}
+    options |= {"precision": "float32"}
     pixlm.adapt(corpus, tmp_path / "one", **options)
     script = tmp_path / "train.py"
     script.write_text("import json, sys, pixlm; pixlm.adapt(*sys.argv[1:3], **json.loads(sys.argv[3]))")

@@ -5,6 +5,8 @@ import math
 
 import numpy as np
 import pytest
+from fontTools.ttLib import TTFont, newTable
+from fontTools.ttLib.tables.ttProgram import Program
 from PIL import Image, ImageDraw, ImageFont, features
 
 from pixlm import Renderer, check
@@ -27,6 +29,17 @@ def differing(texts, path, points):
     return [s.input for s in strips if not np.array_equal(s.pixels, by_pillow(s.input, path, points))]
 
 
+def without_auto_hinting(path, folder):
+    """FreeType leaves the outlines alone once a font has a hinting program, even one that does nothing."""
+    font = TTFont(path)
+    font["fpgm"] = newTable("fpgm")
+    font["fpgm"].program = Program()
+    font["fpgm"].program.fromAssembly("PUSH[] 0 FDEF[] ENDF[]")
+    font["maxp"].maxFunctionDefs = font["maxp"].maxStackElements = 1
+    font.save(folder / path.name)
+    return folder / path.name
+
+
 @needs_raqm
 @pytest.mark.parametrize("points", [6, 7, 10])
 @pytest.mark.parametrize(
@@ -38,16 +51,18 @@ def differing(texts, path, points):
         ("en_Latn", "Sans"),
     ],
 )
-def test_pixels_are_pillows(noto, language, font, points):
-    drawable = Renderer([noto(font)]).drawable
+def test_pixels_are_pillows(noto, language, font, points, tmp_path):
+    # Pillow brings its own FreeType, and 2.15 auto-hints some Balinese glyphs otherwise than our 2.13.
+    path = without_auto_hinting(noto(font), tmp_path) if language == "ban_Bali" else noto(font)
+    drawable = Renderer([path]).drawable
     texts = ["".join(char for char in text if drawable[ord(char)]) for text in sample_texts(language)]
     texts += texts[-1].split()[:20]
     if points < 10:
-        assert differing(texts, noto(font), points) == []
+        assert differing(texts, path, points) == []
         return
     # At 16 pixels, HarfBuzz and FreeType round a few advances a 64th of a pixel apart, so some glyphs move.
-    ours = np.hstack([strip.pixels for strip in Renderer([noto(font)], "centred", points).batch(texts)])
-    assert (ours != np.hstack([by_pillow(text, noto(font), points) for text in texts])).mean() < 0.025
+    ours = np.hstack([strip.pixels for strip in Renderer([path], "centred", points).batch(texts)])
+    assert (ours != np.hstack([by_pillow(text, path, points) for text in texts])).mean() < 0.025
 
 
 @needs_raqm
