@@ -231,6 +231,22 @@ def test_a_full_disk_keeps_the_last_checkpoint(toy, unbroken, tmp_path, cli, mon
     assert_same_run(tmp_path, unbroken)
 
 
+@pytest.mark.parametrize("zeros", [b"", b"\0" * 1000], ids=["truncated", "zeroed"])
+def test_a_damaged_state_names_its_remedy_which_then_works(toy, unbroken, tmp_path, cli, monkeypatch, zeros):
+    step = loop.Trainer.step
+    with monkeypatch.context() as patch:
+        patch.setattr(loop.Trainer, "step", lambda self: (step(self), signal.raise_signal(signal.SIGINT)))
+        cli(*adapt_arguments(toy, tmp_path))
+    (path,) = tmp_path.rglob("pretraining.pt")
+    whole = path.read_bytes()
+    cut = len(whole) // 4
+    path.write_bytes(whole[:cut] + (zeros and zeros + whole[cut + len(zeros) :]))
+    refused = cli(*adapt_arguments(toy, tmp_path))
+    assert refused.code == 1 and "pretraining.pt is damaged" in refused.err and "--overwrite" in refused.err
+    assert cli(*adapt_arguments(toy, tmp_path), "--overwrite").code == 0
+    assert_same_run(tmp_path, unbroken)
+
+
 # 82 examples in batches of 27 split 14 to 13, and each epoch ends with a batch of one.
 UNEVEN = """
 import sys, pixlm

@@ -1,6 +1,7 @@
 """What a run has done so far, and the file from which it resumes."""
 
 import io
+import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from pixlm.errors import PixlmError
 from pixlm.files import atomic, flush_to_disk
 
 
@@ -50,7 +52,18 @@ def save_state(path: Path, state: State, model: nn.Module, optimizer: torch.opti
         flush_to_disk(scratch)
 
 
+def is_damaged(path: Path) -> bool:
+    """torch writes a zip archive with checksums, but does not verify them when it loads one."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is not None
+    except (zipfile.BadZipFile, EOFError, ValueError):
+        return True
+
+
 def restore_state(path: Path, model: nn.Module, optimizer: torch.optim.Optimizer) -> State:
+    if is_damaged(path):
+        raise PixlmError(f"{path} is damaged. Restore it, or pass --overwrite to train this stage afresh.")
     saved = torch.load(path, map_location="cpu", weights_only=True)
     model.load_state_dict(saved["model"])
     optimizer.load_state_dict(saved["optimizer"])

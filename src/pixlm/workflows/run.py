@@ -14,13 +14,14 @@ from pixlm.tasks.objective import Objective
 from pixlm.train import processes
 from pixlm.train.loop import Trainer
 from pixlm.train.settings import Training
+from pixlm.train.state import is_damaged
 
 
 class Run:
     """Every process trains, and the main one alone writes. What it writes in `folder` is moved to `out`."""
 
-    def __init__(self, out: PathLike, seed: int, device: str | None) -> None:
-        self._output = Output(out)
+    def __init__(self, out: PathLike, seed: int, device: str | None, overwrite: bool) -> None:
+        self._output, self._overwrite = Output(out), overwrite
         self.folder, self.seed, self.device = self._output.new, seed, device
         self.writes = processes.is_main_process()
         self._work = self._output.work
@@ -45,6 +46,9 @@ class Run:
     def train(self, name: str, objective: Objective, settings: Training, title: str) -> dict[str, Any]:
         logs = (self.folder if self._output.replacing else self._output.folder) / LOG_FOLDER
         state_file, log_folder = self._work / f"{name}.pt", logs / name
+        if self._overwrite and self.writes and state_file.exists() and is_damaged(state_file):
+            remove(state_file)
+        processes.wait_for_all()
         return Trainer(objective, settings, self.seed, self.device, state_file, log_folder).run(title)
 
     def save(self, model: TextModel, name: str, task: dict[str, Any] | None = None) -> None:
@@ -65,7 +69,7 @@ def open_run(
     out: PathLike, command: str, identity: dict[str, Any], seed: int, device: str | None, overwrite: bool
 ) -> Iterator[Run]:
     processes.start(device)
-    run = Run(out, seed, device)
+    run = Run(out, seed, device, overwrite)
     # No process may still be looking at the folder when the main one changes it.
     processes.wait_for_all()
     with claim_folder(out, command, overwrite, {"seed": seed, **identity}) if run.writes else nullcontext():
