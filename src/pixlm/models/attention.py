@@ -9,11 +9,13 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pixlm.models.devices import send
+from pixlm.models.devices import is_ampere_or_later, send
 from pixlm.models.dropout import dropout
 
 # Short sequences share a call up to this many rows: masking their cross terms costs less than more calls.
 _GROUP_ROWS = 96
+# The head widths at which flash attention trains, with dropout, on every GPU that has it.
+_FLASH_HEAD_WIDTHS = range(8, 129, 8)
 
 
 def batches_by_size(sizes: NDArray[np.int64], most: int) -> list[NDArray[np.int64]]:
@@ -48,11 +50,28 @@ class Packing:
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float) -> Tensor:
         """All four are (rows, heads, head width)."""
-        attend = self.attend_jagged if self.device.type == "cuda" else self.attend_in_groups
+        if self.device.type == "cpu":
+            return self.attend_in_groups(query, key, value, dropout_probability)
+        # Without flash attention, torch gives packed rows to its memory-efficient kernel, whose backward
+        # pass may drop other weights than its forward pass did. Padded rows do not have that problem.
+        suits_flash = value.dtype == torch.bfloat16 and value.shape[-1] in _FLASH_HEAD_WIDTHS
+        attend = self.attend_jagged if suits_flash and is_ampere_or_later(self.device) else self.attend_padded
         return attend(query, key, value, dropout_probability)
 
+    def attend_padded(self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float) -> Tensor:
+        """One call on a rectangular batch, which every accelerator can serve."""
+        sources, is_real, real_rows = self._padding
+        query, key, value = (
+            part.index_select(0, sources).unflatten(0, is_real.shape).transpose(1, 2)
+            for part in (query, key, value)
+        )
+        # Padding comes last, so causal attention never reaches it.
+        mask = None if self.causal else is_real[:, None, None]
+        mixed = F.scaled_dot_product_attention(query, key, value, mask, dropout_probability, self.causal)
+        return mixed.transpose(1, 2).flatten(0, 1).index_select(0, real_rows)
+
     def attend_jagged(self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float) -> Tensor:
-        """One call, which CUDA serves with a fused variable-length kernel."""
+        """One call, which CUDA serves with flash attention."""
         shortest, longest = int(self.lengths.min()), int(self.lengths.max())
         query, key, value = (
             torch.nested.nested_tensor_from_jagged(
@@ -87,6 +106,14 @@ class Packing:
     @cached_property
     def _device_offsets(self) -> Tensor:
         return send(self.offsets, self.device)
+
+    @cached_property
+    def _padding(self) -> list[Tensor]:
+        """For each padded place, the row that fills it and whether it is real; and the real ones' numbers."""
+        places = np.arange(self.lengths.max())
+        is_real = places < self.lengths[:, None]
+        sources = np.minimum(self.offsets[:-1, None] + places, self.rows - 1).ravel()
+        return [send(array, self.device) for array in (sources, is_real, np.flatnonzero(is_real))]
 
     @cached_property
     def _groups(self) -> tuple[list[int], list[Tensor | None]]:

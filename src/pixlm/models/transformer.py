@@ -64,6 +64,15 @@ class Transformer(nn.Module):
         return self.norm(last(states, packing, wanted))
 
 
+def compiler_problem(device: torch.device) -> str | None:
+    """Why `torch.compile` fails here, if it does. It needs a C compiler, Python's headers and Triton."""
+    try:
+        torch.compile(lambda values: values.sin() + 1)(torch.ones(8, device=device))
+    except RuntimeError as error:
+        return str(error).strip().splitlines()[0]
+    return None
+
+
 def compile_blocks(model: nn.Module, backend: str = "inductor") -> None:
     """Compile the dense halves of each block. Their only free size is the row count, so one graph serves."""
     for block in model.modules():

@@ -17,9 +17,9 @@ import torch
 from accelerate import DistributedDataParallelKwargs
 
 from pixlm.errors import PixlmError
-from pixlm.models.devices import autocast, uses_bfloat16
+from pixlm.models.devices import accelerator_memory, autocast, uses_bfloat16
 from pixlm.models.rendered import RenderedModel
-from pixlm.models.transformer import compile_blocks
+from pixlm.models.transformer import Block, compile_blocks, compiler_problem
 from pixlm.tasks.objective import Batch, Objective
 from pixlm.train import processes
 from pixlm.train.muon import Muon, inner_matrices
@@ -36,9 +36,11 @@ _MOST_TIME_SAVING = 0.02
 # Of a budget in minutes, which a large model or dev set would otherwise use up.
 _MOST_TIME_VALIDATING = 1 / 3
 _STEPS_THAT_REPAY_COMPILING = 2000
-# Positions times width in one forward pass: eight full blocks of `base` on a GPU as in paper 1, two on a CPU.
-_MICRO_BATCH_VALUES = {"cpu": 2 * 529 * 768}
-_ACCELERATOR_MICRO_BATCH_VALUES = 8 * 529 * 768
+# A micro-batch is measured in positions times width, and this is a full block of `base`. In float32 one
+# takes up to 1 GiB, which leaves as much again for the weights, the optimiser and longer examples.
+_BLOCK_VALUES = 529 * 768
+_BYTES_FOR_A_BLOCK = 2 << 30
+_BLOCKS_ON_A_CPU = 2
 
 
 @runtime_checkable
@@ -69,9 +71,7 @@ class Trainer:
             device, log_with=settings.tracker, project_dir=log_folder, kwargs_handlers=[parallel]
         )
         model.to(self.device)
-        worth_compiling = self.device.type == "cuda" and self.schedule.steps >= _STEPS_THAT_REPAY_COMPILING
-        if worth_compiling if settings.compile is None else settings.compile:
-            compile_blocks(model)
+        self._compile()
         self._frozen = _freeze(model, settings.freeze) if settings.freeze else []
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         inner = inner_matrices(model) if settings.optimizer == "muon" else set()
@@ -101,14 +101,28 @@ class Trainer:
                 f"The processes see different copies of {state_file}. Put --out on a shared disk."
             )
         self.wrapped = self.accelerator.prepare_model(model) if processes.is_distributed() else model
-        values = _MICRO_BATCH_VALUES.get(self.device.type, _ACCELERATOR_MICRO_BATCH_VALUES)
+        on_cpu = self.device.type == "cpu"
+        blocks = _BLOCKS_ON_A_CPU if on_cpu else accelerator_memory(self.device) / _BYTES_FOR_A_BLOCK
         self.micro_batch_size = settings.micro_batch_size or max(
-            1, int(values / (objective.typical_length * model.width))
+            1, int(blocks * _BLOCK_VALUES / (objective.typical_length * model.width))
         )
         # Kept on the device between readings, so that drawing the next batch overlaps this one's work.
         self._loss = torch.tensor(
             self.state.recent_loss * self.accelerator.is_main_process, device=self.device
         )
+
+    def _compile(self) -> None:
+        asked = self.settings.compile
+        pays = self.device.type == "cuda" and self.schedule.steps >= _STEPS_THAT_REPAY_COMPILING
+        has_blocks = any(isinstance(module, Block) for module in self.model.modules())
+        if not has_blocks or not (pays if asked is None else asked):
+            return
+        if not (problem := compiler_problem(self.device)):
+            compile_blocks(self.model)
+        elif asked:
+            raise PixlmError(f"torch cannot compile here ({problem}). Fix that, or set compile=false.")
+        else:
+            log.info("Training without compiling, which is slower: %s", problem)
 
     def run(self, title: str) -> dict[str, Any]:
         """Train to the end of the budget, and leave the model with the weights of its best dev score."""
