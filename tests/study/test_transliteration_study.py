@@ -105,7 +105,7 @@ def test_a_vlm_is_finished_once_all_its_calls_are(recipe, tmp_path, server):
     server.behave = lambda image, *_: server.error(500) if image == next(iter(server.tries)) else "naca raki"
     first = pixlm.study(recipe, out, only="VLM")
     assert "1 of its calls failed" in first["failures"][0]["reason"] and not first["conditions"]["VLM"]
-    assert not any(b"secret-" in path.read_bytes() for path in out.rglob("*.*"))
+    assert not any(b"secret-" in path.read_bytes() for path in out.rglob("*") if path.is_file())
 
     server.behave = lambda *_: "naca raki"
     cell = pixlm.study(recipe, out, only="VLM", endpoint=server.url)["conditions"]["VLM"]["Javanese"]

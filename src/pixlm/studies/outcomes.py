@@ -62,7 +62,7 @@ def read_outcome(job: Job, sample_counts: Collection[int]) -> Outcome:
     if job.command == "adapt":
         return _pretraining(results, sample_counts)
     scores = results.get("finetuned", results).get("test", results)
-    outcome = Outcome(results.get("metric", "macro_f1"), numbers(scores), results.get("baselines", {}))
+    outcome = Outcome(results["metric"], numbers(scores), results.get("baselines", {}))
     if "chance" in scores:
         outcome.baselines["chance"] = {"accuracy": scores["chance"]}
     if (job.folder / PREDICTIONS_FILE).exists():
