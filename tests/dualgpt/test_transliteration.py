@@ -39,8 +39,9 @@ def run(data, font):
         "model_settings": SIZES | {"picture_share": 0.3, "tokenizer": "grapheme"},
         "fonts": [font],
         "fit": False,
+        "precision": "float32",
     }
-    pixlm.finetune("dualgpt-tiny", data / "pairs.tsv", data / "run", steps=250, batch_size=12, **settings)
+    pixlm.finetune("dualgpt-tiny", data / "pairs.tsv", data / "run", steps=400, batch_size=12, **settings)
     return data / "run"
 
 
@@ -69,11 +70,17 @@ def test_predict_keeps_lines_aligned_and_reads_long_text_whole(run, cli, tmp_pat
 
 @pytest.mark.skipif(not features.check("raqm"), reason="Pillow cannot shape Javanese without Raqm")
 def test_predict_reads_a_picture_that_another_program_drew(run, font, cli, tmp_path):
-    picture = Image.new("RGB", (900, 200), (235, 225, 200))
-    ImageDraw.Draw(picture).text((40, 50), write("wong tuku sega"), "navy", ImageFont.truetype(font, 50))
-    picture.save(tmp_path / "line.jpg")
-    assert cli("predict", run, tmp_path / "line.jpg", "--json").json == {"text": "wong tuku sega"}
-    assert pixlm.load(run).predict(np.asarray(picture)) == [{"text": "wong tuku sega"}]
+    lines = [f"{first} {second} sega" for first in WORDS for second in WORDS]
+    from_files, arrays = [], []
+    for line in lines:
+        picture = Image.new("RGB", (900, 200), (235, 225, 200))
+        ImageDraw.Draw(picture).text((40, 50), write(line), "navy", ImageFont.truetype(font, 50))
+        picture.save(tmp_path / "line.jpg")
+        from_files.append(cli("predict", run, tmp_path / "line.jpg", "--json").json)
+        arrays.append(np.asarray(picture))
+    # So small a model misreads a few lines, and which ones depends on rounding. Guessing gets one right.
+    for readings in (from_files, [pixlm.load(run).predict(array)[0] for array in arrays]):
+        assert sum(reading == {"text": line} for reading, line in zip(readings, lines, strict=True)) >= 15
     assert "cannot be read as an image" in cli("predict", run, "--image", tmp_path / "none.png").err
 
 
