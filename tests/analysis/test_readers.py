@@ -117,7 +117,7 @@ def test_description_sequences(tmp_path, caplog):
     layouts = ["left-right", "top-bottom", "indecomposable", "enclosing", "top-bottom"]
     assert found["structure"] == dict(zip("打花一回𠮷", layouts, strict=True))
     assert found["component"] == {"打": "扌 left", "花": "艹 top"}
-    assert "passed over 1 lines" in caplog.text
+    assert "skipped 1 lines" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -222,3 +222,26 @@ def test_a_task_too_large_for_memory_is_refused_unread(tmp_path):
         file.truncate(5_000_000_000)
     with pytest.raises(PixlmError, match="at most 4 GB"):
         read_task(tmp_path)
+
+
+def test_spellings_of_a_label_are_one_class(tmp_path, caplog):
+    rows = [*EXAMPLES, ("One more", "Sport"), ("And another", "HEALTH."), ("A", "A"), ("a", "a")]
+    assert [label for _, label in whole(tmp_path, "a.tsv", bare(rows)).test[-4:]] == [
+        "sport",
+        "health",
+        "A",
+        "a",
+    ]
+    assert "'sport' and 'Sport'" in caplog.text
+    entities = whole(tmp_path, "a.bio", "a O\nb B-LOC\nc O\nd B-LOC\n\ne o\nf b-loc\n")
+    assert entities.test[1].target == ["O", "B-LOC"]
+    assert whole(tmp_path, "b.bio", "a Vp\nb VP\n").test[0].target == ["Vp", "VP"]
+
+
+def test_a_title_beside_a_longer_text_is_a_question(tmp_path):
+    content = table(
+        [("title", "description", "label"), *((text[:7], text, label) for text, label in EXAMPLES)]
+    )
+    with pytest.raises(PixlmError, match=r"'title' .* or 'description' .* --text-column"):
+        whole(tmp_path, "a.csv", content)
+    assert whole(tmp_path, "a.csv", content, text_column="description").test == EXAMPLES

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from xopen import xopen
 
 from pixlm.errors import PixlmError
-from pixlm.text import decoding
+from pixlm.text.decoding import MAX_LINE_CHARACTERS, text_lines
 from pixlm.text.paths import stem
 from pixlm.text.sources import list_files, read_lines
 
@@ -41,7 +41,7 @@ ROWS = [("id", "Text"), *enumerate(TEXTS)]
 JSONL = "".join(json.dumps({"id": 1, "text": text}) + "\n" for text in TEXTS)
 FORMS = {
     "a.txt": "\n".join(TEXTS),
-    "windows.TXT": "\ufeff" + "\r\n\r\n".join(TEXTS) + "\r\n\x1a",
+    "windows.TXT": "\ufeff" + "\r\n\r\n".join(TEXTS) + "\r\n",
     "mac.txt": "\r".join(TEXTS) + "\r",
     "train.bo": "\n".join(TEXTS),
     "a.jsonl": JSONL,
@@ -106,7 +106,7 @@ def test_folders_and_globs(tmp_path, caplog):
 
 
 def test_rows_stay_aligned(tmp_path):
-    lines = ["a\u2028b", "", "c\x0cd\x85e\rf", " ", "g"]
+    lines = ["a\u2028b", "", "c\x0cd\x85ef", " ", "g"]
     found = list(read_lines(saved(tmp_path, "a.txt", "\n".join(lines) + "\n"), keep_blank=True))
     assert [(line.number, line.text) for line in found] == list(enumerate(lines, 1))
     path = saved(tmp_path, "a.csv", 'text,id\n"two\nlines",1\n,\nlast,3\n')
@@ -114,12 +114,15 @@ def test_rows_stay_aligned(tmp_path):
     assert [(line.number, line.text) for line in read_lines(path)] == [(2, "two"), (2, "lines"), (5, "last")]
 
 
-@given(st.lists(st.text("aཀ𠮷 \t\u2028"), min_size=1), st.sampled_from(["\n", "\r\n"]), st.integers(1, 9))
-def test_chunk_edges_change_nothing(tmp_path_factory, lines, ending, size):
-    path = saved(tmp_path_factory.getbasetemp(), "edges.txt", "\ufeff" + ending.join(lines) + ending)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decoding, "_CHUNK_BYTES", size)
-        assert list(decoding.text_lines(path)) == lines
+@given(
+    st.lists(st.text("aཀ𠮷 \t\u2028"), min_size=1),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["utf-8", "utf-16-le", "utf-16-be"]),
+    st.sampled_from([bytes, gzip.compress]),
+)
+def test_line_ends_and_byte_order_marks_change_nothing(tmp_path_factory, lines, ending, encoding, pack):
+    content = pack(("\ufeff" + ending.join(lines) + ending).encode(encoding))
+    assert list(text_lines(saved(tmp_path_factory.getbasetemp(), "edges.txt", content))) == lines
 
 
 @given(st.lists(st.text('ab ",;\n', min_size=1).filter(str.strip), min_size=1), st.sampled_from(",;\t"))
@@ -133,9 +136,11 @@ def test_reads_what_the_csv_module_writes(tmp_path_factory, cells, separator):
     ("name", "content", "message"),
     [
         ("a.txt", "one\ntwo\nsaté\n".encode("cp1252"), r"a.txt, line 3: .* not UTF-8. Save it"),
-        ("a.txt", "བོད".encode("utf-16"), "line 1: .* not UTF-8"),
+        ("a.txt", "བོད".encode("utf-16")[:-1], "line 1: .* not UTF-16"),
+        ("a.txt", "བོད".encode("utf-32"), "NUL byte"),
+        ("a.txt", b"one line\n" * 5000 + b"\xe9\n", "line 5001: byte 0xE9"),
         ("a.txt", "བོད\nཡིག".encode("utf-16-le"), "UTF-16"),
-        ("a.txt", "བོད་ཡིག".encode("utf-16-be"), "UTF-16"),
+        ("a.txt", "བོད ཡིག".encode("utf-16-be"), "UTF-16"),
         ("a.txt", "བོད".encode()[:-1], "not UTF-8"),
         ("a.txt.gz", gzip.compress(b"text\n" * 999)[:-12], "damaged"),
         ("a.txt.xz", b"\xfd7zXZ\x00 and then nothing", "damaged"),
@@ -167,4 +172,36 @@ def test_a_missing_path_fails_before_any_is_read(tmp_path):
 def test_long_lines(tmp_path):
     assert len(texts(saved(tmp_path, "a.csv", "text\n" + "ཀ" * 2_000_000))[0]) == 2_000_000
     with pytest.raises(PixlmError, match="line 2: longer than the limit"):
-        texts(saved(tmp_path, "a.txt", "a\n" + "a" * (decoding.MAX_LINE_CHARACTERS + 1)))
+        texts(saved(tmp_path, "a.txt", "a\n" + "a" * (MAX_LINE_CHARACTERS + 1)))
+
+
+NEWS = [(f"Title {n}", f"The whole story of item {n}, told at length") for n in "abcdefgh"]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.parquet", "objects"])
+@pytest.mark.parametrize("other", ["description", "dzongkha"])
+def test_a_title_beside_a_longer_text_is_a_question(tmp_path, name, other):
+    records = [{"title": title, other: text} for title, text in NEWS]
+    saved(tmp_path, "a.csv", table([("title", other), *NEWS]))
+    saved(tmp_path, "a.jsonl", "\n".join(map(json.dumps, records)))
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records), tmp_path / "a.parquet")
+    source = records if name == "objects" else tmp_path / name
+    with pytest.raises(PixlmError, match=f"'title' .* or '{other}' .* --column"):
+        texts(source)
+    assert texts(source, column=other) == [text for _, text in NEWS]
+
+
+def test_the_chosen_column_is_said_once(tmp_path, caplog):
+    rows = [
+        (title, f"https://example.org/a/long/address/{title[-1]}", "a long category") for title, _ in NEWS
+    ]
+    for name in ("a.csv", "b.csv"):
+        saved(tmp_path, name, table([("title", "link", "section"), *rows]))
+    with caplog.at_level("INFO"):
+        assert texts(tmp_path) == [title for title, _ in NEWS] * 2
+    assert caplog.text.count("Reading the column 'title'") == 1
+
+
+def test_a_header_in_unknown_words_is_not_a_text(tmp_path):
+    path = saved(tmp_path, "a.csv", table([("nomor", "kalimat"), *enumerate(TEXTS)]))
+    assert texts(path, keep_blank=True) == TEXTS

@@ -4,17 +4,17 @@ import logging
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.text import paths
-from pixlm.text.columns import plain
-from pixlm.text.decoding import text_lines
+from pixlm.text.formats.delimited import possible_names
+from pixlm.text.formats.reading import load_lines, open_table
+from pixlm.text.formats.table import SAMPLE_ROWS, ReadOptions
 from pixlm.text.normalization import normalize
-from pixlm.text.tables import parse_table
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,6 @@ _LAYOUTS = {
 }
 _SIDES = {"left-right": "left", "top-bottom": "top"}
 _CHARACTER_NAMES = ("char", "character")
-_SNIFFED_LINES = 200
 
 
 def radicals_by_code_point(characters: Iterable[str]) -> Grouping:
@@ -59,37 +58,32 @@ def read_structures(sources: Iterable[PathLike]) -> dict[str, Grouping]:
 
 
 def _read(file: Path) -> dict[str, Grouping]:
-    lines = text_lines(file)
-    opening = list(islice(lines, _SNIFFED_LINES))
-    headed = any(
-        {plain(cell) for cell in re.split(r'[\t,;|"]', line)} & {*_CHARACTER_NAMES} for line in opening
-    )
-    groupings = (_from_table if headed else _from_code_points)(chain(opening, lines), file)
+    lines = load_lines([file])[file]
+    has_header = any(set(possible_names(line)) & {*_CHARACTER_NAMES} for line in lines[:SAMPLE_ROWS])
+    groupings = (_from_table if has_header else _from_code_points)(lines, file)
     return {name: grouping for name, grouping in groupings.items() if grouping}
 
 
-def _from_table(lines: Iterator[str], file: Path) -> dict[str, Grouping]:
-    # Comments are blanked, not dropped, so that line numbers in messages hold.
+def _from_table(lines: list[str], file: Path) -> dict[str, Grouping]:
+    # Comments are blanked, not dropped, so that line numbers in messages stay right.
     uncommented = ("" if line.startswith("#") else line for line in lines)
-    table = parse_table(uncommented, str(file), (*_CHARACTER_NAMES, "krsunicode", "radical"))
-    names = [plain(name) for name in table.header or ()]
-    key = next((name for name in _CHARACTER_NAMES if name in names), None)
-    column = next((name for name in ("radical", "krsunicode") if name in names), None)
+    options = ReadOptions(header_names=(*_CHARACTER_NAMES, "krsunicode", "radical"))
+    table = open_table(file, uncommented, options, "table")
+    key = next((name for name in _CHARACTER_NAMES if name in table.names), None)
+    column = next((name for name in ("radical", "krsunicode") if name in table.names), None)
     if key is None or column is None:
         return {}
-    entries = []
-    for row in (row for row in table.rows if row[1]):
-        character, value = (table.cell(row, names.index(name)).strip() for name in (key, column))
+    entries = [(number, cells[0].strip(), cells[1].strip()) for number, cells in table.select(key, column)]
+    for number, character, value in entries:
         if len(character) != 1 or not value:
             raise PixlmError(
-                f"{file}, line {row[0]}: needs one character and its {column}. Mend or delete it."
+                f"{table.where(number)}: needs one character and its {column}. Fix or delete it."
             )
-        entries.append((row[0], character, value))
     named = {character: value for _, character, value in entries}
     return {"radical": named if column == "radical" else _radicals(entries, file)}
 
 
-def _from_code_points(lines: Iterator[str], file: Path) -> dict[str, Grouping]:
+def _from_code_points(lines: list[str], file: Path) -> dict[str, Grouping]:
     """Unihan has `U+6253 kRSUnicode 64.2`, and IDS files have `U+6253 打 ⿰扌丁`."""
     entries, layouts, components = [], {}, {}
     unread = []
@@ -111,7 +105,7 @@ def _from_code_points(lines: Iterator[str], file: Path) -> dict[str, Grouping]:
             unread.append(number)
     if unread and (entries or layouts):
         log.warning(
-            "%s: passed over %d lines that describe no character: %s.", file, len(unread), paths.some(unread)
+            "%s: skipped %d lines that describe no character: %s.", file, len(unread), paths.some(unread)
         )
     return {"radical": _radicals(entries, file), "structure": layouts, "component": components}
 

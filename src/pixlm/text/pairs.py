@@ -1,65 +1,67 @@
 """Corpora that hold each text twice, in its script and in Latin."""
 
 import os
-from collections import Counter
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 from pixlm.errors import PixlmError
-from pixlm.text import paired, paths
-from pixlm.text.classified import record_table, transliteration_columns
-from pixlm.text.decoding import text_lines
-from pixlm.text.labelled import Example, read_files, read_task, train_files
-from pixlm.text.records import json_records, parquet_records
-from pixlm.text.sources import Source, list_files, undeclared_format
-from pixlm.text.tables import SAMPLE_ROWS, parse_table
+from pixlm.text import paths, splits
+from pixlm.text.decoding import peek, text_lines
+from pixlm.text.examples import Example, Shape, read_examples
+from pixlm.text.formats import jsonl
+from pixlm.text.formats.reading import open_table
+from pixlm.text.formats.table import SAMPLE_ROWS, ReadOptions
+from pixlm.text.labelled import read_task
+from pixlm.text.paired import header_names, pair_columns
+from pixlm.text.sources import Source, list_files
 
 
 def read_pairs(source: Source, seed: int = 0) -> list[Example] | None:
     """Example(text in the script, Latin) for each row, or None if the source holds plain lines.
 
-    A task folder gives its train split, less what `seed` draws from it for a missing dev or test file.
-    Only the opening of a plain file is read, and standard input and iterators not at all.
+    A task with splits gives its train split, less what `seed` draws from it for a missing dev or test set.
+    Only the start of a plain file is read, and standard input and iterators are not read at all.
     """
     files = list_files(source)
-    paired_files = [file for file in files if _holds_pairs(file)]
-    if not paired_files:
+    with_pairs = [file for file in files if _holds_pairs(file)]
+    if not with_pairs:
         return None
     lone = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
-    if isinstance(lone, str | os.PathLike) and train_files(lone):
-        return read_task(lone, seed, kind="transliteration").train
-    if plain := [file for file in files if file not in paired_files]:
+    folder = Path(lone).expanduser() if isinstance(lone, str | os.PathLike) else None
+    if folder and folder.is_dir() and "train" in splits.named_splits(folder, paths.walk(folder)):
+        return read_task(folder, seed, kind=Shape.TEXT_PAIRS).train
+    if plain := [file for file in files if file not in with_pairs]:
         raise PixlmError(
-            f"{paired_files[0]} holds pairs of Latin and script, but {paths.some(plain)} does not. "
+            f"{with_pairs[0]} holds pairs of Latin and script, but {paths.some(plain)} does not. "
             "Name them as separate corpora, or give each table the header latin<TAB>script."
         )
+    pairs = []
     # One at a time, since files of different origin need not share a header or an order of columns.
-    read = (read_files([file], Counter(), kind="transliteration")[1] for file in files)
-    return [example for found in read for example in chain(*found.values())]
+    for file in files:
+        found = read_examples([file], expected=Shape.TEXT_PAIRS)
+        has_train = "train" in found.by_split
+        pairs += read_task(file, seed, kind=Shape.TEXT_PAIRS).train if has_train else found.by_file[file]
+    return pairs
 
 
 def _holds_pairs(file: Path) -> bool:
-    """Whether a file opens as a table of transliterations. A corpus may be huge, so no more is read."""
-    form, name = paths.format_of(file), paths.label(file)
+    """Whether a file starts as a table of text pairs. A corpus may be huge, so no more is read."""
+    form = paths.format_of(file)
     # A pipe cannot be read twice.
     if not file.is_file() or form in ("conllu", "bio") or paths.is_prepared_text(file):
         return False
-    if form == "parquet":
-        table = record_table(list(islice(parquet_records(file), SAMPLE_ROWS)), name, {})
-    else:
-        lines = list(islice(text_lines(file), SAMPLE_ROWS))
-        names = paired.header_names(lines)
-        if form == "json" or undeclared_format("".join(lines[:1])) == "json":
-            records = list(islice(json_records(text_lines(file), name), SAMPLE_ROWS))
-            table = record_table([record for record in records if isinstance(record[1], dict)], name, {})
-        elif form == "table" or names or sum("\t" in line for line in lines) > sum(map(bool, lines)) / 2:
-            try:
-                table = parse_table(lines, name, names)
-                table.rows = list(table.rows)
-            except PixlmError:
-                # Whichever reader takes the file will say what is wrong with it.
-                return bool(names)
-        else:
-            return False
-    rows = [cells for _, cells in table.rows if cells]
-    return bool(rows) and transliteration_columns(table, rows) is not None
+    opening, lines = peek(() if form == "parquet" else text_lines(file), SAMPLE_ROWS)
+    options = ReadOptions(header_names=header_names(opening))
+    mostly_tabbed = sum("\t" in line for line in opening) > sum(map(bool, opening)) / 2
+    if opening and jsonl.is_object(opening[0]):
+        form = "json"
+    elif form in (None, "text") and not options.header_names and not mostly_tabbed:
+        return False
+    try:
+        table = open_table(file, lines, options, form)
+        rows = [cells for _, cells in islice(table.rows, SAMPLE_ROWS) if cells]
+    except PixlmError:
+        return bool(options.header_names)  # the reader that takes the file will say what is wrong with it
+    if (split_column := splits.find_split_column(table, rows, None)) is not None:
+        rows = [[*cells[:split_column], "", *cells[split_column + 1 :]] for cells in rows]
+    return bool(rows) and pair_columns(table, rows, options, expected=False) is not None

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 from pathlib import Path
 from string import ascii_lowercase
@@ -12,23 +12,24 @@ from typing import Any, NamedTuple
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.text import paths
-from pixlm.text.classified import record_table
-from pixlm.text.columns import describe, plain
 from pixlm.text.decoding import text_lines
-from pixlm.text.records import json_records, parquet_records
-from pixlm.text.tables import SAMPLE_ROWS, Row, Table, parse_table
+from pixlm.text.formats.delimited import possible_names
+from pixlm.text.formats.reading import load_lines, open_table
+from pixlm.text.formats.table import MISSING, SAMPLE_ROWS, ReadOptions, Table
 
 log = logging.getLogger(__name__)
 
 # Best first. In C-Eval and CMMLU, dev is only five worked examples a subject.
 _SPLITS = ("test", "val", "valid", "validation", "unsplit", "dev", "train")
 _SPLIT_ENDING = re.compile(rf"(?i)(?:^|[_.-])({'|'.join(_SPLITS)})(?:-\d+-of-\d+)?$")
-_NEEDED = ("question", "a", "b")
+_NEEDED = {"question", "a", "b"}
 _CONTEXT_NAMES = ("context", "sentence", "text")
 _CLOSING_BLANK = re.compile(r"(?<!_)(?:_{2,}+|[(（]\s*[)）])[\s。.?？]*$")
 
 
 class Question(NamedTuple):
+    """A multiple-choice question, which a language model answers by scoring each option."""
+
     subject: str
     context: str  # what an option continues
     options: dict[str, str]  # by name, such as the letter
@@ -38,34 +39,29 @@ class Question(NamedTuple):
 def holds_questions(path: PathLike) -> bool:
     """Whether a file, or the first table of a folder or glob, has the columns question, A and B."""
     try:
-        return any(_has_options(names) for file in _files(path)[:1] for names in _possible_headers(file))
+        return any(set(names) >= _NEEDED for file in _files(path)[:1] for names in _possible_headers(file))
     except PixlmError:
         return False  # the reader that is chosen instead says what is wrong
 
 
-def _possible_headers(file: Path) -> list[Any]:
-    """From the file's start alone and with no notices, since most tasks go on to another reader."""
-    form = paths.format_of(file)
-    if form not in ("parquet", "json"):
-        return [re.split(r'[\t,;|"]', line) for line in islice(text_lines(file), SAMPLE_ROWS)]
-    records = parquet_records(file) if form == "parquet" else json_records(text_lines(file), str(file))
-    return [record for _, record in islice(records, SAMPLE_ROWS) if isinstance(record, dict)]
+def _possible_headers(file: Path) -> Iterable[list[str]]:
+    """Looks only at the file's start and logs nothing, since most tasks go on to another reader."""
+    if paths.format_of(file) in ("parquet", "json"):
+        return [open_table(file, text_lines(file), ReadOptions()).names]
+    return map(possible_names, islice(text_lines(file), SAMPLE_ROWS))
 
 
 def read_questions(path: PathLike) -> tuple[list[Question], str]:
     """The questions of the best split that has answers, and its name. Each file is a subject."""
-    files = _files(path)
     splits = defaultdict(list)
-    for file in files:
+    for file in _files(path):
         splits[_subject_and_split(file)[1]].append(file)
     for split in sorted(splits, key=_SPLITS.index):
-        questions, unanswered = [], 0
-        for file, subject in _subjects(splits[split]).items():
-            found, without = _read_subject(file, subject)
-            questions += found
-            unanswered += without
-        if questions:
-            if unanswered:
+        subjects = _subjects(splits[split])
+        tables = _tables(list(subjects), [*_NEEDED, "answer"])
+        found = [each for file, table in tables for each in _read_subject(table, subjects[file])]
+        if questions := [question for question in found if question]:
+            if unanswered := len(found) - len(questions):
                 log.warning("Left out %d questions that have no answer.", unanswered)
             if others := [name for name in splits if name != split]:
                 log.info("Scoring the %s files of %s, and not %s.", split, path, " or ".join(others))
@@ -101,87 +97,63 @@ def _subjects(files: list[Path]) -> dict[Path, str]:
     return subjects
 
 
-def _table(file: Path, wanted: Sequence[str]) -> Table:
-    name, form = paths.label(file), paths.format_of(file)
-    if form == "parquet":
-        return record_table(parquet_records(file), name, {})
-    if form == "json":
-        return record_table(json_records(text_lines(file), name), name, {})
-    return parse_table(text_lines(file), name, wanted)
-
-
-def _names(table: Table) -> list[str]:
-    return [plain(name) for name in table.header or ()]
-
-
-def _has_options(names: Iterable[str]) -> bool:
-    return set(_NEEDED) <= set(map(plain, names))
+def _tables(files: list[Path], header_names: list[str]) -> Iterator[tuple[Path, Table]]:
+    options = ReadOptions(header_names=header_names, sample_rows=None)
+    return ((file, open_table(file, lines, options)) for file, lines in load_lines(files).items())
 
 
 def _one_line(cell: Any) -> str:
-    return "" if cell is None else " ".join(str(cell).split())
+    return "" if cell is None or cell is MISSING else " ".join(str(cell).split())
 
 
-def _read_subject(file: Path, subject: str) -> tuple[list[Question], int]:
-    """The questions that have an answer, and how many have none."""
-    table = _table(file, (*_NEEDED, "answer"))
-    if not _has_options(table.header or ()):
+def _read_subject(table: Table, subject: str) -> Iterator[Question | None]:
+    """The question of each row, or None if the row has no answer."""
+    if not set(table.names) >= _NEEDED:
         raise PixlmError(
-            f"{file} needs the columns question, A, B and answer, but "
-            f"{describe(table.header, table.width)}. Rename them, or take the file out of the task."
+            f"{table.file} needs the columns question, A, B and answer, but {table.describe()}. "
+            "Rename them, or take the file out of the task."
         )
-    names = _names(table)
-    letters = list(takewhile(names.__contains__, ascii_lowercase))
-    if repeated := [name for name in ("question", "answer", *letters) if names.count(name) > 1]:
-        raise PixlmError(f"{file} has several columns named {repeated[0]!r}. Keep one.")
-
-    def cell(row: Row, name: str) -> str:
-        return _one_line(table.cell(row, names.index(name))) if name in names else ""
-
-    questions, unanswered = [], 0
-    for row in (row for row in table.rows if row[1]):
-        answer = cell(row, "answer").upper()
-        options = {letter.upper(): text for letter in letters if (text := cell(row, letter))}
+    letters = list(takewhile(table.names.__contains__, ascii_lowercase))
+    if repeated := [name for name in ("question", "answer", *letters) if table.names.count(name) > 1]:
+        raise PixlmError(f"{table.file} has several columns named {repeated[0]!r}. Keep one.")
+    for number, cells in table.select("question", "answer", *letters):
+        question, answer, *texts = map(_one_line, cells)
+        options = {letter.upper(): text for letter, text in zip(letters, texts, strict=True) if text}
         if not answer:
-            unanswered += 1
-        elif not cell(row, "question"):
-            raise PixlmError(f"{file}, line {row[0]}: the question is empty. Fill it, or delete the row.")
-        elif answer not in options or len(options) < 2:
+            yield None
+        elif not question:
+            raise PixlmError(f"{table.where(number)}: the question is empty. Fill it, or delete the row.")
+        elif answer.upper() not in options or len(options) < 2:
             raise PixlmError(
-                f"{file}, line {row[0]}: the answer is {answer[:40]!r}, and the options with text are "
+                f"{table.where(number)}: the answer is {answer[:40]!r}, and the options with text are "
                 f"{', '.join(options) or 'none'}. Give two options or more, and the letter of one."
             )
         else:
-            questions.append(
-                Question(subject, _CLOSING_BLANK.sub("", cell(row, "question")), options, answer)
-            )
-    return questions, unanswered
+            yield Question(subject, _CLOSING_BLANK.sub("", question), options, answer.upper())
 
 
 def read_confusables(path: PathLike) -> list[Question]:
     """Rows of `context` and `candidates`, as in `他是一个战,士/土`. The first candidate is the right one."""
-    return [question for file in paths.expand(path) for question in _read_confusables(file)]
+    tables = _tables(paths.expand(path), [*_CONTEXT_NAMES, "candidates"])
+    return [question for file, table in tables for question in _read_confusables(table, paths.stem(file))]
 
 
-def _read_confusables(file: Path) -> list[Question]:
-    table = _table(file, (*_CONTEXT_NAMES, "candidates"))
-    names = _names(table) or ["context", "candidates"]
-    context = next((name for name in _CONTEXT_NAMES if name in names), None)
-    if context is None or "candidates" not in names or table.width != len(names):
-        raise PixlmError(
-            f"{file} needs the columns context and candidates, but {describe(table.header, table.width)}."
-        )
+def _read_confusables(table: Table, subject: str) -> list[Question]:
+    if table.header is None and table.width == 2:
+        table.header = ["context", "candidates"]
+    context = next((name for name in _CONTEXT_NAMES if name in table.names), None)
+    if context is None or "candidates" not in table.names:
+        raise PixlmError(f"{table.file} needs the columns context and candidates, but {table.describe()}.")
     questions = []
-    for row in (row for row in table.rows if row[1]):
-        text, listed = (table.cell(row, names.index(name)) for name in (context, "candidates"))
+    for number, (text, listed) in table.select(context, "candidates"):
         parts = listed if isinstance(listed, list) else re.split("[/／]", _one_line(listed))
         options = {option: option for part in parts if (option := _one_line(part))}
         if len(options) < 2:
             raise PixlmError(
-                f"{file}, line {row[0]}: {str(listed)[:40]!r} is not two or more different candidates. "
-                "Part them with a slash, the right one first, as in 士/土."
+                f"{table.where(number)}: {_one_line(listed)[:40]!r} is not two or more different candidates. "
+                "Separate them with a slash, the right one first, as in 士/土."
             )
-        questions.append(Question(paths.stem(file), _one_line(text), options, next(iter(options))))
+        questions.append(Question(subject, _one_line(text), options, next(iter(options))))
     if not questions:
-        raise PixlmError(f"{file} has no rows. Give it a context and its candidates on each.")
+        raise PixlmError(f"{table.file} has no rows. Give it a context and its candidates on each.")
     return questions

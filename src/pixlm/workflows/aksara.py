@@ -10,8 +10,8 @@ from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.text.aksara import Script, make_pairs, open_script
 from pixlm.text.aksara.writing import UNWRITABLE
-from pixlm.text.columns import Column
 from pixlm.text.decoding import text_lines
+from pixlm.text.formats.table import Column
 from pixlm.text.paths import STDIN
 from pixlm.text.sources import Source, read_lines
 

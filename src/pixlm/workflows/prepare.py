@@ -16,7 +16,7 @@ from pixlm.outputs import claim_folder, refuse_occupied
 from pixlm.render.renderer import Renderer
 from pixlm.runs import RESULTS_FILE
 from pixlm.text.clean import Cleaner
-from pixlm.text.columns import Column
+from pixlm.text.formats.table import Column
 from pixlm.text.paths import STDIN, label
 from pixlm.text.sources import Source, list_files, read_lines
 

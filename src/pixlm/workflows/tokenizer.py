@@ -9,7 +9,7 @@ from pixlm.files import PathLike
 from pixlm.outputs import claim_folder, refuse_occupied
 from pixlm.text.aksara import detect_script, open_script
 from pixlm.text.aksara.pairs import sentences
-from pixlm.text.columns import Column
+from pixlm.text.formats.table import Column
 from pixlm.text.pairs import read_pairs
 from pixlm.text.sources import Source, read_lines
 from pixlm.text.tokenizer import KINDS, make_tokenizer

@@ -1,74 +1,64 @@
-"""Delimited tables as spreadsheets and scripts write them: separator, quoting, title rows and header."""
+"""CSV and TSV as spreadsheets and scripts write them: finding the separator, quoting and header."""
 
 import csv
 import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
 from pixlm.errors import PixlmError
-from pixlm.text.columns import USUAL_NAMES, Column, is_number, plain
-from pixlm.text.decoding import MAX_LINE_CHARACTERS
+from pixlm.text.columns import USUAL_NAMES
+from pixlm.text.decoding import MAX_LINE_CHARACTERS, peek
+from pixlm.text.formats.table import SAMPLE_ROWS, Files, ReadOptions, Row, Table, plain
+from pixlm.text.paths import label
 
 log = logging.getLogger(__name__)
 
-Row = tuple[int, list[Any]]  # the line on which it starts, and its cells
-SAMPLE_ROWS = 200
 _SEPARATORS = "\t,;|"
 _MAX_TITLE_ROWS = 20
 _MAX_NAME = 60
 _QUOTED_CELL = re.compile(r'(?<![^\t\n])"(?:[^"]++|"")*+"(?![^\t\n])')
 
 
-@dataclass
-class Table:
-    file: str
-    header: list[str] | None
-    width: int
-    rows: Iterable[Row]  # an empty row has no cells
-
-    def cell(self, row: Row, place: int) -> Any:
-        number, cells = row
-        if place >= len(cells):
-            raise PixlmError(
-                f"{self.file}, line {number}: {len(cells)} of {self.width} columns, in "
-                f"{str(cells[0])[:40]!r}. Complete or delete the row, or quote a cell that has a line break."
-            )
-        return cells[place]
+def read(files: Files, options: ReadOptions) -> Iterator[Table]:
+    chosen = [str(column) for column in (options.text_column, options.label_column) if column]
+    wanted = [*options.header_names, *chosen, *",".join(chosen).split(",")]
+    names = USUAL_NAMES | {plain(name) for name in wanted if name and not name.isdecimal()}
+    quoted = None if options.sample_rows else _uses_quoting(list(chain(*files.values())))
+    for path, lines in files.items():
+        yield _parse(iter(lines), label(path), names, quoted)
 
 
-def parse_table(
-    lines: Iterable[str], file: str, wanted: Sequence[Column] = (), quoted: bool | None = None
-) -> Table:
-    """Stream a table. `wanted` names columns that the header has; `quoted` is `uses_quoting`, if known."""
-    lines = iter(lines)
+def possible_names(line: str) -> list[str]:
+    """The column names that a line would give as a header, whatever its separator and quoting."""
+    return [plain(cell) for cell in re.split(r'[\t,;|"]', line)]
+
+
+def _parse(lines: Iterator[str], file: str, names: set[str], quoted: bool | None) -> Table:
+    csv.field_size_limit(MAX_LINE_CHARACTERS)
     opening = list(islice(lines, SAMPLE_ROWS))
-    names = USUAL_NAMES | {plain(column) for column in wanted if not is_number(column)}
     declared = re.fullmatch(r'"?sep=(.)"?', opening[0]) if opening else None
     if declared:
         opening[0] = ""
     separator = declared[1] if declared else _find_separator(opening, names, file)
-    rows = _split(chain(opening, lines), separator, file, quoted)
-    sample = list(islice(rows, SAMPLE_ROWS))
+    sample, rows = peek(_split(chain(opening, lines), separator, file, quoted), SAMPLE_ROWS)
     filled = [row for row in sample if row[1]]
     if not filled:
-        return Table(file, None, 1, _checked(chain(sample, rows), None, 1, file))
+        return Table(file, None, 1, _checked(rows, None, 1, file))
 
-    place = _find_header([cells for _, cells in filled], names)
-    if place is None:
+    index = _find_header([cells for _, cells in filled], names)
+    if index is None:
         header, width = None, _usual_width([cells for _, cells in filled])
-        place = next(place for place, (_, cells) in enumerate(filled) if len(cells) >= min(width, 2))
-        start = filled[place][0] if place else 0
+        index = next(index for index, (_, cells) in enumerate(filled) if len(cells) >= min(width, 2))
+        start = filled[index][0] if index else 0
     else:
-        header = [cell.strip() for cell in filled[place][1]]
-        width, start = len(header), filled[place][0] + 1
-    if place:
-        log.warning("%s: passed over what stands above line %d, as a title.", file, filled[place][0])
-    body = chain((row for row in sample if row[0] >= start), rows)
-    return Table(file, header, width, _checked(body, header, width, file))
+        header = [cell.strip() for cell in filled[index][1]]
+        width, start = len(header), filled[index][0] + 1
+    if index:
+        log.warning("%s: skipped the title above line %d.", file, filled[index][0])
+    return Table(file, header, width, _checked((row for row in rows if row[0] >= start), header, width, file))
 
 
 def _usual_width(rows: Sequence[list[str]]) -> int:
@@ -78,12 +68,11 @@ def _usual_width(rows: Sequence[list[str]]) -> int:
 
 def _find_separator(lines: Sequence[str], names: set[str], file: str) -> str:
     """The separator that reveals a header, or else that cuts most rows into the same number of cells."""
-    csv.field_size_limit(MAX_LINE_CHARACTERS)
     tabbed = re.search(r"\.(tsv|tab|txt)(\.\w+)?$", file, re.IGNORECASE) is not None
-    own = "\t" if tabbed else ","
-    filled = [line.replace("\r", " ") + "\n" for line in lines if line.strip()]
+    default = "\t" if tabbed else ","
+    filled = [line + "\n" for line in lines if line.strip()]
     if not filled:
-        return own
+        return default
 
     def evidence(separator: str) -> tuple[bool, float, bool, bool]:
         quoting: Any = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
@@ -94,19 +83,19 @@ def _find_separator(lines: Sequence[str], names: set[str], file: str) -> str:
         width = _usual_width(rows)
         share = sum(len(cells) == width for cells in rows) / len(rows) if width > 1 else 0
         # Commas and semicolons also occur in prose, so they must be regular to overrule the file's name.
-        if separator != own and share < (0.5 if separator == "\t" else 0.8):
+        if separator != default and share < (0.5 if separator == "\t" else 0.8):
             share = 0
         bare = [[cell.strip('"') for cell in cells] for cells in rows]
         header = _find_header(bare, names)
         headed = header is not None and len(rows[header]) > 1
         if separator == "\t" and share:
             share = 1
-        return headed, share, separator == "\t" and share > 0, separator == own
+        return headed, share, separator == "\t" and share > 0, separator == default
 
     found = {separator: evidence(separator) for separator in _SEPARATORS}
     best = max(found, key=found.__getitem__)
     one_column = plain(filled[0].strip('"\n')) in names and not found[best][0]
-    return own if one_column else best
+    return default if one_column else best
 
 
 def _find_header(rows: Sequence[list[str]], names: set[str]) -> int | None:
@@ -114,11 +103,11 @@ def _find_header(rows: Sequence[list[str]], names: set[str]) -> int | None:
     if rows[0] in (["0", "1"], ["", "0", "1"]):  # what pandas writes for unnamed columns
         return 0
     lone_name = None
-    for place, cells in enumerate(rows[:_MAX_TITLE_ROWS]):
+    for index, cells in enumerate(rows[:_MAX_TITLE_ROWS]):
         known = [column for column, cell in enumerate(cells) if plain(cell) in names]
         if len(known) > 1:
-            return place
-        if not known or any(_filled(above) >= _filled(cells) for above in rows[:place]):
+            return index
+        if not known or any(_filled(above) >= _filled(cells) for above in rows[:index]):
             continue
         # A class may be called "review" or "comment"; unlike a name, it recurs or has text beside it.
         column = known[0]
@@ -126,8 +115,8 @@ def _find_header(rows: Sequence[list[str]], names: set[str]) -> int | None:
         if recurs or max(map(len, cells)) > _MAX_NAME:
             continue
         if column or _filled(cells) > 1:
-            return place
-        lone_name = place  # or a title, such as "Sentences", if a fuller header follows
+            return index
+        lone_name = index  # or a title, such as "Sentences", if a fuller header follows
     return lone_name
 
 
@@ -135,7 +124,7 @@ def _filled(cells: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
-def uses_quoting(lines: Sequence[str]) -> bool:
+def _uses_quoting(lines: Sequence[str]) -> bool:
     """Whether the quotes in tab-separated lines are CSV's, as opposed to part of the text."""
     text = "\n".join(lines)
     if '"' in _QUOTED_CELL.sub("", text):
@@ -146,12 +135,13 @@ def uses_quoting(lines: Sequence[str]) -> bool:
 
 
 def _split(lines: Iterator[str], separator: str, file: str, quoted: bool | None) -> Iterator[Row]:
+    """The cells of each row. If `quoted` is None, the first quotes in a TSV decide whether they are CSV's."""
     done = 0
     if separator == "\t":
         for line in lines:
             if '"' in line and quoted is not False:
                 ahead = _look_ahead(line, lines)
-                if quoted or uses_quoting(ahead):
+                if quoted or _uses_quoting(ahead):
                     lines = chain(ahead, lines)
                     break
                 rest = _split(chain(ahead, lines), separator, file, quoted=False)
@@ -159,9 +149,9 @@ def _split(lines: Iterator[str], separator: str, file: str, quoted: bool | None)
                 return
             done += 1
             yield done, line.split("\t") if line.strip() else []
-    # A CR left inside a line is not a line end, and the csv module would take it for one.
-    ended = (line.replace("\r", " ") + "\n" for line in lines)
-    reader = csv.reader(ended, delimiter=separator, strict=True, skipinitialspace=True)
+    reader = csv.reader(
+        (line + "\n" for line in lines), delimiter=separator, strict=True, skipinitialspace=True
+    )
     number = done + 1
     try:
         for cells in reader:
@@ -185,6 +175,7 @@ def _look_ahead(first: str, lines: Iterator[str]) -> list[str]:
 
 
 def _checked(rows: Iterable[Row], header: list[str] | None, width: int, file: str) -> Iterator[Row]:
+    """Refuse rows that are too wide, and skip repeats of the header, which joined files have."""
     for number, cells in rows:
         if len(cells) > width and _filled(cells[width:]):
             raise PixlmError(
@@ -192,6 +183,6 @@ def _checked(rows: Iterable[Row], header: list[str] | None, width: int, file: st
                 "Put quotes around a cell that holds the separator."
             )
         if header and width > 1 and [cell.strip("\ufeff ") for cell in cells] == header:
-            log.warning("%s, line %d: passed over a repeat of the header.", file, number)
+            log.warning("%s, line %d: skipped a repeat of the header.", file, number)
         else:
             yield number, cells
