@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 import numpy as np
 import pytest
 
-from pixlm.render._kernels.state import LAYOUTS
+from pixlm.render._kernels.constants import LAYOUTS
 from pixlm.render.audit import tally
 from pixlm.render.audit.run import audit
 from pixlm.render.audit.text import claimed_script

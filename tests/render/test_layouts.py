@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pixlm.errors import PixlmError
 from pixlm.render import renderer as renderer_module
-from pixlm.render._kernels.state import LAYOUTS
+from pixlm.render._kernels.constants import LAYOUTS
 from pixlm.text.samples import sample_texts
 from pixlm.text.units import units
 
@@ -151,8 +151,8 @@ def test_an_aligned_unit_is_the_continuous_one_moved_left(renderer):
 
 
 def test_threads_change_nothing(any_layout, monkeypatch):
-    monkeypatch.setattr(renderer_module, "_SHARE", 200)
-    monkeypatch.setattr(renderer_module, "_SECTION", 500)
+    monkeypatch.setattr(renderer_module, "_CHARACTERS_PER_THREAD", 200)
+    monkeypatch.setattr(renderer_module, "_WRAP_SECTION", 500)
     one, many = any_layout.replace(threads=1), any_layout.replace(threads=3)
     texts = sample_texts("bo_Tibt") + sample_texts("en_Latn")
     inputs = [*texts, *(text.split() for text in texts)]
@@ -180,7 +180,7 @@ def test_other_inputs_are_refused(renderer, inputs):
 
 
 def test_more_pixels_than_memory_are_refused(renderer, monkeypatch):
-    monkeypatch.setattr("pixlm.render.strips._MEMORY_BYTES", 1000)
+    monkeypatch.setattr("pixlm.render.engine._MEMORY_BYTES", 1000)
     for draw, texts in ((renderer, "a line of several patches"), (renderer.batch, ["a", "b"])):
-        with pytest.raises(PixlmError, match="Draw fewer"):
+        with pytest.raises(PixlmError, match="Render fewer"):
             draw(texts)

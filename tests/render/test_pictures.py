@@ -101,7 +101,7 @@ def test_blank_unreadable_and_huge_pictures_are_refused(renderer, page, tmp_path
     for unreadable in (tmp_path / "text.png", tmp_path / "absent.png", np.zeros((2, 3, 9))):
         with pytest.raises(PixlmError, match="cannot be read"):
             ink_of(unreadable)
-    monkeypatch.setattr(pictures, "MOST_PIXELS", 100)
+    monkeypatch.setattr(pictures, "MAX_PIXELS", 100)
     with pytest.raises(PixlmError, match="at most 100 pixels"):
         ink_of(page)
 

@@ -1,1 +1,1 @@
-"""Text to pixels: fonts, shaping, caches, layouts, audit and fit."""
+"""Text to pixels: `renderer.Renderer` for strips of patches, `glyphs.Glyphs` for single characters."""

@@ -1,48 +1,48 @@
-"""One thread's HarfBuzz objects, caches and scratch arrays, and the calls into the kernels."""
+"""The Python side of the compiled kernels: it owns their memory and calls them."""
 
+import os
 import weakref
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pixlm.errors import PixlmError
 from pixlm.render._kernels import cache, planning
 from pixlm.render._kernels.characters import script_tags
-from pixlm.render._kernels.layouts import mark_places
+from pixlm.render._kernels.constants import FINE, LAYOUTS, SPRITE_MASK, STORED_GLYPHS, SUBPIXELS, WANTED
+from pixlm.render._kernels.layouts import mark_units
 from pixlm.render._kernels.native import for_python, link
+from pixlm.render._kernels.normalisation import SCRATCH_SIZE
 from pixlm.render._kernels.paste import paste
 from pixlm.render._kernels.pieces import ASSUME_THE_WORST
-from pixlm.render._kernels.planning import Integers
-from pixlm.render._kernels.spelling import SPARE_SIZE
-from pixlm.render._kernels.state import (
-    FINE,
-    LAYOUTS,
-    SPRITE_MASK,
-    STORED_GLYPHS,
-    SUBPIXELS,
-    WANTED,
-    Codes,
-    Memory,
-)
+from pixlm.render._kernels.state import Codes, Integers, Memory
 from pixlm.render.fonts import Font, free_font, properties_with
+from pixlm.render.pictures import Grey
 from pixlm.render.raster import Atlas
-from pixlm.render.strips import blank_patches
 from pixlm.text.units import unit_spans
 
 _make_buffer, _free_buffer = for_python("hb_buffer_create", "p"), for_python("hb_buffer_destroy", "vp")
 _unicode_functions = for_python("hb_unicode_funcs_get_default", "p")
 
-# What is kept from one call to the next: characters of a line, glyphs of output, bytes of bitmaps.
+# The most memory that is kept between calls: characters of a line, glyphs of output, bytes of bitmaps.
 _KEPT_LINE, _KEPT_GLYPHS, _KEPT_ATLAS = 1 << 18, 1 << 21, 1 << 26
-_BLOCKS_A_CALL = 1 << 12
+_BLOCKS_PER_CALL = 1 << 12
+# The OS zeroes new pages, which takes as long as rendering on them. So the memory of a batch that is no
+# longer referenced is reused. Two buffers are kept, since a loop drops one batch after making the next.
+_spare_memory: deque[Grey] = deque(maxlen=2)
+_MIN_REUSED, _MAX_REUSED = 1 << 17, 1 << 26
+_MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 class Engine:
+    """One thread's HarfBuzz objects, caches and working arrays. With no `baseline`, lines are centred."""
+
     def __init__(
         self, fonts: tuple[Font, ...], layout: str, pixels: float, baseline: float | None, patch: int
     ) -> None:
-        """With no `baseline`, each line is centred."""
         link()
         as_pillow = layout == "centred"
         self._atlas, self._patch, self._aligned = Atlas(fonts, pixels, as_pillow), patch, layout == "aligned"
@@ -66,35 +66,33 @@ class Engine:
             boxes=self._atlas.boxes,
         )
         self._memory.reserve(cache.SLOTS, "slots")
-        self._memory.reserve(cache.PLACES, "index")
+        self._memory.reserve(cache.BUCKETS, "index")
         self._memory["slots"][cache.UNCACHED]["flags"] = ASSUME_THE_WORST
         self._memory.reserve(STORED_GLYPHS, "stored")
-        self._memory.reserve(SPARE_SIZE, "spare")
+        self._memory.reserve(SCRATCH_SIZE, "scratch")
         self._line_room = self._glyph_room = 0
         self._one_text = np.zeros(2, dtype=np.int64), np.zeros((1, planning.PLAN_COLUMNS), dtype=np.int64)
         self._one_text[1][0, planning.END_PART] = 1
 
-    def plan(self, codes: Codes, bounds: Integers, plan: Integers, starts: Integers, most: int) -> None:
-        """Lay out strips. Their glyphs stay here for `paste`."""
+    def plan(self, codes: Codes, bounds: Integers, plan: Integers, starts: Integers, limit: int) -> None:
+        """Lay out strips of at most `limit` text patches. The glyphs stay in the engine for `paste`."""
         start, end = bounds[plan[0, planning.FIRST_PART]], bounds[plan[-1, planning.END_PART]]
         self._find_units(codes, start, end)
         line = characters = end - start
         if line >= self._line_room:
             line = np.diff(bounds).max(initial=0)
-        if not self._call(planning.plan_strips, line, characters, codes, bounds, plan, starts, most):
+        if not self._call(planning.plan_strips, line, characters, codes, bounds, plan, starts, limit):
             self._add_sprites(self.glyphs["sprite"] & SPRITE_MASK)
 
-    def paste(
-        self, codes: Codes, plan: Integers, out: NDArray[np.uint8], unit_starts: NDArray[np.bool_]
-    ) -> None:
+    def paste(self, codes: Codes, plan: Integers, out: Grey, unit_starts: NDArray[np.bool_]) -> None:
         paste(self._memory.table, codes, plan, out, unit_starts)
 
-    def draw(self, codes: Codes, most: int) -> tuple[NDArray[np.uint8], int, int, int]:
+    def render(self, codes: Codes, limit: int) -> tuple[Grey, int, int, int]:
         """One text's patches, and its counts of truncated characters, missing glyphs and dotted circles."""
         bounds, plan = self._one_text
         bounds[1] = len(codes) + 1
-        self.plan(codes, bounds, plan, bounds, most)
-        count, truncated, missing, broken = plan.tolist()[0][planning.PATCHES : planning.BREAKS + 1]
+        self.plan(codes, bounds, plan, bounds, limit)
+        count, truncated, missing, broken = plan.tolist()[0][planning.PATCHES : planning.BROKEN_CLUSTERS + 1]
         patches = blank_patches(count + 1, self._patch)
         self.paste(codes, plan, patches, np.empty(count + 1, np.bool_))
         return patches, truncated, missing, broken
@@ -103,24 +101,25 @@ class Engine:
     def glyphs(self) -> NDArray[Any]:
         return self._memory["glyphs"][: self._memory["placed"]]
 
-    def measure(self, codes: Codes, bounds: Integers, widths: Integers) -> None:
+    def measure(self, codes: Codes, bounds: Integers) -> Integers:
         self._find_units(codes, bounds[0], bounds[-1])
-        longest = np.diff(bounds).max()
+        longest, widths = np.diff(bounds).max(), np.empty(len(bounds) - 1, dtype=np.int64)
         self._call(planning.measure_widths, longest, longest, codes, bounds, widths)
+        return widths
 
-    def wrap(self, codes: Codes, most: int) -> Integers:
+    def wrap(self, codes: Codes, limit: int) -> Integers:
         self._find_units(codes, 0, len(codes))
         found, start = [], 0
         while True:
-            blocks = np.empty((_BLOCKS_A_CALL, 3), dtype=np.int64)
-            count = self._call(planning.wrap_blocks, len(codes), 1 << 14, codes, start, most, blocks)
+            blocks = np.empty((_BLOCKS_PER_CALL, 3), dtype=np.int64)
+            count = self._call(planning.wrap_blocks, len(codes), 1 << 14, codes, start, limit, blocks)
             found.append(blocks[:count])
             if count < len(blocks):
                 return np.concatenate(found)
             start = int(blocks[-1, 1])
 
     def trim(self) -> None:
-        """Give back what one large job needed."""
+        """Free the memory that an unusually large call needed."""
         if self._line_room > _KEPT_LINE or self._glyph_room > _KEPT_GLYPHS:
             self._line_room = self._glyph_room = 0
             self._memory.reserve(1, "styles", "units", "notes", "glyphs", "places")
@@ -135,10 +134,10 @@ class Engine:
     def _find_units(self, codes: Codes, start: int, end: int) -> None:
         if self._aligned:
             self._memory.reserve(end, "places")
-            mark_places(codes[start:end], *unit_spans(codes[start:end]), self._memory["places"][start:])
+            mark_units(codes[start:end], *unit_spans(codes[start:end]), self._memory["places"][start:])
 
     def _call(self, kernel: Callable[..., Any], line: int, glyphs: int, *arguments: Any) -> Any:
-        """Run a kernel with room for a line this long, and again while it lacks room or glyph boxes."""
+        """Run a kernel with room for `line` characters and `glyphs` glyphs. Retry if it needs more."""
         memory = self._memory
         if line >= self._line_room:
             self._line_room = line + line // 4 + 2
@@ -155,6 +154,28 @@ class Engine:
                 self._add_sprites(np.flatnonzero(self._atlas.boxes["at"] == WANTED))
             else:
                 return result
+
+
+def blank_patches(count: int, size: int) -> Grey:
+    """An uninitialised array for this many patches."""
+    needed = count * size * size
+    if needed > _MEMORY_BYTES:  # the allocation would succeed, and the OS would kill the process later
+        raise PixlmError(
+            f"These strips need {needed / 1e9:,.0f} GB, more than this machine has. Render fewer."
+        )
+    if not _MIN_REUSED <= needed <= _MAX_REUSED:
+        return np.empty((count, size, size), dtype=np.uint8)
+    try:
+        memory = _spare_memory.pop()
+    except IndexError:
+        memory = np.empty(0, dtype=np.uint8)
+    if not needed <= len(memory) <= 4 * needed:
+        memory = np.empty(needed + needed // 8, dtype=np.uint8)
+        memory = memory[-memory.ctypes.data % 64 :]  # aligned, so that no vector store straddles cache lines
+    # Going through a memoryview makes `owner`, and not `memory`, the array that later views keep alive.
+    owner = np.frombuffer(memory.data, dtype=np.uint8, count=needed)
+    weakref.finalize(owner, _spare_memory.append, memory).atexit = False
+    return owner.reshape(count, size, size)
 
 
 def _free(handles: list[int], buffer: int) -> None:

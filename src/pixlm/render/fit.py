@@ -1,7 +1,7 @@
-"""Finding the font size and baseline at which a strip keeps a corpus's units apart.
+"""Finding a geometry (font size and baseline) at which a corpus's units look different from one another.
 
-Only harm that geometry does is counted. Units that look alike even uncut and at full size, as homoglyphs and
-missing glyphs do, are left to the audit.
+Only losses that a geometry causes are counted. Units that look alike even unclipped and at full size, such
+as homoglyphs and missing glyphs, are reported by the audit.
 """
 
 import unicodedata
@@ -15,17 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pixlm.render.audit.pixels import (
-    STANDARD_POINTS_PER_ROW,
-    Identities,
-    PixelSummary,
-    colliding,
-    draw_units,
-    full_size,
-    identities,
-    reference_view,
-    usual_baseline,
-)
+from pixlm.render.audit import pixels
+from pixlm.render.audit.pixels import STANDARD_POINTS_PER_ROW, PixelSummary, UnitIds, colliding, full_size
 from pixlm.render.audit.tally import UnitTally, chunks
 from pixlm.render.renderer import Renderer
 from pixlm.text.scripts import NEUTRAL_SCRIPTS, SCRIPTS, script_table
@@ -33,29 +24,29 @@ from pixlm.text.sources import Line
 
 
 class Loss(NamedTuple):
-    """Shares of running units, and of ink. Near-collisions are collisions in black and white."""
+    """What a geometry loses, as shares of unit occurrences and of ink."""
 
-    collisions: float
-    near_collisions: float
+    collisions: float  # units with the same pixels as a different unit
+    near_collisions: float  # the same, once grey is rounded to black and white
     clipped_ink: float
 
 
 LEGIBLE = Loss(collisions=0.001, near_collisions=0.02, clipped_ink=0.03)
-# A search aims lower, to leave room for the deeper stacks of text that it has not seen.
+# The search aims lower, to leave a margin for taller clusters in text that it has not seen.
 TARGET = Loss(collisions=0.0005, near_collisions=0.01, clipped_ink=0.01)
 MIN_SCRIPT_SHARE = 0.02  # A script with this share of running units has to be legible by itself.
 MAX_UNITS = 30_000
-# Rarer units are mostly slips, such as a doubled vowel sign. One of them may resemble a common unit.
-_SLIP_SHARE = 1e-5
-_SLIGHT, _FAR_OVER = 0.1, 10  # times a target
+# Rarer units are mostly typos, such as a doubled vowel sign, so their near-collisions are ignored.
+_TYPO_SHARE = 1e-5
+_NEGLIGIBLE, _FAR_OVER = 0.1, 10  # multiples of TARGET
 _SCREENED_UNITS = 1_000
 _PROBED_UNITS = 200
-_SIZES = tuple(pixels / (40 / 3) for pixels in np.arange(13, 7.9, -0.5).tolist())  # shares of the standard
+_SIZES = (np.arange(13, 7.9, -0.5) / (40 / 3)).tolist()  # 13 to 8 px, as shares of the standard 13.3 px
 
 
 @dataclass(frozen=True)
 class Fit:
-    """The geometry to use. Where none is `needed`, it is the renderer's own."""
+    """The font size and baseline to use. If no change is `needed`, they are the renderer's own."""
 
     needed: bool
     font_size: float
@@ -93,14 +84,14 @@ def fit(lines: Iterable[str], renderer: Renderer) -> Fit:
 
 
 def fit_units(counts: Mapping[str, int], renderer: Renderer) -> Fit:
-    """The same, from how often each unit occurs."""
+    """`fit`, given the count of each unit."""
     ranked = dict(Counter(counts).most_common(MAX_UNITS))
-    judge = _Judge(ranked, renderer, len(ranked))
-    present = judge.best(renderer.font_size, [judge.baseline])
+    evaluator = _Evaluator(ranked, renderer, len(ranked))
+    present = evaluator.best(renderer.font_size, [evaluator.baseline])
     chosen = present
     if present.excess(LEGIBLE) > 1:
-        found = _search(_Judge(ranked, renderer, _SCREENED_UNITS), judge)
-        # A new geometry costs a model some of what it has learnt, so a slight gain is not worth it.
+        found = _search(_Evaluator(ranked, renderer, _SCREENED_UNITS), evaluator)
+        # A pre-trained model has to adapt to a new geometry, so a slight gain is not worth the change.
         if found.excess(LEGIBLE) <= 1 or found.rank() < present.rank(discount=2):
             chosen = found
     legible = chosen.excess(LEGIBLE) <= 1
@@ -108,6 +99,8 @@ def fit_units(counts: Mapping[str, int], renderer: Renderer) -> Fit:
 
 
 class _Trial(NamedTuple):
+    """One geometry and its losses."""
+
     size: float
     baseline: float
     loss: Loss  # among the corpus's own units
@@ -117,42 +110,42 @@ class _Trial(NamedTuple):
         return max(share / limit for share, limit in zip(self.worst, limits, strict=True))
 
     def rank(self, discount: float = 1) -> tuple[bool, bool, float]:
-        """Lower is better. Short of the target, identical units matter most, but not at any price."""
+        """A sort key; lower is better. If the target is missed, exact collisions matter most."""
         poor = self.worst.collisions > LEGIBLE.collisions or self.excess() > _FAR_OVER
-        harm = sum(max(share / limit, _SLIGHT) for share, limit in zip(self.worst, TARGET, strict=True))
+        harm = sum(max(share / limit, _NEGLIGIBLE) for share, limit in zip(self.worst, TARGET, strict=True))
         return self.excess() > 1, poor, harm / self.size**2 / discount
 
 
-def _search(screen: "_Judge", judge: "_Judge") -> _Trial:
-    """Go down the sizes. The commonest units alone rule most of them out."""
-    rows = judge.renderer.patch_size
+def _search(screen: "_Evaluator", evaluator: "_Evaluator") -> _Trial:
+    """Try sizes from the largest down. `screen` has only the commonest units, and rules most out cheaply."""
+    rows = evaluator.renderer.patch_size
     baselines = [float(row) for row in range(ceil(rows * 0.4), rows + 1)]
     smaller = [round(rows * STANDARD_POINTS_PER_ROW * share, 2) for share in _SIZES]
-    sizes = sorted({full_size(judge.renderer), rows * STANDARD_POINTS_PER_ROW, *smaller}, reverse=True)
-    screened, judged = [], {}
+    sizes = sorted({full_size(evaluator.renderer), rows * STANDARD_POINTS_PER_ROW, *smaller}, reverse=True)
+    screened, evaluated = [], {}
     for size in sizes:
         screened.append(screen.best(size, baselines))
         if screened[-1].excess() <= 1:
-            judged[size] = judge.best(size, baselines)
-            if judged[size].excess() <= 1:
-                return judged[size]
+            evaluated[size] = evaluator.best(size, baselines)
+            if evaluated[size].excess() <= 1:
+                return evaluated[size]
     for trial in sorted(screened, key=_Trial.rank)[:3]:
-        if trial.size not in judged:
-            judged[trial.size] = judge.best(trial.size, baselines)
-    return min(judged.values(), key=_Trial.rank)
+        if trial.size not in evaluated:
+            evaluated[trial.size] = evaluator.best(trial.size, baselines)
+    return min(evaluated.values(), key=_Trial.rank)
 
 
-class _Judge:
+class _Evaluator:
     """Measures geometries on the commonest units of a corpus."""
 
-    def __init__(self, ranked: Mapping[str, int], renderer: Renderer, most: int) -> None:
-        own = list(islice(ranked, most))
-        self.renderer, self.baseline = renderer, usual_baseline(own, renderer)
+    def __init__(self, ranked: Mapping[str, int], renderer: Renderer, limit: int) -> None:
+        own = list(islice(ranked, limit))
+        self.renderer, self.baseline = renderer, pixels.usual_baseline(own, renderer)
         self._units = list(dict.fromkeys([*own, *_probes(own[:_PROBED_UNITS])]))
         counts = np.array([ranked.get(unit, 0) for unit in self._units], dtype=np.float64)
-        self._all = identities(self._units)
+        self._all = pixels.unit_ids(self._units)
         self._own = np.where(counts > 0, self._all, -1)
-        self._usual = np.where((counts == 0) | (counts > _SLIP_SHARE * sum(ranked.values())), self._all, -1)
+        self._usual = np.where((counts == 0) | (counts > _TYPO_SHARE * sum(ranked.values())), self._all, -1)
         scripts = script_table()[[ord(unit[0]) for unit in self._units]]
         running = np.bincount(scripts, counts * (self._all >= 0))
         major = np.flatnonzero(running > MIN_SCRIPT_SHARE * running.sum())
@@ -162,26 +155,22 @@ class _Judge:
         self._reference: PixelSummary | None = None
 
     def best(self, size: float, baselines: Sequence[float]) -> _Trial:
-        """The best of these baselines at this size; of equals, the nearest to the renderer's own."""
-        drawing = draw_units(self._units, self.renderer.replace(font_size=size), baselines)
+        """The best of these baselines at this size. Ties go to the one nearest the renderer's own."""
+        rendered = pixels.render_units(self._units, self.renderer.replace(font_size=size), baselines)
         if self._reference is None:
-            self._reference = reference_view(self._units, self.renderer, size, drawing)
+            self._reference = pixels.reference_summary(self._units, self.renderer, size, rendered)
         reference = self._reference
 
-        def losses(
-            strip: PixelSummary, exact_among: Identities, near_among: Identities
-        ) -> NDArray[np.float64]:
+        def losses(strip: PixelSummary, exact_among: UnitIds, near_among: UnitIds) -> NDArray[np.float64]:
             """A row for each field of Loss, and a column for each row of weights."""
             exact = colliding(strip.exact, exact_among, reference.exact)
             near = colliding(strip.coarse, near_among, reference.coarse) | exact
-            lost = np.array([exact, near, drawing.uncut.ink - strip.ink], dtype=np.float64)
-            whole = np.array([self._all >= 0, self._all >= 0, drawing.uncut.ink], dtype=np.float64)
+            lost = np.array([exact, near, rendered.uncut.ink - strip.ink], dtype=np.float64)
+            whole = np.array([self._all >= 0, self._all >= 0, rendered.uncut.ink], dtype=np.float64)
             return lost @ self._weights.T / np.maximum(whole @ self._weights.T, 1)
 
-        strips = dict(zip(baselines, drawing.strips, strict=True))
-        worst = {
-            row: Loss(*losses(strips[row], self._all, self._usual).max(axis=1).tolist()) for row in strips
-        }
+        strips = dict(zip(baselines, rendered.strips, strict=True))
+        worst = {y: Loss(*losses(strips[y], self._all, self._usual).max(axis=1).tolist()) for y in strips}
         trials = (_Trial(size, row, loss, loss) for row, loss in worst.items())
         best = min(trials, key=lambda trial: (trial.rank(), abs(trial.baseline - self.baseline)))
         return best._replace(loss=Loss(*losses(strips[best.baseline], self._own, self._own)[:, 0].tolist()))
@@ -190,7 +179,7 @@ class _Judge:
 def _probes(units: Sequence[str]) -> Iterator[str]:
     """Each unit with one mark dropped, or swapped for its neighbour in Unicode, such as long u for short.
 
-    A few lines seldom hold two units that collide. These stand in for text that the model will meet later.
+    A few lines seldom hold two units that collide. These variants stand in for text not yet seen.
     """
     spellings = [unicodedata.normalize("NFD", unit) for unit in units]
     marks = {char for char in "".join(spellings) if unicodedata.category(char) in ("Mn", "Mc")}
@@ -200,6 +189,6 @@ def _probes(units: Sequence[str]) -> Iterator[str]:
             neighbours = {chr(ord(spelling[index]) + step) for step in (-1, 1)}
             for other in ["", *sorted(neighbours & marks)]:
                 probe = spelling[:index] + other + spelling[index + 1 :]
-                # Accents that compose to no letter are a pile that no language writes.
+                # Skip combinations of accents that form no precomposed letter, as no language writes them.
                 if len(unicodedata.normalize("NFC", probe)) <= composed:
                     yield probe

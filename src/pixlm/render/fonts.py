@@ -19,7 +19,7 @@ from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.render._kernels import characters as c
 from pixlm.render._kernels.native import for_python
-from pixlm.text.scripts import SCRIPTS, script_name
+from pixlm.text.scripts import CODE_POINTS, SCRIPTS, script_name
 
 log = logging.getLogger(__name__)
 
@@ -48,19 +48,15 @@ _make_blob = for_python("hb_blob_create", "ppiipp")
 _make_face = for_python("hb_face_create", "ppi")
 _make_font = for_python("hb_font_create", "pp")
 _set_scale = for_python("hb_font_set_scale", "vpii")
-_make_set = for_python("hb_set_create", "p")
-_collect_unicodes = for_python("hb_face_collect_unicodes", "vpp")
-_set_size = for_python("hb_set_get_population", "ip")
-_read_set = for_python("hb_set_next_many", "ipipi")
-_free_blob, _free_face, _free_set, free_font = (
-    for_python(f"hb_{kind}_destroy", "vp") for kind in ("blob", "face", "set", "font")
+_free_blob, _free_face, free_font = (
+    for_python(f"hb_{kind}_destroy", "vp") for kind in ("blob", "face", "font")
 )
 _READ_ONLY = 1
 _open: weakref.WeakValueDictionary[tuple[Any, ...], "Font"] = weakref.WeakValueDictionary()
 
 
 class Font:
-    """One file, mapped into memory. It pickles as its path and hash."""
+    """A memory-mapped font file. It pickles as its path and hash."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -69,10 +65,8 @@ class Font:
         self._address, self._length = _blob_data(blob, None), _blob_length(blob)
         faces = uharfbuzz.Blob.from_file_path(path) if self._length else b""
         count = uharfbuzz.Face(faces).count
-        # The faces of Noto's CJK collection differ in regional forms, and the first is Japanese.
-        families = [
-            uharfbuzz.Face(faces, index).get_name(1) or "" for index in range(count if count > 1 else 0)
-        ]
+        # Noto's CJK collection has a face for each region. Take Simplified Chinese, as the first is Japanese.
+        families = [uharfbuzz.Face(faces, index).get_name(1) or "" for index in range(count)]
         self.index = next((index for index, name in enumerate(families) if name.endswith("CJK SC")), 0)
         face = uharfbuzz.Face(faces, self.index)
         self.glyph_count = face.glyph_count
@@ -110,27 +104,19 @@ class Font:
         return [info.codepoint for info in buffer.glyph_infos]
 
     def code_points(self) -> NDArray[np.uint32]:
-        face, found = self._new_face(), _make_set()
-        _collect_unicodes(face, found)
-        codes = np.empty(_set_size(found), dtype=np.uint32)
-        _read_set(found, -1, codes.ctypes.data, len(codes))
-        _free_set(found)
-        _free_face(face)
-        return codes[codes <= 0x10FFFF]
+        """The characters that the font has."""
+        codes = np.fromiter(self._font.face.unicodes, dtype=np.uint32)
+        return codes[codes < CODE_POINTS]
 
     def new_handle(self, scale: int) -> int:
-        """A HarfBuzz font that shares only the file's bytes with others, so one thread can own it."""
-        face = self._new_face()
-        handle = _make_font(face)
-        _free_face(face)
-        _set_scale(handle, scale, scale)
-        return handle
-
-    def _new_face(self) -> int:
+        """A pointer to a new HarfBuzz font for one thread. It shares only the file's bytes with others."""
         blob = _make_blob(self._address, self._length, _READ_ONLY, None, None)
         face = _make_face(blob, self.index)
+        handle = _make_font(face)
+        _free_face(face)
         _free_blob(blob)
-        return face
+        _set_scale(handle, scale, scale)
+        return handle
 
 
 def open_font(file: PathLike, sha256: str | None = None) -> Font:
@@ -145,7 +131,7 @@ def open_font(file: PathLike, sha256: str | None = None) -> Font:
     if sha256 is not None and font.sha256 != sha256:
         raise PixlmError(
             f"The font {path} has SHA-256 {font.sha256}, but the renderer was saved with {sha256}. "
-            "Another font draws other pixels. Restore the original, or name this one with --font."
+            "A different font gives different pixels. Restore the original, or name this one with --font."
         )
     return font
 
@@ -193,7 +179,7 @@ def default_fonts() -> tuple[Path, ...]:
 
 
 def installed_noto(folders: Iterable[str]) -> tuple[Path, ...]:
-    """Noto Sans, CJK, the scripts and then the symbols, in an order that no file system affects."""
+    """Noto Sans, CJK, the scripts and then the symbols, in an order that is the same on every machine."""
     found: dict[str, Path] = {}
     for folder in folders:
         for path in sorted(Path(folder).expanduser().rglob("Noto*.[ot]t[fc]")):
@@ -214,7 +200,7 @@ def installed_noto(folders: Iterable[str]) -> tuple[Path, ...]:
 
 @lru_cache(maxsize=4)
 def properties_with(fonts: tuple[Font, ...]) -> NDArray[np.int32]:
-    """The table of characters, with the first font that has each."""
+    """The table of character properties, with the number of the first font that has each character."""
     table = c.properties()
     first = np.full(len(table), c.NO_FONT, dtype=np.int32)
     for number in reversed(range(len(fonts))):

@@ -1,4 +1,4 @@
-"""One square image for each character, as paper 3's models read them."""
+"""One small square image for each character: the input of glyph models."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,44 +12,44 @@ from pixlm.render.fonts import Font, open_fonts
 from pixlm.render.raster import draw_glyph
 
 LINE_BREAK = "\n"
-# A glyph is drawn large, in an em square with margins of a tenth, and then averaged down.
+# A glyph is rendered large, in an em square with margins of a tenth, and then downsampled.
 _CANVAS, _EM = 200, 160
 # The ideographic em square reaches from 0.88 em above the baseline to 0.12 below.
 _BASELINE = (_CANVAS - _EM) // 2 + round(0.88 * _EM)
 
 
 def glyph_fonts(files: Iterable[PathLike | Font] | None = None) -> tuple[Font, ...]:
-    """The named fonts, or the default ones with Noto Sans CJK first, so that it draws punctuation too."""
+    """The named fonts, or the default ones with Noto Sans CJK first, so that it supplies punctuation."""
     fonts = open_fonts(files)
     return fonts if files else tuple(sorted(fonts, key=lambda font: not font.glyphs_of([ord("永")])))
 
 
 class Glyphs:
-    """`crop` is the share of the image, from the top, that is kept. The rest is blank."""
+    """Renders and caches character images. Only the top `crop` share of each is kept; the rest is blank."""
 
     def __init__(self, fonts: tuple[Font, ...], resolution: int, crop: float = 1.0) -> None:
         self.fonts, self.resolution, self.crop = fonts, resolution, crop
         self._columns = _area_weights(resolution)
         self._rows = self._columns * (np.arange(_CANVAS) < round(crop * _CANVAS))
-        self._drawn: dict[str, NDArray[np.uint8]] = {}
+        self._images: dict[str, NDArray[np.uint8]] = {}
 
     def __call__(self, characters: Sequence[str]) -> NDArray[np.uint8]:
         """Shape (characters, resolution, resolution), with ink 255 and paper 0."""
-        for character in set(characters) - self._drawn.keys():
+        for character in set(characters) - self._images.keys():
             image = self._rows @ self._canvas(character) @ self._columns.T
-            self._drawn[character] = image.round().astype(np.uint8)
-        images = [self._drawn[character] for character in characters]
+            self._images[character] = image.round().astype(np.uint8)
+        images = [self._images[character] for character in characters]
         return np.array(images, np.uint8).reshape(-1, self.resolution, self.resolution)
 
     def font_of(self, character: str) -> Font | None:
         return next((font for font in self.fonts if font.glyphs_of([ord(character)])), None)
 
     def missing(self, characters: Iterable[str]) -> list[str]:
-        """Those that no font has. They are drawn as the first font's box."""
+        """The characters that no font has. They are rendered as the first font's box."""
         return [each for each in characters if not each.isspace() and not self.font_of(each)]
 
     def identical(self, characters: Sequence[str]) -> list[str]:
-        """Each group of characters that draw to the same pixels, as a string."""
+        """Each group of characters that have the same pixels, as a string."""
         groups: defaultdict[bytes, str] = defaultdict(str)
         for character, image in zip(characters, self(characters), strict=True):
             groups[image.tobytes()] += character
@@ -64,7 +64,7 @@ class Glyphs:
         return images.reshape(-1, columns, side, side).transpose(0, 2, 1, 3).reshape(-1, columns * side)
 
     def save(self, folder: PathLike) -> None:
-        """The fonts with their hashes, where every checkpoint keeps them."""
+        """Save the fonts and their hashes, in the same format as a `Renderer`."""
         geometry = {"font_size": _EM * 72 / saved.DPI, "baseline": _BASELINE, "patch_size": _CANVAS}
         saved.write(folder, self.fonts, {"layout": saved.GLYPH_LAYOUT, "max_patches": 1, **geometry})
 
@@ -77,7 +77,7 @@ class Glyphs:
         number = font.glyphs_of([ord(character)])[0] if font else 0
         size = _EM * 64
         while True:
-            # Past the cache, which is meant for small bitmaps.
+            # Bypass the cache, which is meant for small bitmaps.
             _, top, ink = draw_glyph.__wrapped__(font or self.fonts[0], size, number)
             if max(ink.shape) <= _CANVAS:
                 break
@@ -89,7 +89,7 @@ class Glyphs:
 
 
 def _area_weights(resolution: int) -> NDArray[np.float32]:
-    """For each small pixel along a side, the share of it that each pixel of the canvas covers."""
+    """The matrix that downsamples one axis of the canvas to `resolution` pixels by area averaging."""
     edges, starts = np.linspace(0, _CANVAS, resolution + 1)[:, None], np.arange(_CANVAS)
     overlap = np.minimum(edges[1:], starts + 1) - np.maximum(edges[:-1], starts)
     return (overlap.clip(0) * resolution / _CANVAS).astype(np.float32)

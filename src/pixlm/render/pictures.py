@@ -1,4 +1,4 @@
-"""Pictures out and in: strips as PNG, and an image of one line of text as patches."""
+"""Converting between images and patches: strips to PNG, and an image of one line of text to patches."""
 
 import io
 import math
@@ -17,22 +17,22 @@ if TYPE_CHECKING:
 
 Grey = NDArray[np.uint8]
 
-MOST_PIXELS = 1 << 26
-_MOST_PATCHES = 32767
+MAX_PIXELS = 1 << 26
+_MAX_PATCHES = 32767
 # In grey levels: less contrast than this is a blank page.
-_LEAST_CONTRAST = 24
+_MIN_CONTRAST = 24
 # Marks fainter than this share of the darkest, such as JPEG's ripples, do not widen the crop.
 _FAINT = 1 / 6
 _GAP_ROWS, _GAP_GREY = 2, 200
 
 
 def side_by_side(patches: Grey) -> Grey:
-    """Patches as one picture."""
+    """Join patches into one image, left to right."""
     return patches.transpose(1, 0, 2).reshape(patches.shape[1], -1)
 
 
 def stacked(strips: Sequence[Grey]) -> Grey:
-    """Strips one under another, on grey."""
+    """Join strips into one image, top to bottom, on a grey background."""
     width = max(strip.shape[1] for strip in strips)
     gaps = (((0, _GAP_ROWS), (0, width - strip.shape[1])) for strip in strips)
     rows = [np.pad(strip, gap, constant_values=_GAP_GREY) for strip, gap in zip(strips, gaps, strict=True)]
@@ -50,8 +50,8 @@ def png(pixels: Grey) -> bytes:
 def ink_of(picture: "PathLike | Image | NDArray[Any]") -> Grey:
     """A picture of one line, dark on white and cropped to its ink.
 
-    A strip that pixlm drew loses its black patch and keeps every grey level. Arrays are grey, RGB or RGBA,
-    and floating-point ones run from 0 to 1. A blank picture is refused.
+    A strip that pixlm rendered loses its black patch and keeps every grey level. Arrays are grey, RGB or
+    RGBA, and floating-point ones run from 0 to 1. A blank picture is refused.
     """
     grey = _read(picture)
     if _is_strip(grey):
@@ -72,7 +72,7 @@ def ink_box(marked: NDArray[np.bool_]) -> tuple[slice, slice]:
 
 
 def strip_patches(picture: "PathLike | Image | NDArray[Any]", patch_size: int = 16) -> Grey | None:
-    """The patches of a strip that pixlm drew at this patch size, as they were. None for other pictures."""
+    """The patches of a strip that pixlm rendered at this patch size, unchanged. None for other pictures."""
     grey = _read(picture)
     if len(grey) != patch_size or not _is_strip(grey):
         return None
@@ -80,7 +80,7 @@ def strip_patches(picture: "PathLike | Image | NDArray[Any]", patch_size: int = 
 
 
 def as_patches(ink: Grey, height: float, top: float, patch_size: int = 16, left: int = 2) -> Grey:
-    """Scale ink to `height` rows and set it `top` rows down a strip, which clips it, and close the strip.
+    """Make a strip from ink scaled to `height` rows and placed `top` rows down, clipping what does not fit.
 
     There are `left` blank columns on each side. Ink that needs no scaling keeps its pixels.
     """
@@ -89,8 +89,8 @@ def as_patches(ink: Grey, height: float, top: float, patch_size: int = 16, left:
     first, last = round(top), max(round(top + height), round(top) + 1)
     width = max(1, round(ink.shape[1] * (last - first) / len(ink)))
     count = math.ceil((width + 2 * left) / patch_size)
-    if count >= _MOST_PATCHES:
-        raise PixlmError(f"The picture would take {count:,} patches. Cut it into lines of fewer.")
+    if count >= _MAX_PATCHES:
+        raise PixlmError(f"The picture would take {count:,} patches. Cut it into shorter lines.")
     strip = Image.new("L", (count * patch_size, patch_size), 255)
     strip.paste(Image.fromarray(ink).resize((width, last - first), Image.Resampling.LANCZOS), (left, first))
     patches = np.zeros((count + 1, patch_size, patch_size), dtype=np.uint8)
@@ -124,10 +124,10 @@ def _read(picture: Any) -> Grey:
 def _grey(image: "Image", name: str) -> Grey:
     from PIL import ImageOps
 
-    if not 0 < image.width * image.height <= MOST_PIXELS:
+    if not 0 < image.width * image.height <= MAX_PIXELS:
         raise PixlmError(
             f"{name} has {image.width:,} by {image.height:,} pixels. "
-            f"Give one line of text, in at most {MOST_PIXELS:,} pixels."
+            f"Give one line of text, in at most {MAX_PIXELS:,} pixels."
         )
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):  # Pillow would clip deep greys to 255, not scale them
@@ -138,13 +138,13 @@ def _grey(image: "Image", name: str) -> Grey:
     grey, alpha = (np.asarray(band).astype(np.uint16) for band in image.convert("RGBA").convert("LA").split())
     solid = alpha > alpha.max() // 2
     seen = int(np.median(grey[solid])) if solid.any() else 0
-    # What is opaque is either paper with clear edges, or ink of any shade on nothing.
+    # The opaque part is either a page with transparent edges, or ink on a transparent background.
     backdrop = seen if solid.mean() > 0.5 else 255 * (seen < 128)
     return ((grey * alpha + backdrop * (255 - alpha) + 127) // 255).astype(np.uint8)
 
 
 def _is_strip(grey: Grey) -> bool:
-    """Whether these are whole patches of white paper, closed by a black one."""
+    """Whether these are whole patches of white paper, followed by one black patch."""
     size, width = grey.shape
     if width <= size or width % size or grey[:, -size:].any():
         return False
@@ -153,15 +153,15 @@ def _is_strip(grey: Grey) -> bool:
 
 
 def _dark_on_white(grey: Grey) -> Grey:
-    """Make the paper, which is the shade of the picture's edges, white with its grain, and the ink black."""
+    """Make the background (the shade at the picture's edges) and its noise white, and the ink black."""
     edges = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
     paper, darkest, lightest = float(np.median(edges)), int(grey.min()), int(grey.max())
-    grain = 7 * float(np.median(np.abs(edges - paper)))  # near five standard deviations
+    noise = 7 * float(np.median(np.abs(edges - paper)))  # near five standard deviations
     levels = np.arange(256)
     depth = levels - paper if lightest - paper > paper - darkest else paper - levels
     contrast = max(depth[darkest], depth[lightest])
-    if contrast < grain + _LEAST_CONTRAST:
+    if contrast < noise + _MIN_CONTRAST:
         return np.full_like(grey, 255)
-    # Thin strokes never reach full black, and a model has seen them so.
+    # Do not stretch a clean picture's contrast: thin strokes are grey in the training data too.
     full = 255 if paper in (0, 255) and contrast > 127 else contrast
-    return (255 - 255 * depth * (depth > grain) / full).round().clip(0, 255).astype(np.uint8)[grey]
+    return (255 - 255 * depth * (depth > noise) / full).round().clip(0, 255).astype(np.uint8)[grey]

@@ -1,4 +1,4 @@
-"""Drawing each glyph once with FreeType, as Debian's Cairo or Pillow does, into an atlas to paste from."""
+"""Rasterising glyphs with FreeType, with the same settings as Debian's Cairo or as Pillow."""
 
 import ctypes
 import io
@@ -27,7 +27,7 @@ os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_i
 
 
 class Atlas:
-    """The bitmaps that one thread has needed so far."""
+    """The glyph bitmaps that one thread has needed so far, in one array in the format that `paste` reads."""
 
     def __init__(self, fonts: tuple[Font, ...], pixels: float, as_pillow: bool) -> None:
         self._fonts, self._size, self._as_pillow = fonts, int(pixels * 64 + 0.5), as_pillow
@@ -41,7 +41,7 @@ class Atlas:
         self._used = TILE * TILE
 
     def add(self, sprites: NDArray[Any]) -> None:
-        """Draw those of these glyphs that are not here yet."""
+        """Rasterise those of these glyphs that are not in the atlas yet."""
         wanted = np.zeros(len(self.boxes), dtype=bool)
         wanted[sprites] = True
         new = np.flatnonzero(wanted & (self.boxes["at"] <= 0))
@@ -63,7 +63,7 @@ class Atlas:
 def draw_glyph(
     font: Font, size: int, number: int, as_pillow: bool = False
 ) -> tuple[int, int, NDArray[np.uint8]]:
-    """A glyph's left and top bearings and its coverage, at a size in 64ths of a pixel."""
+    """A glyph's left and top offsets and its bitmap (ink is 255), at a size in 64ths of a pixel."""
     with _lock:
         try:
             face = _face(font, as_pillow)
@@ -72,9 +72,7 @@ def draw_glyph(
                 face.last_size = size
             face.load_glyph(number, _AS_PILLOW if as_pillow else _AS_CAIRO)
         except freetype.FT_Exception as error:
-            raise PixlmError(
-                f"FreeType cannot draw from {font.path} ({error}). Give an outline font."
-            ) from None
+            raise PixlmError(f"FreeType cannot render {font.path} ({error}). Give an outline font.") from None
         slot = face._FT_Face.contents.glyph.contents  # the wrapper's own accessor copies byte by byte
         bitmap = slot.bitmap
         data = ctypes.string_at(bitmap.buffer, bitmap.rows * bitmap.pitch)
@@ -88,10 +86,10 @@ def _face(font: Font, as_pillow: bool) -> freetype.Face:
 
 
 def _without_layout_tables(font: Font) -> bytearray:
-    """The font as Debian's FreeType sees it.
+    """A copy of the font that freetype-py hints as Debian's FreeType hints the original.
 
-    The wheel's auto-hinter reads layout tables through HarfBuzz, and Debian's does not. So they are taken
-    away, or most glyphs that no character maps to would differ from the published pixels.
+    freetype-py's auto-hinter reads the GSUB and GPOS tables through HarfBuzz, and Debian's does not. With
+    them, most ligatures and other substituted glyphs would differ from the published renderer's pixels.
     """
     data = bytearray(font.data)
     directory = struct.unpack_from(">I", data, 12 + 4 * font.index)[0] if data[:4] == b"ttcf" else 0

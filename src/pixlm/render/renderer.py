@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,44 +19,34 @@ from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.render import saved
 from pixlm.render._kernels import planning
-from pixlm.render._kernels.state import LAYOUTS
-from pixlm.render.engine import Engine
+from pixlm.render._kernels.constants import LAYOUTS
+from pixlm.render._kernels.state import Integers
+from pixlm.render.engine import Engine, blank_patches
 from pixlm.render.fonts import Font, drawable_with, open_fonts
-from pixlm.render.strips import (
-    Input,
-    Strip,
-    StripBatch,
-    blank_patches,
-    flatten,
-    join,
-    patch_offsets,
-    require_few_enough,
-)
+from pixlm.render.strips import Input, Strip, StripBatch, check_length, flatten, join, patch_offsets
 from pixlm.text.scripts import code_points
-
-Result = TypeVar("Result")
 
 # The ascent and descent of PIXEL's font, in ems.
 _PIXEL_METRICS = (1.069, 0.293)
-# A thread is worth starting for this many characters. A training batch has fewer than two such shares.
-_SHARE = 1 << 19
+# A thread is worth starting for this many characters. A training batch is too small to need a second.
+_CHARACTERS_PER_THREAD = 1 << 19
 # `wrap` hands threads sections of about this many characters.
-_SECTION = 1 << 19
+_WRAP_SECTION = 1 << 19
 
 
 @dataclass(frozen=True, init=False)
 class Renderer:
-    """Draws text as PIXEL does. It is immutable, and safe to pickle, fork and share between threads.
+    """Renders text as PIXEL does. It is immutable, and safe to pickle, fork and share between threads.
 
     Args:
         fonts: Font files in order of preference. By default, the installed Noto fonts.
         layout: PIXEL's `continuous`, PIXEL-M4's `bigram`, `aligned`, which starts each unit on a patch, or
-            `centred`, which draws as Pillow does and centres each line's ink in the strip.
+            `centred`, which renders as Pillow does and centres each line's ink in the strip.
         font_size: In points at 120 dpi, so 8 is 13.3 pixels.
         baseline: In pixel rows from the top, for all the fonts. By default, where PIXEL's font would have it.
             In `centred`, giving one turns the centring off.
         patch_size: The height of a strip and the width of a patch.
-        max_patches: The longest strip, its closing black patch included.
+        max_patches: The longest strip, including its final black patch.
         threads: The most threads for a large job. By default, one for each core.
     """
 
@@ -123,7 +113,7 @@ class Renderer:
 
     @property
     def effective_baseline(self) -> float:
-        """The baseline in use. A script's own font has so tall a line that centring it would cut off ink."""
+        """The baseline in use. The default follows PIXEL's font, as a tall font's own would clip ink."""
         return self._pixel_baseline(*_PIXEL_METRICS) if self.baseline is None else self.baseline
 
     def _pixel_baseline(self, ascent: float, descent: float) -> float:
@@ -133,7 +123,7 @@ class Renderer:
 
     @cached_property
     def signature(self) -> str:
-        """Equal signatures mean equal pixels."""
+        """A string of everything that decides the pixels: settings, fonts and library versions."""
         hashes = [font.sha256 for font in self._fonts]
         fonts = hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
         engines = saved.ENGINES.replace(", ", "|").replace(" ", ":")
@@ -146,7 +136,7 @@ class Renderer:
 
     @cached_property
     def drawable(self) -> NDArray[np.bool_]:
-        """For every code point, whether some font can draw it or it needs no glyph."""
+        """For every code point, whether some font has a glyph for it or it needs no glyph."""
         return drawable_with(self._fonts)
 
     def save(self, folder: PathLike) -> None:
@@ -155,10 +145,11 @@ class Renderer:
 
     @classmethod
     def load(cls, folder: PathLike, **overrides: Any) -> "Renderer":
-        """Read a saved or published renderer. Overrides of None are ignored."""
+        """Read a saved renderer, or a published checkpoint's. Overrides of None are ignored."""
         overrides = {name: value for name, value in overrides.items() if value is not None and value != []}
         arguments = saved.read(folder, with_fonts="fonts" not in overrides) | overrides
         renderer = cls(**arguments)
+        # A published config has no baseline: the model was trained with the one that its font's metrics give.
         published = renderer._pixel_baseline(renderer._fonts[0].ascent, renderer._fonts[0].descent)
         settled = "baseline" in arguments or "fonts" in overrides or renderer.centres
         if settled or published == renderer.effective_baseline:
@@ -168,93 +159,80 @@ class Renderer:
     recorded_layout = staticmethod(saved.recorded_layout)
 
     def __call__(self, text: Input) -> Strip:
-        """Draw a text, a pair of texts (a tuple) or a list of words."""
-        if type(text) is not str or len(text) > _SHARE:
+        """Render a text, a pair of texts (a tuple) or a list of words."""
+        if type(text) is not str or len(text) > _CHARACTERS_PER_THREAD:
             return self.batch([text])[0]
-        # For one sentence, the arrays of a batch would cost more than the drawing.
+        # For one sentence, setting up a batch would cost more than rendering.
         engine = self._take_engine()
-        patches, truncated, missing, broken = engine.draw(code_points(text), self.max_patches - 1)
+        patches, truncated, missing, broken = engine.render(code_points(text), self.max_patches - 1)
         self._give_back(engine)
-        return Strip(patches, len(patches) - 1, None, truncated, missing, broken, text, self)
+        return Strip(patches, len(patches) - 1, None, truncated, missing, broken, text, self._offsets)
 
     def batch(self, inputs: Iterable[Input]) -> StripBatch:
-        """Draw many inputs of any kinds into one array."""
+        """Render many inputs, which may mix texts, pairs and word lists, into one array."""
         inputs = _listed(inputs, "batch")
         codes, bounds, plan = flatten(inputs)
         if self.max_patches < 4 and planning.PAIR in plan[:, planning.KIND]:
             raise PixlmError(f"A pair needs four patches, and max_patches is {self.max_patches}. Raise it.")
-        starts, most = np.empty(len(bounds), dtype=np.int64), self.max_patches - 1
-        if len(codes) < 2 * _SHARE:
-            plans = [plan] if inputs else []
-        else:
-            plans = [plan[share] for share in self._shares(bounds[plan[:, planning.END_PART]])]
+        starts, limit = np.empty(len(bounds), dtype=np.int64), self.max_patches - 1
+        plans = [plan[part] for part in self._split_work(bounds[plan[:, planning.END_PART]])]
         engines = [self._take_engine() for _ in plans]
-        _in_threads(lambda n: engines[n].plan(codes, bounds, plans[n], starts, most), len(plans))
-        ends = [0]
-        for part in plans:
-            ends.append(ends[-1] + int(part[:, planning.PATCHES].sum()) + len(part))
-        patches = blank_patches(ends[-1], self.patch_size)
-        unit_starts, parts = np.ones(len(patches), dtype=bool), [slice(*pair) for pair in pairwise(ends)]
-        _in_threads(
-            lambda n: engines[n].paste(codes, plans[n], patches[parts[n]], unit_starts[parts[n]]), len(plans)
-        )
+        _in_threads(lambda n: engines[n].plan(codes, bounds, plans[n], starts, limit), len(plans))
+        # Only now is the size of the output known. Each engine pastes its glyphs into its own slice.
+        ends = [0, *accumulate(int(part[:, planning.PATCHES].sum()) + len(part) for part in plans)]
+        patches, unit_starts = blank_patches(ends[-1], self.patch_size), np.ones(ends[-1], dtype=bool)
+        outputs = [(patches[start:end], unit_starts[start:end]) for start, end in pairwise(ends)]
+        _in_threads(lambda n: engines[n].paste(codes, plans[n], *outputs[n]), len(plans))
         self._give_back(*engines)
-        return StripBatch(patches, unit_starts, plan, starts, inputs, self)
+        return StripBatch(patches, unit_starts, plan, starts, inputs, self._offsets)
 
-    def measure(self, texts: Iterable[str]) -> NDArray[np.int64]:
-        """The text patches that each text takes before truncation."""
+    def measure(self, texts: Iterable[str]) -> Integers:
+        """The number of text patches that each text needs, before truncation."""
         return self._patches(self._widths(_listed(texts, "measure")) + 2 * self.margin)
 
-    def word_patches(self, words: Iterable[str]) -> NDArray[np.int64]:
+    def word_patches(self, words: Iterable[str]) -> Integers:
         """The most patches that each word takes, wherever it stands in a word list."""
         words = _listed(words, "word_patches")
         last = self._widths(words) + self.margin
         widest = np.maximum(last, self._widths([f"{word} " for word in words]))
         return np.minimum(self._patches(widest + self.margin), self.max_patches - 1)
 
-    def wrap(self, text: str, max_text_patches: int) -> NDArray[np.int64]:
+    def wrap(self, text: str, max_text_patches: int) -> Integers:
         """Cut a long text greedily into blocks, as rows of (start, end, text patches).
 
         Cuts fall between words, syllables or ideographs where they can, and never inside a cluster. Only
-        white space at the ends of blocks is left out. A text is first parted at a space after each half
+        white space at the ends of blocks is left out. The text is first split at a space after each half
         million characters, so that threads can share it and the result does not depend on their number.
         """
-        most = _checked("max_text_patches", max_text_patches, int, 1, 1 << 20)
+        limit = _checked("max_text_patches", max_text_patches, int, 1, 1 << 20)
         edges = [0]
-        while (edge := text.find(" ", edges[-1] + _SECTION, len(text) - _SECTION // 2)) > 0:
+        while (edge := text.find(" ", edges[-1] + _WRAP_SECTION, len(text) - _WRAP_SECTION // 2)) > 0:
             edges.append(edge)
-        sections = list(pairwise([*edges, len(text)]))
-        require_few_enough(max(end - start for start, end in sections))
+        edges.append(len(text))
+        check_length(max(end - start for start, end in pairwise(edges)))
 
-        def wrap_sections(engine: Engine, share: slice) -> list[NDArray[np.int64]]:
-            found = [engine.wrap(code_points(text[start:end]), most) for start, end in sections[share]]
-            for blocks, (start, _) in zip(found, sections[share], strict=True):
-                blocks[:, :2] += start
-            return found
+        def wrap_sections(engine: Engine, part: slice) -> Integers:
+            sections = pairwise(edges[part.start : part.stop + 1])
+            blocks = [engine.wrap(code_points(text[a:b]), limit) + np.array([a, a, 0]) for a, b in sections]
+            return np.concatenate(blocks)
 
-        shares = self._share_out(wrap_sections, np.array([end for _, end in sections]))
-        return np.concatenate([blocks for share in shares for blocks in share])
+        return self._map_work(wrap_sections, np.array(edges[1:]))
 
     @property
     def margin(self) -> int:
+        """The blank pixels on each side of a text."""
         return planning.MARGINS[LAYOUTS.index(self.layout)]
 
-    def _patches(self, widths: NDArray[np.int64]) -> NDArray[np.int64]:
+    def _patches(self, widths: Integers) -> Integers:
         return np.maximum(1, -(-widths // self.patch_size))
 
-    def _widths(self, texts: list[str]) -> NDArray[np.int64]:
+    def _widths(self, texts: list[str]) -> Integers:
         codes, bounds = join(texts)
-        widths = np.empty(len(texts), dtype=np.int64)
-        if texts:
-            self._share_out(
-                lambda engine, share: engine.measure(
-                    codes, bounds[share.start : share.stop + 1], widths[share]
-                ),
-                bounds[1:],
-            )
-        return widths
+        return self._map_work(
+            lambda engine, part: engine.measure(codes, bounds[part.start : part.stop + 1]), bounds[1:]
+        )
 
-    def _offsets(self, item: Input) -> NDArray[np.int64]:
+    def _offsets(self, item: Input) -> Integers:
         codes, bounds, plan = flatten([item])
         engine = self._take_engine()
         engine.plan(codes, bounds, plan, np.empty_like(bounds), self.max_patches - 1)
@@ -262,22 +240,25 @@ class Renderer:
         self._give_back(engine)
         return offsets
 
-    def _shares(self, ends: NDArray[np.int64]) -> list[slice]:
-        """Split items, given the characters up to the end of each, into a slice for each thread."""
+    def _split_work(self, ends: Integers) -> list[slice]:
+        """A slice of the items for each thread. `ends` is the running total of the items' characters."""
+        if not len(ends) or ends[-1] < 2 * _CHARACTERS_PER_THREAD:
+            return [slice(0, len(ends))] if len(ends) else []
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        count = max(1, min(self.threads or cores, int(ends[-1]) // _SHARE))
+        count = min(self.threads or cores, int(ends[-1]) // _CHARACTERS_PER_THREAD)
         cuts = np.searchsorted(ends, ends[-1] * np.arange(1, count) // count, side="right").tolist()
         return [slice(start, end) for start, end in pairwise([0, *cuts, len(ends)]) if start < end]
 
-    def _share_out(self, job: Callable[[Engine, slice], Result], ends: NDArray[np.int64]) -> list[Result]:
-        shares = self._shares(ends)
-        engines = [self._take_engine() for _ in shares]
-        results = _in_threads(lambda n: job(engines[n], shares[n]), len(shares))
+    def _map_work(self, job: Callable[[Engine, slice], Integers], ends: Integers) -> Integers:
+        """Run `job` on each thread's slice of the items, and concatenate the results."""
+        parts = self._split_work(ends)
+        engines = [self._take_engine() for _ in parts]
+        results = _in_threads(lambda n: job(engines[n], parts[n]), len(parts))
         self._give_back(*engines)
-        return results
+        return np.concatenate(results) if results else np.empty(0, dtype=np.int64)
 
     def _take_engine(self) -> Engine:
-        """An engine that no other thread has. A list needs no lock, so a fork at any moment is safe."""
+        """An engine that no other thread is using. `list.pop` needs no lock, so forking is always safe."""
         try:
             return self._idle.pop()
         except IndexError:
@@ -290,7 +271,7 @@ class Renderer:
             self._idle.append(engine)
 
 
-def _in_threads(job: Callable[[int], Result], count: int) -> list[Result]:
+def _in_threads(job: Callable[[int], Any], count: int) -> list[Any]:
     if count < 2:
         return [job(0)] if count else []
     with ThreadPoolExecutor(count) as pool:
@@ -303,9 +284,9 @@ def _listed(items: Iterable[Any], method: str) -> list[Any]:
     return list(items)
 
 
-def _checked(name: str, value: Any, kind: type, least: int, most: int) -> Any:
+def _checked(name: str, value: Any, kind: type, low: int, high: int) -> Any:
     is_number = isinstance(value, numbers.Integral if kind is int else numbers.Real)
-    if not (is_number and least <= value <= most):
+    if not (is_number and low <= value <= high):
         noun = "a whole number" if kind is int else "a number"
-        raise PixlmError(f"{name} is {value!r}. Give {noun} from {least} to {most}.")
+        raise PixlmError(f"{name} is {value!r}. Give {noun} from {low} to {high}.")
     return kind(value)

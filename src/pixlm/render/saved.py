@@ -1,4 +1,4 @@
-"""A renderer on disk: `text_renderer_config.json` and its fonts, as the published checkpoints have them."""
+"""Saving and loading a renderer: `text_renderer_config.json` and its fonts, in PIXEL's published format."""
 
 import logging
 from pathlib import Path, PureWindowsPath
@@ -8,7 +8,7 @@ import freetype
 import uharfbuzz
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, atomic, read_json, write_json
+from pixlm.files import PathLike, atomic, read_object, write_json
 from pixlm.render.fonts import Font, open_font
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ GLYPH_LAYOUT = "glyphs"
 FORMAT_VERSION = 1
 ENGINES = f"harfbuzz {uharfbuzz.version_string()}, freetype {'.'.join(map(str, freetype.version()))}"
 _CENTRED_TYPE = "AksaraPyGameTextRenderer"
-# The published name of each setting.
+# The key of each of `Renderer`'s arguments in the file.
 _KEYS = {
     "layout": "layout",
     "font_size": "font_size",
@@ -32,12 +32,11 @@ _KEYS = {
 
 
 def write(folder: PathLike, fonts: tuple[Font, ...], settings: dict[str, Any]) -> None:
+    """Copy the fonts into a folder, and write the settings with the fonts' hashes."""
     names = [font.path.name for font in fonts]
     if len(fonts) > 1:
         distinct = len({name.lower() for name in names}) == len(names)
-        names = [
-            f"fonts/{name}" if distinct else f"fonts/{number}-{name}" for number, name in enumerate(names)
-        ]
+        names = [f"fonts/{name}" if distinct else f"fonts/{i}-{name}" for i, name in enumerate(names)]
     for font, name in zip(fonts, names, strict=True):
         target = Path(folder, name)
         if target.is_symlink():  # writing through it would replace the font that it points to
@@ -72,7 +71,7 @@ def read(folder: PathLike, with_fonts: bool) -> dict[str, Any]:
             raise PixlmError(f"{path} was written by a newer pixlm. Upgrade pixlm to read it.")
         if (config.get("background_color", "white"), config.get("font_color", "black")) != ("white", "black"):
             raise PixlmError(
-                f"{path} asks for colours, and pixlm draws black on white. Use another checkpoint."
+                f"{path} asks for colours, and pixlm renders black on white. Use another checkpoint."
             )
         arguments = {name: config[key] for name, key in _KEYS.items() if key in config}
         if config.get("dpi", DPI) != DPI:
@@ -83,7 +82,7 @@ def read(folder: PathLike, with_fonts: bool) -> dict[str, Any]:
                 raise LookupError("no fonts")
             arguments["fonts"] = [_open_beside(path, entry["file"], entry.get("sha256")) for entry in entries]
     except (LookupError, TypeError, AttributeError) as error:
-        raise PixlmError(f"{path} is not a renderer's settings ({error!r}). Mend or restore it.") from None
+        raise PixlmError(f"{path} is not a renderer's settings ({error!r}). Fix or restore it.") from None
     if config.get("engines", ENGINES) != ENGINES:
         log.warning(
             "%s was saved with %s, and this is %s. Pixels may differ.", path, config["engines"], ENGINES
@@ -92,20 +91,16 @@ def read(folder: PathLike, with_fonts: bool) -> dict[str, Any]:
 
 
 def _read_config(folder: PathLike) -> dict[str, Any]:
-    config = read_json(Path(folder, CONFIG_NAME))
-    if not isinstance(config, dict):
-        raise PixlmError(f"{Path(folder, CONFIG_NAME)} does not hold a JSON object. Mend or restore it.")
+    config = read_object(Path(folder, CONFIG_NAME), "Fix or restore it.")
     return {"layout": "centred"} | config if config.get("text_renderer_type") == _CENTRED_TYPE else config
 
 
 def _open_beside(config: Path, name: str, sha256: str | None) -> Font:
-    # Judged by the name, since the hub's cache keeps every file as a link to elsewhere.
+    # Check the name and not the resolved path, since every file in the hub's cache is a symbolic link.
     relative = PureWindowsPath(name)
     if relative.anchor or ".." in relative.parts:
         raise PixlmError(f"{config} names the font {name!r} outside its folder. Pass the font with --font.")
     path = config.parent.joinpath(*relative.parts)
     if not path.exists():
-        raise PixlmError(
-            f"The font {path}, named in {config.name}, is missing. Put it there, or pass --font."
-        )
+        raise PixlmError(f"The font {path} in {config.name} is missing. Restore it, or pass --font.")
     return open_font(path, sha256)

@@ -1,66 +1,51 @@
-"""What goes into a renderer and what comes out."""
+"""A renderer's inputs, and its results: strips of patches."""
 
 import base64
-import os
-import weakref
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
 from pixlm.render._kernels import planning
-from pixlm.render._kernels.state import Codes
-from pixlm.render.pictures import png, side_by_side, stacked
+from pixlm.render._kernels.state import Codes, Integers
+from pixlm.render.pictures import Grey, png, side_by_side, stacked
 from pixlm.text.scripts import code_points
 
-if TYPE_CHECKING:
-    from pixlm.render.renderer import Renderer
-
 Input = str | tuple[str, str] | list[str]
-# Offsets are 32-bit, and scratch arrays are reserved by the character.
-MOST_CHARACTERS = 1 << 27
-_SHOWN, _ZOOM = 32, 2
-
-
-def _enlarged(pixels: NDArray[np.uint8]) -> str:
-    """HTML, since a notebook would blur a plain picture, and shrink a long one to the page's width."""
-    return (
-        f'<div style="overflow-x: auto"><img alt="drawn text" style="height: {_ZOOM * len(pixels)}px; '
-        'max-width: none; image-rendering: pixelated" '
-        f'src="data:image/png;base64,{base64.b64encode(png(pixels)).decode()}"></div>'
-    )
+# Offsets into the text are 32-bit, and the kernels' working arrays have an entry for each character.
+MAX_CHARACTERS = 1 << 27
+_NOTEBOOK_STRIPS, _NOTEBOOK_ZOOM = 32, 2
 
 
 @dataclass(eq=False)
 class Strip:
-    """One drawn input."""
+    """One rendered input: a row of square patches, ending in a black one."""
 
-    patches: NDArray[np.uint8] = field(repr=False)  # [num_text_patches + 1, patch, patch]; the last is black
+    patches: Grey = field(repr=False)  # [num_text_patches + 1, patch, patch]
     num_text_patches: int
     word_starts: list[int] | None  # for a word list: each word's first patch, and then num_text_patches
     truncated: int  # characters that did not fit
-    missing: int  # characters with no glyph, drawn as boxes
-    broken: int  # dotted circles that the shaper put under stray marks
+    missing: int  # characters with no glyph, rendered as boxes
+    broken: int  # dotted circles that HarfBuzz put under marks that have no base letter
     input: Input
-    _renderer: "Renderer" = field(repr=False)
+    _find_offsets: Callable[[Input], Integers] = field(repr=False)
 
     @property
-    def pixels(self) -> NDArray[np.uint8]:
-        """The strip as one picture: [patch, patch * (num_text_patches + 1)], white 255."""
+    def pixels(self) -> Grey:
+        """The strip as one image: [patch, patch * (num_text_patches + 1)], with white as 255."""
         return side_by_side(self.patches)
 
     @cached_property
-    def offsets(self) -> NDArray[np.int64]:
+    def offsets(self) -> Integers:
         """For each text patch, the (start, end) of the characters in it; (0, 0) if there are none.
 
         They count code points: of the text, of each text of a pair, or of the words joined by spaces.
         """
-        return self._renderer._offsets(self.input)
+        return self._find_offsets(self.input)
 
     def png(self) -> bytes:
         return png(self.pixels)
@@ -68,78 +53,67 @@ class Strip:
     _repr_png_ = png
 
     def _repr_html_(self) -> str:
-        return _enlarged(self.pixels)
+        return _as_html(self.pixels)
 
 
+@dataclass(eq=False, repr=False)
 class StripBatch(Sequence[Strip]):
-    """Drawn inputs, end to end in one array."""
+    """Many rendered inputs, whose patches lie end to end in one array. Indexing gives a `Strip`."""
 
-    def __init__(
-        self,
-        patches: NDArray[np.uint8],
-        unit_starts: NDArray[np.bool_],
-        plan: NDArray[np.int64],
-        word_starts: NDArray[np.int64],
-        inputs: list[Input],
-        renderer: "Renderer",
-    ) -> None:
-        self.patches = patches
-        # For each patch, whether it opens a unit. Only the aligned layout has units of several patches.
-        self.unit_starts = unit_starts
-        self._plan, self._word_starts, self._inputs, self._renderer = plan, word_starts, inputs, renderer
+    patches: Grey
+    unit_starts: NDArray[np.bool_]  # whether each patch starts a unit; only `aligned` has any that do not
+    _plan: Integers
+    _word_starts: Integers
+    _inputs: list[Input]
+    _find_offsets: Callable[[Input], Integers]
 
     @cached_property
-    def lengths(self) -> NDArray[np.int64]:
-        """Patches of each strip, its closing black one included."""
+    def lengths(self) -> Integers:
+        """The number of patches in each strip, including the final black one."""
         return self._plan[:, planning.PATCHES] + 1
 
-    def split(self) -> list[NDArray[np.uint8]]:
+    def split(self) -> list[Grey]:
         """The patches of each strip, as views."""
         return np.split(self.patches, np.cumsum(self.lengths))[:-1]
 
     @property
-    def truncated(self) -> NDArray[np.int64]:
+    def truncated(self) -> Integers:
         return self._plan[:, planning.TRUNCATED].copy()
 
     @property
-    def missing(self) -> NDArray[np.int64]:
-        return self._plan[:, planning.MISSED].copy()
+    def missing(self) -> Integers:
+        return self._plan[:, planning.MISSING_GLYPHS].copy()
 
     @property
-    def broken(self) -> NDArray[np.int64]:
-        return self._plan[:, planning.BREAKS].copy()
+    def broken(self) -> Integers:
+        return self._plan[:, planning.BROKEN_CLUSTERS].copy()
 
     @cached_property
-    def first_patches(self) -> NDArray[np.int64]:
-        """The index in `patches` of every word of every word list. A word left out has its black patch."""
-        owners = np.repeat(
-            np.arange(len(self)), self._plan[:, planning.END_PART] - self._plan[:, planning.FIRST_PART]
-        )
+    def first_patches(self) -> Integers:
+        """The index in `patches` of every word of every word list. A truncated word gets the black patch."""
+        part_counts = self._plan[:, planning.END_PART] - self._plan[:, planning.FIRST_PART]
+        owners = np.repeat(np.arange(len(self)), part_counts)
         words = np.flatnonzero(self._plan[owners, planning.KIND] == planning.WORDS)
-        return self._firsts[owners[words]] + self._word_starts[words]
+        return self._strip_starts[owners[words]] + self._word_starts[words]
 
     @cached_property
-    def _firsts(self) -> NDArray[np.int64]:
+    def _strip_starts(self) -> Integers:
         return np.cumsum(self.lengths) - self.lengths
 
     def __repr__(self) -> str:
         return f"StripBatch({len(self):,} strips, {len(self.patches):,} patches)"
 
-    def _opening(self) -> NDArray[np.uint8]:
-        """A notebook shows the first strips, one under another."""
-        return stacked([strip.pixels for strip in self[:_SHOWN]])
+    def _preview(self) -> Grey:
+        return stacked([strip.pixels for strip in self[:_NOTEBOOK_STRIPS]])
 
     def _repr_png_(self) -> bytes | None:
-        return png(self._opening()) if len(self) else None
+        return png(self._preview()) if self else None
 
     def _repr_html_(self) -> str | None:
-        return _enlarged(self._opening()) if len(self) else None
+        return _as_html(self._preview()) if self else None
 
     def __len__(self) -> int:
         return len(self._inputs)
-
-    def __iter__(self) -> Iterator[Strip]:
-        return map(self.__getitem__, range(len(self)))
 
     @overload
     def __getitem__(self, index: int) -> Strip: ...
@@ -149,108 +123,70 @@ class StripBatch(Sequence[Strip]):
         if isinstance(index, slice):
             return [self[number] for number in range(len(self))[index]]
         kind, first_part, end_part, count, truncated, missing, broken, *_ = self._plan[index].tolist()
-        first = self._firsts[index] if index else 0
+        first = self._strip_starts[index] if index else 0
         starts = [*self._word_starts[first_part:end_part].tolist(), count] if kind == planning.WORDS else None
-        patches = self.patches[first : first + count + 1]
-        return Strip(patches, count, starts, truncated, missing, broken, self._inputs[index], self._renderer)
+        patches, item = self.patches[first : first + count + 1], self._inputs[index]
+        return Strip(patches, count, starts, truncated, missing, broken, item, self._find_offsets)
 
 
-def require_few_enough(characters: int) -> None:
-    if characters > MOST_CHARACTERS:
-        raise PixlmError(f"{characters:,} characters are too many at once. Pass at most {MOST_CHARACTERS:,}.")
+def _as_html(pixels: Grey) -> str:
+    """An enlarged image for a notebook, which would blur a plain PNG and shrink a long one to fit."""
+    return (
+        '<div style="overflow-x: auto"><img alt="rendered text" '
+        f'style="height: {_NOTEBOOK_ZOOM * len(pixels)}px; max-width: none; image-rendering: pixelated" '
+        f'src="data:image/png;base64,{base64.b64encode(png(pixels)).decode()}"></div>'
+    )
 
 
-def join(parts: Sequence[str]) -> tuple[Codes, NDArray[np.int64]]:
-    """The texts as one array with a space after each, and where each starts, with the end."""
-    try:
-        text = " ".join(parts) + " "
-    except TypeError:
-        stray = next(part for part in parts if not isinstance(part, str))
-        raise PixlmError(
-            f"Text must be a str, not {type(stray).__name__}. Decode or convert it first."
-        ) from None
-    require_few_enough(len(text))
+def check_length(characters: int) -> None:
+    if characters > MAX_CHARACTERS:
+        raise PixlmError(f"{characters:,} characters are too many at once. Pass at most {MAX_CHARACTERS:,}.")
+
+
+def join(parts: Sequence[str]) -> tuple[Codes, Integers]:
+    """The code points of the texts with a space after each, and the offsets of their starts and the end."""
+    if wrong := [kind.__name__ for kind in set(map(type, parts)) if not issubclass(kind, str)]:
+        raise PixlmError(f"Text must be a str, not {min(wrong)}. Decode or convert it first.")
     bounds = np.zeros(len(parts) + 1, dtype=np.int64)
     np.cumsum(np.fromiter(map(len, parts), dtype=np.int64, count=len(parts)) + 1, out=bounds[1:])
-    return code_points(text), bounds
+    check_length(bounds[-1])
+    return code_points(" ".join(parts) + " "), bounds
 
 
-def flatten(inputs: list[Any]) -> tuple[Codes, NDArray[np.int64], NDArray[np.int64]]:
-    """All the inputs' texts and words joined, and a blank plan that says which are whose."""
+def flatten(inputs: list[Any]) -> tuple[Codes, Integers, Integers]:
+    """`join` for all the texts and words of the inputs, and a plan that says which belong to which input."""
     plan = np.zeros((len(inputs), planning.PLAN_COLUMNS), dtype=np.int64)
-    if set(map(type, inputs)) <= {str}:
-        numbers = np.arange(len(inputs) + 1)
-        plan[:, planning.FIRST_PART], plan[:, planning.END_PART] = numbers[:-1], numbers[1:]
-        return *join(inputs), plan
-    parts: list[str] = []
-    rows = []
-    for item in inputs:
-        if isinstance(item, tuple) and len(item) != 2:
-            raise PixlmError(
-                f"A tuple is a pair of texts, but this one has {len(item)}. Give words as a list."
-            )
-        kind = (
-            planning.WORDS
-            if isinstance(item, list)
-            else planning.PAIR
-            if isinstance(item, tuple)
-            else planning.TEXT
-        )
-        first = len(parts)
-        parts += [item] if kind == planning.TEXT else item
-        rows.append((kind, first, len(parts)))
-    plan[:, : planning.END_PART + 1] = rows
+    parts, counts = inputs, np.ones(len(inputs), dtype=np.int64)
+    if not set(map(type, inputs)) <= {str}:
+        parts = []
+        for index, item in enumerate(inputs):
+            if isinstance(item, tuple) and len(item) != 2:
+                raise PixlmError(
+                    f"A tuple is a pair of texts, but this one has {len(item)}. Give words as a list."
+                )
+            if isinstance(item, tuple | list):
+                plan[index, planning.KIND] = planning.PAIR if isinstance(item, tuple) else planning.WORDS
+                counts[index] = len(item)
+                parts += item
+            else:
+                parts.append(item)
+    plan[:, planning.END_PART] = ends = counts.cumsum()
+    plan[:, planning.FIRST_PART] = ends - counts
     return *join(parts), plan
 
 
-def patch_offsets(
-    glyphs: NDArray[Any], bounds: NDArray[Any], row: NDArray[Any], size: int
-) -> NDArray[np.int64]:
-    """`Strip.offsets` for one planned input."""
-    drawn_to = bounds[-1] - 1 - row[planning.TRUNCATED]
-    ends = [drawn_to]
-    if row[planning.KIND] == planning.PAIR:
-        first_text_end = bounds[1] - 1 - row[planning.FIRST_TRUNCATED]
-        ends = [first_text_end, drawn_to + row[planning.FIRST_TRUNCATED]]
+def patch_offsets(glyphs: NDArray[Any], bounds: Integers, row: Integers, size: int) -> Integers:
+    """`Strip.offsets` for one input, from its placed glyphs and its row of the plan."""
+    ends = [bounds[-1] - 1 - row[planning.TRUNCATED]]
+    if is_pair := row[planning.KIND] == planning.PAIR:
+        ends = [bounds[1] - 1 - row[planning.FIRST_TRUNCATED], ends[0] + row[planning.FIRST_TRUNCATED]]
     glyphs = glyphs[glyphs["advance"] > 0]  # marks belong to the patches of their base
     edges = np.unique(np.concatenate([glyphs["char"], ends, [bounds[-1]]]))
-    start, end = glyphs["char"].astype(np.int64), edges[np.searchsorted(edges, glyphs["char"], side="right")]
+    spans = np.column_stack([glyphs["char"], edges[np.searchsorted(edges, glyphs["char"], side="right")]])
+    if is_pair:
+        spans[glyphs["char"] >= bounds[1]] -= bounds[1]
     offsets = np.zeros((row[planning.PATCHES], 2), dtype=np.int64)
-    spans = zip(glyphs["x"].tolist(), glyphs["advance"].tolist(), start.tolist(), end.tolist(), strict=True)
-    for x, advance, first, last in spans:
-        origin = bounds[1] if len(ends) == 2 and first >= bounds[1] else 0
-        for known in offsets[max(x, 0) // size : max(x + advance - 1, 0) // size + 1]:
-            known[:] = (
-                min(known[0], first - origin) if known[1] else first - origin,
-                max(known[1], last - origin),
-            )
+    for (x, advance), (start, end) in zip(glyphs[["x", "advance"]].tolist(), spans.tolist(), strict=True):
+        for span in offsets[max(x, 0) // size : max(x + advance - 1, 0) // size + 1]:
+            span[:] = min(span[0], start) if span[1] else start, max(span[1], end)
     return offsets
-
-
-# The system zeroes fresh pages, which takes as long as drawing on them. So the memory of a batch that
-# nobody refers to is kept for the next. Two are kept, since a loop drops a batch after making another.
-_spare_memory: deque[NDArray[np.uint8]] = deque(maxlen=2)
-_LEAST_REUSED, _MOST_REUSED = 1 << 17, 1 << 26
-_MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-
-
-def blank_patches(count: int, size: int) -> NDArray[np.uint8]:
-    """An array for this many patches, of any content."""
-    needed = count * size * size
-    if needed > _MEMORY_BYTES:  # the system would promise it, and end the process while it drew
-        raise PixlmError(
-            f"These strips need {needed / 1e9:,.0f} GB, more than this machine has. Draw fewer at once."
-        )
-    if not _LEAST_REUSED <= needed <= _MOST_REUSED:
-        return np.empty((count, size, size), dtype=np.uint8)
-    try:
-        memory = _spare_memory.pop()
-    except IndexError:
-        memory = np.empty(0, dtype=np.uint8)
-    if not needed <= len(memory) <= 4 * needed:
-        memory = np.empty(needed + needed // 8, dtype=np.uint8)
-        memory = memory[-memory.ctypes.data % 64 :]  # so that no vector of the kernel straddles cache lines
-    # Behind a memoryview, this array and not `memory` is what every later view keeps alive.
-    owner = np.frombuffer(memory.data, dtype=np.uint8, count=needed)
-    weakref.finalize(owner, _spare_memory.append, memory).atexit = False
-    return owner.reshape(count, size, size)

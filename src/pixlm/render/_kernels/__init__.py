@@ -1,1 +1,1 @@
-"""The compiled core of the renderer: numba kernels that call HarfBuzz."""
+"""The compiled core of the renderer: numba kernels that call HarfBuzz. See README.md here."""

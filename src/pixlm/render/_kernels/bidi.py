@@ -1,6 +1,6 @@
 """The Unicode bidirectional algorithm (UAX 9) for one line. Comments give the numbers of its rules.
 
-It is compiled here because python-bidi returns reordered text, and shaping needs the levels.
+It is implemented here because shaping needs each character's level, and python-bidi returns only text.
 """
 
 from typing import Any
@@ -16,8 +16,8 @@ _DEEPEST, _MOST_BRACKETS = 125, 63
 
 
 @step
-def bidi_type(state: State, code: int) -> int:
-    return state.properties[code] >> c.BIDI_SHIFT & 31
+def bidi_type(state: State, index: int) -> int:
+    return state.properties[state.codes[index]] >> c.BIDI_SHIFT & 31
 
 
 @linked
@@ -25,9 +25,9 @@ def resolve_levels(state: State, start: int, length: int) -> int:
     """Set `level` in `state.notes` for each character of the line, and return the line's own level."""
     notes = state.notes
     for index in range(length):
-        notes[index]["kind"] = bidi_type(state, state.codes[start + index])
+        notes[index]["kind"] = bidi_type(state, start + index)
     base = _first_strong(notes, 0, length, False)
-    _embed(notes, state.spare, length, base)
+    _embed(notes, state.scratch, length, base)
 
     before = base
     for index in range(length):  # X10
@@ -41,7 +41,7 @@ def resolve_levels(state: State, start: int, length: int) -> int:
                     notes[count]["order"], notes[place]["done"] = place, 1
                     count += 1
                 place = max(place + 1, notes[place]["partner"])
-            unclosed = c.LRI <= bidi_type(state, state.codes[start + notes[count - 1]["order"]]) <= c.FSI
+            unclosed = c.LRI <= bidi_type(state, start + notes[count - 1]["order"]) <= c.FSI
             after = base if place == length or unclosed else notes[place]["embedding"]
             first, last = max(before, embedding) & 1, max(after, embedding) & 1
             _resolve_weak(notes, count, first)
@@ -52,7 +52,7 @@ def resolve_levels(state: State, start: int, length: int) -> int:
     for index in range(length):
         if notes[index]["kind"] == c.BN:
             notes[index]["level"] = notes[index - 1]["level"] if index else base
-    while length and bidi_type(state, state.codes[start + length - 1]) >= c.WS:  # L1
+    while length and bidi_type(state, start + length - 1) >= c.WS:  # L1
         length -= 1
         notes[length]["level"] = base
     return base
@@ -101,10 +101,10 @@ def _embed(notes: Any, stack: Any, length: int, base: int) -> None:
         if c.LRI <= kind <= c.RLO and kind != c.PDI:
             isolate = kind <= c.FSI
             possible = level < _DEEPEST and not lost_isolates and not lost_embeddings
-            leftward = kind == c.RLI or kind == c.RLE or kind == c.RLO
+            rtl = kind == c.RLI or kind == c.RLE or kind == c.RLO
             if kind == c.FSI and possible:
-                leftward = _first_strong(notes, index + 1, length, True) == 1
-            deeper = (level + 1) | 1 if leftward else (level + 2) & ~1
+                rtl = _first_strong(notes, index + 1, length, True) == 1
+            deeper = (level + 1) | 1 if rtl else (level + 2) & ~1
             if possible and deeper <= _DEEPEST:
                 top, isolates = top + 2, isolates + isolate
                 stack[top], stack[top + 1] = deeper, index if isolate else -kind
@@ -116,7 +116,7 @@ def _embed(notes: Any, stack: Any, length: int, base: int) -> None:
 
 @step
 def _at(notes: Any, place: int) -> Any:
-    """The note of a character, by its place in the sequence being resolved."""
+    """The record in `notes` of the character at this position of the sequence being resolved."""
     return notes[notes[place]["order"]]
 
 
@@ -159,7 +159,7 @@ def _resolve_weak(notes: Any, count: int, first: int) -> None:
 @step
 def _resolve_brackets(state: State, start: int, count: int, first: int, inward: int) -> None:
     """BD16 and N0."""
-    notes, stack, top = state.notes, state.spare, 0
+    notes, stack, top = state.notes, state.scratch, 0
     for place in range(count):
         note, code = _at(notes, place), state.codes[start + notes[place]["order"]]
         note["partner"] = 0
@@ -188,10 +188,7 @@ def _resolve_brackets(state: State, start: int, count: int, first: int, inward: 
             while found:
                 _at(notes, bracket)["kind"] = inward if found >> inward & 1 else context
                 bracket += 1
-                if (
-                    bracket == count
-                    or bidi_type(state, state.codes[start + notes[bracket]["order"]]) != c.NSM
-                ):
+                if bracket == count or bidi_type(state, start + notes[bracket]["order"]) != c.NSM:
                     break
         if _at(notes, place)["kind"] <= c.AN:
             context = min(_at(notes, place)["kind"], c.R)

@@ -1,27 +1,28 @@
-"""The hash table that gives each style, string and window of units a slot, within bounded memory.
+"""A hash table of bounded size that gives a slot to each style, string and window of neighbouring units.
 
-Keys are exact, not digests. A string's slot is reached from its style's slot two code points at a time, as in
+Keys are exact, not hashes. A string's slot is reached from its style's slot two code points at a time, as in
 a trie, so two strings never share one. Slots are handed out in order, and their index grows with them, so
 that what is in use stays compact.
 """
 
+from pixlm.render._kernels.constants import LONGEST, STORED_GLYPHS
 from pixlm.render._kernels.native import linked, step
-from pixlm.render._kernels.state import LONGEST, STORED_GLYPHS, State
+from pixlm.render._kernels.state import State
 
-_SLOT_BITS, _PLACES_A_SLOT = 19, 4
+_SLOT_BITS, _BUCKETS_PER_SLOT = 19, 4
 SLOTS = 1 << _SLOT_BITS
-PLACES, FIRST_INDEX_MASK = SLOTS * _PLACES_A_SLOT, 1023
-# The slot of all that is too long to cache, or finds the cache full.
+BUCKETS, FIRST_INDEX_MASK = SLOTS * _BUCKETS_PER_SLOT, 1023
+# The slot returned when a string is too long to cache, or the cache is full.
 UNCACHED = 0
 _STYLE_KEY, _WINDOW_KEY, _STRING_KEY = 1 << 61, 1 << 62, -1 << 63
 
 
 @step
 def make_room(state: State) -> None:
-    """Start afresh when nearly full. Frequent pieces are soon back, so this costs less than tracking use."""
+    """Empty the cache when it is nearly full. Frequent pieces soon return, so this is cheaper than LRU."""
     if state.slots_used > SLOTS * 7 // 8 or state.stored_count > STORED_GLYPHS * 7 // 8:
         state.slots_used = state.stored_count = 0
-        _index_again(state)
+        _rebuild_index(state)
 
 
 @step
@@ -49,36 +50,36 @@ def window_slot(state: State, first: int, second: int, third: int) -> int:
 
 @step
 def _slot(state: State, key: int) -> int:
-    place = _place(state, key)
-    return state.index[place] or _claim(state, key, place)
+    bucket = _find_bucket(state, key)
+    return state.index[bucket] or _claim(state, key, bucket)
 
 
 @step
-def _place(state: State, key: int) -> int:
+def _find_bucket(state: State, key: int) -> int:
     index, slots, mask = state.index, state.slots, state.index_mask
-    place = (key ^ key >> 32) * -0x61C8864680B583EB >> 40 & mask
-    while index[place] and slots[index[place]]["key"] != key:
-        place = place + 1 & mask
-    return place
+    bucket = (key ^ key >> 32) * -0x61C8864680B583EB >> 40 & mask
+    while index[bucket] and slots[index[bucket]]["key"] != key:
+        bucket = bucket + 1 & mask
+    return bucket
 
 
 @linked
-def _index_again(state: State) -> int:
-    for place in range(state.index_mask + 1):
-        state.index[place] = 0
+def _rebuild_index(state: State) -> int:
+    for bucket in range(state.index_mask + 1):
+        state.index[bucket] = 0
     for slot in range(1, state.slots_used + 1):
-        state.index[_place(state, state.slots[slot]["key"])] = slot
+        state.index[_find_bucket(state, state.slots[slot]["key"])] = slot
     return state.slots_used
 
 
 @linked
-def _claim(state: State, key: int, place: int) -> int:
+def _claim(state: State, key: int, bucket: int) -> int:
     if state.slots_used == SLOTS - 1:
         return UNCACHED
     state.slots_used += 1
-    slot = state.index[place] = state.slots_used
+    slot = state.index[bucket] = state.slots_used
     state.slots[slot]["key"], state.slots[slot]["flags"] = key, 0
-    if slot * _PLACES_A_SLOT > state.index_mask:
+    if slot * _BUCKETS_PER_SLOT > state.index_mask:
         state.index_mask = 2 * state.index_mask + 1
-        _index_again(state)
+        _rebuild_index(state)
     return slot

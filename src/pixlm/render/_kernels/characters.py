@@ -1,4 +1,4 @@
-"""One table of what the kernels must know about each code point, packed into 32 bits."""
+"""A table of the Unicode properties that the kernels need, packed into 32 bits for each code point."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -15,9 +15,9 @@ NO_FONT = 255
 WHITE = 1 << 24
 BLANK = 1 << 25  # needs no glyph of its own, so it stays in the font of its neighbours
 UNSTABLE = 1 << 26  # normalisation may change or move it
-TURNS = 1 << 27  # a line with one of these needs the bidirectional algorithm
+NEEDS_BIDI = 1 << 27  # a line with one of these needs the bidirectional algorithm
 OPENS, CLOSES = 1 << 28, 1 << 29
-STANDS_ALONE = 1 << 30  # a letter of a script in which any cluster may start a block
+STANDS_ALONE = 1 << 30  # a letter of a script that allows a line break before any cluster
 
 # Scripts that are cached by cluster, because spaces are rare in them.
 _UNSPACED = "Bali Batk Bopo Bugi Ethi Hang Hani Hira Java Kana Khmr Lana Laoo Mymr Nshu Tale Talu Tang Tavt"
@@ -27,7 +27,7 @@ TIBETAN_TAG = -int.from_bytes(b"Tibt")
 TSHEG, UNBREAKING_TSHEG = map(ord, TSHEGS)
 
 BASE, SPACE, DIGIT, FLAG, PREFIX, MARK, IGNORABLE, GLUE = range(8)
-# HarfBuzz draws the fillers and shorthand controls, which Unicode calls ignorable.
+# Unicode's ignorable characters, less the fillers and shorthand controls, which HarfBuzz renders.
 _IGNORABLE = r"[\p{DI}--[\u115f\u1160\u3164\uffa0\U0001bca0-\U0001bca3]]"
 _SPACE = r"[\t-\r\x1c-\x20\x85\u2028\u2029]"
 # Later entries win.
@@ -56,13 +56,14 @@ _FLAGS = {
     STANDS_ALONE: r"[\p{L}&&[\p{lb=SA}\p{lb=ID}\p{lb=AK}\p{lb=AP}\p{lb=AS}]]",
 }
 
-# What may start at a character: a cluster, a unit of an unspaced script, a unit of a spaced one.
+# The edges that may lie before a character, as flags for what starts there:
+# a cluster, a unit of an unspaced script, a unit of a spaced one.
 CLUSTER, UNIT, WORD = 1, 2, 4
 _PLAIN, _GLUED, _AFTER_SPACE, _HALF_FLAG, _NUMBER = range(5)
 
 
 def _transition(state: int, kind: int) -> int:
-    """Unicode's grapheme clusters, made coarser: a virama or joiner holds on to whatever follows it."""
+    """A state machine for grapheme clusters, in which a virama or joiner also binds the next character."""
     flag_ends = state == _HALF_FLAG and kind == FLAG
     continues = kind >= MARK or (state == _GLUED and kind != SPACE) or flag_ends
     edges = 0 if continues else CLUSTER
@@ -76,7 +77,7 @@ def _transition(state: int, kind: int) -> int:
     return after.get(kind, _PLAIN) << 3 | edges
 
 
-# Indexed by the last entry with its edges replaced by the next character's class.
+# An entry is `state << 3 | edges`, and its index is `previous state << 3 | character class`.
 TRANSITIONS = np.array([_transition(state, kind) for state in range(5) for kind in range(8)], dtype=np.uint8)
 
 
@@ -105,7 +106,7 @@ def script_tags() -> NDArray[np.int64]:
 
 @cache
 def properties() -> NDArray[np.int32]:
-    """The table without its font bits. It rests on `regex` and fontTools, never on Python's own version."""
+    """The table without its font bits. It does not depend on Python's own Unicode version."""
     numbers = [0 if name in NEUTRAL_SCRIPTS else number + 1 for number, name in enumerate(SCRIPTS)]
     table = np.array(numbers, dtype=np.int32)[script_table()]
     table[table == SCRIPTS.index("Hani") + 1] |= STANDS_ALONE
@@ -113,9 +114,9 @@ def properties() -> NDArray[np.int32]:
         for span in ranges(pattern):
             table[span] = table[span] & ~(7 << CLASS_SHIFT) | kind << CLASS_SHIFT
     for kind, name in enumerate(_BIDI_NAMES.split()[1:], start=1):
-        turns = TURNS if kind in (R, AL, AN, RLI, FSI, RLE, RLO) else 0
+        needs_bidi = NEEDS_BIDI if kind in (R, AL, AN, RLI, FSI, RLE, RLO) else 0
         for span in ranges(_BIDI_PATTERNS.get(kind, rf"\p{{bc={name}}}")):
-            table[span] |= kind << BIDI_SHIFT | turns
+            table[span] |= kind << BIDI_SHIFT | needs_bidi
     for flag, pattern in _FLAGS.items():
         for span in ranges(pattern):
             table[span] |= flag

@@ -1,4 +1,4 @@
-"""The layouts: ways to set one stretch of text."""
+"""The four layouts, each of which turns a stretch of text into positioned glyphs."""
 
 from typing import Any
 
@@ -6,10 +6,7 @@ import numpy as np
 
 from pixlm.render._kernels import characters as c
 from pixlm.render._kernels.bidi import bidi_type
-from pixlm.render._kernels.native import kernel, linked, step
-from pixlm.render._kernels.pieces import has_room, set_alone, set_line
-from pixlm.render._kernels.shaping import round_fine
-from pixlm.render._kernels.state import (
+from pixlm.render._kernels.constants import (
     ALIGNED,
     BIGRAM,
     CENTRED,
@@ -18,34 +15,36 @@ from pixlm.render._kernels.state import (
     STARTS_RUN,
     SUBPIXELS,
     WANTED,
-    Codes,
-    State,
 )
+from pixlm.render._kernels.native import kernel, linked, step
+from pixlm.render._kernels.pieces import has_room, place_cached, place_line
+from pixlm.render._kernels.shaping import round_fine
+from pixlm.render._kernels.state import Codes, State
 
-# Which way bigrams run: as the stretch itself suggests, or as its whole word list does.
-OWN_WAY, _RIGHTWARD, _LEFTWARD = range(3)
+# The direction of bigrams. AUTO takes it from the text; a word list chooses one for all its words.
+AUTO, _LTR, _RTL = range(3)
 # Where a character stands with respect to the units that get patches in the aligned layout.
 _OUTSIDE, _FIRST, INSIDE = range(3)
 _UNIT_MARGIN = 1
 
 
 @linked
-def set_text(state: State, start: int, end: int, x: int, way: int) -> int:
+def place_text(state: State, start: int, end: int, x: int, direction: int) -> int:
     """Append a stretch of text to the output from `x` on, and return where it ends."""
     if state.layout == BIGRAM:
-        return _set_bigrams(state, start, end, x, way)
+        return _place_bigrams(state, start, end, x, direction)
     if state.layout == ALIGNED:
-        return _set_units(state, start, end, x)
+        return _place_units(state, start, end, x)
     if state.layout == CENTRED:
-        return _set_centred(state, start, end, x)
-    return set_line(state, start, end, x)
+        return _place_centred(state, start, end, x)
+    return place_line(state, start, end, x)
 
 
 @step
-def _set_centred(state: State, start: int, end: int, x: int) -> int:
-    """As Pillow does: the pen is never rounded, and the box around the ink and the pen's path is placed."""
+def _place_centred(state: State, start: int, end: int, x: int) -> int:
+    """Pillow's layout: advances are not rounded, and the bounding box of ink and baseline is centred."""
     glyphs, first = state.glyphs, state.placed
-    set_line(state, start, end, 0)
+    place_line(state, start, end, 0)
     pen = left = right = top = bottom = 0
     for index in range(first, state.placed):
         glyph = glyphs[index]
@@ -55,11 +54,11 @@ def _set_centred(state: State, start: int, end: int, x: int) -> int:
         origin = round_fine(pen + np.int32(glyph["x"] - pen))  # `x` wraps round in a very long line
         before, pen = round_fine(pen), pen + glyph["advance"]
         glyph["x"], glyph["advance"] = origin, round_fine(pen) - before
-        edge, crown = origin + box["left"], glyph["row"] - box["top"]
-        if edge < right:  # each glyph lies over the others; on bare paper the quicker sum gives the same
+        edge, ink_top = origin + box["left"], glyph["row"] - box["top"]
+        if edge < right:  # overlapping glyphs are composited; for the others, the faster sum is the same
             glyph["sprite"] |= STARTS_RUN
         left, right = min(left, edge), max(right, edge + box["width"], round_fine(pen))
-        top, bottom = min(top, crown), max(bottom, crown + box["height"])
+        top, bottom = min(top, ink_top), max(bottom, ink_top + box["height"])
     baseline = state.patch // 2 - (bottom - top) // 2 - top if state.centres else state.baseline // SUBPIXELS
     for index in range(first, state.placed):
         glyphs[index]["x"] += x - left
@@ -68,7 +67,7 @@ def _set_centred(state: State, start: int, end: int, x: int) -> int:
 
 
 @kernel
-def mark_places(codes: Codes, starts: Any, ends: Any, places: Any) -> None:
+def mark_units(codes: Codes, starts: Any, ends: Any, places: Any) -> None:
     """Record the spans of units in `places`, which holds zeros. A tsheg only separates, as a space does."""
     for unit in range(len(starts)):
         start, end = starts[unit], ends[unit]
@@ -79,8 +78,8 @@ def mark_places(codes: Codes, starts: Any, ends: Any, places: Any) -> None:
 
 
 @step
-def _set_units(state: State, start: int, end: int, x: int) -> int:
-    """Each unit is shaped alone and framed in whole patches, so that it looks the same wherever it stands."""
+def _place_units(state: State, start: int, end: int, x: int) -> int:
+    """The aligned layout: each unit is shaped alone and gets whole patches, so it always looks the same."""
     places, size = state.places, state.patch
     while start < end:
         after = start + 1
@@ -89,7 +88,7 @@ def _set_units(state: State, start: int, end: int, x: int) -> int:
                 after += 1
             frame = state.glyphs[state.placed]
             state.placed += 1
-            width = set_alone(state, start, after, x + _UNIT_MARGIN) - x
+            width = place_cached(state, start, after, x + _UNIT_MARGIN) - x
             patches = max(1, -(-width // size))
             frame["sprite"], frame["x"], frame["char"], frame["row"] = FRAME, x, start, patches
             frame["advance"] = patches * size - width + _UNIT_MARGIN
@@ -99,10 +98,10 @@ def _set_units(state: State, start: int, end: int, x: int) -> int:
 
 
 @step
-def _set_bigrams(state: State, start: int, end: int, x: int, way: int) -> int:
+def _place_bigrams(state: State, start: int, end: int, x: int, direction: int) -> int:
     """PIXEL-M4: each pair of a word's code points starts a patch, and each code point is shaped alone."""
     glyphs = state.glyphs
-    leftward = (bigram_way(state, start, end) if way == OWN_WAY else way) == _LEFTWARD
+    rtl = (bigram_direction(state, start, end) if direction == AUTO else direction) == _RTL
     first_glyph, used, index = state.placed, 0, start
     while index < end:
         if state.properties[state.codes[index]] & c.WHITE:
@@ -111,15 +110,15 @@ def _set_bigrams(state: State, start: int, end: int, x: int, way: int) -> int:
         length = 2 if index + 1 < end and not state.properties[state.codes[index + 1]] & c.WHITE else 1
         pair_glyph, width = state.placed, 0
         for turn in range(length):
-            at = index + (length - 1 - turn if leftward else turn)
-            width = set_alone(state, at, at + 1, width)
+            at = index + (length - 1 - turn if rtl else turn)
+            width = place_cached(state, at, at + 1, width)
         padded = -(-width // state.patch) * state.patch
         for glyph in range(pair_glyph, state.placed):
-            glyphs[glyph]["x"] += x - used - padded if leftward else x + used
+            glyphs[glyph]["x"] += x - used - padded if rtl else x + used
         if padded > width:
             glyphs[state.placed - 1]["advance"] += padded - width
         used, index = used + padded, index + length
-    if leftward:
+    if rtl:
         for glyph in range(first_glyph, state.placed):
             glyphs[glyph]["x"] += used
     return x + used
@@ -129,16 +128,16 @@ _ASCII_FILLER = np.array([32 <= code < 127 and not chr(code).isalpha() for code 
 
 
 @step
-def bigram_way(state: State, start: int, end: int) -> int:
-    """M4's vote among the first, middle and last characters, ASCII spaces, digits and signs aside."""
+def bigram_direction(state: State, start: int, end: int) -> int:
+    """PIXEL-M4's rule: the first, middle and last characters vote, skipping ASCII non-letters."""
     count = some = 0
     for index in range(start, end):
         count += not _ASCII_FILLER[min(state.codes[index], 127)]
         some |= state.properties[state.codes[index]]
     place = votes = 0
-    for index in range(start, end if some & c.TURNS else start):
+    for index in range(start, end if some & c.NEEDS_BIDI else start):
         if not _ASCII_FILLER[min(state.codes[index], 127)]:
-            if c.R <= bidi_type(state, state.codes[index]) <= c.AL:
+            if c.R <= bidi_type(state, index) <= c.AL:
                 votes += (place == 0) + (place == count // 2) + (place == count - 1)
             place += 1
-    return _LEFTWARD if votes >= 2 else _RIGHTWARD
+    return _RTL if votes >= 2 else _LTR

@@ -1,4 +1,4 @@
-"""What compiled code stands on: the kernel decorators, and HarfBuzz's C functions from the uharfbuzz wheel.
+"""Decorators that compile kernels, and access to HarfBuzz's C functions in the uharfbuzz wheel.
 
 The Python binding makes an object for every glyph, which costs more than shaping it. Calling the C functions
 keeps cache misses inside the kernels and outside the GIL.
@@ -19,14 +19,15 @@ from uharfbuzz import _harfbuzz
 
 from pixlm.errors import PixlmError
 from pixlm.render._kernels.state import STATE, intrinsic
+from pixlm.text import units
 from pixlm.text.compiled import CAN_CACHE, compiled
 
 log = logging.getLogger(__name__)
 
-# numba notices only a change to a function's own file, but a kernel holds code from all of these.
-_KERNEL_FILES = "native characters state spelling bidi runs shaping cache pieces layouts planning paste"
-_SOURCES = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in _KERNEL_FILES.split())
-_STAMP = f"_{zlib.crc32(b''.join(_SOURCES)):x}"
+# numba's disk cache notices only a change to a function's own file, but a kernel includes code from all of
+# these. So their checksum is appended to each kernel's name.
+_KERNEL_FILES = [*sorted(Path(__file__).parent.glob("*.py")), Path(units.__file__)]
+_STAMP = f"_{zlib.crc32(b''.join(path.read_bytes() for path in _KERNEL_FILES)):x}"
 # Kernels allocate nothing, so they can do without reference counts on their arrays.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _NO_C_ENTRY: dict[str, Any] = _OPTIONS | {"no_cfunc_wrapper": True}
@@ -40,14 +41,14 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def step(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function into each kernel that calls it."""
+    """Mark a helper function, which is compiled into each kernel that calls it."""
     return register_jitable(**_NO_C_ENTRY)(function)
 
 
 def linked(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a large step once, where numba would optimise it again within every caller up the chain.
+    """Compile a large helper once and call it by address. As a `step`, every caller would optimise it again.
 
-    It takes the state and integers, and returns an integer.
+    The function must take the state and integers, and return an integer.
     """
     function.__qualname__ += _STAMP
     signature = types.int64(STATE, *[types.int64] * (function.__code__.co_argcount - 1))
@@ -57,12 +58,12 @@ def linked(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @cache
 def link() -> list[Any]:
-    """Load the linked steps, each after those that it calls. This must come before any kernel runs."""
+    """Compile or load the `linked` functions, callees first. Call this before running any kernel."""
     loaded = []
     for function, signature in _linked:
         loaded.append(cfunc(signature, cache=CAN_CACHE, **_OPTIONS)(function))
         if len(loaded) == 1 and CAN_CACHE and not loaded[0].cache_hits:
-            log.info("Compiling the renderer for this machine. That takes some seconds, once.")
+            log.info("Compiling the renderer for this machine. This takes a few seconds, only once.")
         binding.add_symbol(f"pixlm_{function.__name__}", loaded[-1].address)
     return loaded
 
@@ -76,13 +77,13 @@ _NUMBA_TYPES: dict[str, Any] = {"p": types.int64, "i": types.int32, "v": types.v
 
 
 def for_python(name: str, signature: str) -> Any:
-    """A HarfBuzz function. The signature is the result and then the arguments: pointer, int, string, void."""
+    """A HarfBuzz function. `signature` is its result, then its arguments: p(ointer), i(nt), s(tr), v(oid)."""
     result, *arguments = (_C_TYPES[letter] for letter in signature)
     return ctypes.PYFUNCTYPE(result, *arguments)((name, _LIBRARY))  # type: ignore[arg-type]
 
 
 def for_kernels(name: str, signature: str) -> Any:
-    """The same for compiled code, which finds it by name and so can be cached on disk."""
+    """`for_python` for kernels. They link to the function by name, so that they can be cached on disk."""
     binding.add_symbol(f"pixlm_{name}", ctypes.cast(_LIBRARY[name], ctypes.c_void_p).value)
     result, *arguments = (_NUMBA_TYPES[letter] for letter in signature)
     return types.ExternalFunction(f"pixlm_{name}", result(*arguments))

@@ -8,18 +8,10 @@ from numba import types
 from numba.core import cgutils
 from numpy.typing import NDArray
 
+from pixlm.render._kernels.constants import FRAME, SPRITE_MASK, STARTS_RUN
 from pixlm.render._kernels.native import kernel, step
-from pixlm.render._kernels.planning import END_GLYPH, PATCHES, SEPARATOR, Integers
-from pixlm.render._kernels.state import (
-    FRAME,
-    SPRITE_MASK,
-    STARTS_RUN,
-    Codes,
-    State,
-    address,
-    intrinsic,
-    open_state,
-)
+from pixlm.render._kernels.planning import END_GLYPH, PATCHES, SEPARATOR
+from pixlm.render._kernels.state import Codes, Integers, State, address, intrinsic, open_state
 
 # The atlas holds a bitmap as bands of 16 columns, each 16 bytes a row, with 16 blank rows above and below.
 TILE = 16
@@ -28,7 +20,7 @@ _AREA = TILE * TILE
 
 @intrinsic
 def _darken(typing_context: Any, paper: Any, ink: Any, first: Any, end: Any, over: Any) -> Any:
-    """Put columns `first` to `end` of 256 bytes of ink on a patch, two rows to a vector instruction."""
+    """Blend columns `first` to `end` of a 16 × 16 tile onto a patch, two rows per vector instruction."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         paper, ink, first, end, over = arguments
@@ -80,9 +72,9 @@ def _fill(typing_context: Any, start: Any, count: Any, value: Any) -> Any:
 def paste(
     table: Integers, codes: Codes, plan: Integers, out: NDArray[np.uint8], unit_starts: NDArray[np.bool_]
 ) -> None:
-    """Draw the planned strips end to end into `out`, and unset `unit_starts` for the later patches of frames.
+    """Render the planned strips end to end into `out`, and clear `unit_starts` inside units.
 
-    Cairo adds up the glyphs of a run, and lays each run over the ones before it.
+    As in Cairo, the glyphs of a run are summed, and each run is composited over the earlier ones.
     """
     state = open_state(table, codes)
     glyphs, boxes, atlas, size = state.glyphs, state.boxes, address(state.atlas), state.patch
@@ -124,7 +116,7 @@ def paste(
 
 @step
 def _paste_anywhere(state: State, box: Any, x: int, y: int, over: bool, strip: NDArray[np.uint8]) -> None:
-    """The same for patches of any size, a pixel at a time."""
+    """Paste one glyph a pixel at a time: the slow path, for patches that are not 16 × 16."""
     size = state.patch
     for column in range(max(-x, 0), min(box["width"], len(strip) * size - x)):
         patch, inside = divmod(x + column, size)

@@ -1,38 +1,22 @@
-"""Setting a line from cached pieces, so that it comes out as if HarfBuzz had shaped each run whole.
+"""Laying out a line from cached pieces, with the same result as if HarfBuzz had shaped each run whole.
 
-A run is cut into units: words in spaced scripts, clusters in the others. HarfBuzz says of each new unit
-whether any rule of the font looks past its ends. Where none does, the cut is safe whatever stands there.
-Where one does, HarfBuzz shapes each window of three units across the cut, and the cut stands only if it is
-safe to break in all of them. A Tibetan syllable is a window too, since its rules run its whole length. Units
-that kern or join thus merge into one piece. Units, windows and pieces are each shaped once.
+A run is cut into units: words in spaced scripts, clusters in the others. For each new unit, HarfBuzz reports
+whether any rule of the font looks past its ends. If none does, the cut is safe next to any text. Otherwise
+each window of three units across the cut is shaped, and the cut is kept only if it is safe in all of them.
+A Tibetan syllable is a window too, since one rule can span all of it. Units that kern or join thus merge
+into one piece. Units, windows and pieces are each shaped once, and then cached.
 """
 
 from typing import Any
 
 from pixlm.render._kernels import characters as c
+from pixlm.render._kernels import shaping
 from pixlm.render._kernels.cache import UNCACHED, make_room, string_slot, style_slot, window_slot
+from pixlm.render._kernels.constants import EDGE_SHIFT, LONGEST, STARTS_RUN, STORED_GLYPHS, STYLE_MASK
 from pixlm.render._kernels.native import linked, step
 from pixlm.render._kernels.runs import find_runs
-from pixlm.render._kernels.shaping import (
-    FIRST_CLUSTER,
-    UNSAFE_TO_BREAK,
-    cluster_flags,
-    is_leftward,
-    is_spaced,
-    runs_its_own_way,
-    shape,
-    take_glyphs,
-)
-from pixlm.render._kernels.state import (
-    EDGE_SHIFT,
-    GROUP,
-    LONGEST,
-    STARTS_RUN,
-    STORED_GLYPHS,
-    STYLE_MASK,
-    State,
-    copy_group,
-)
+from pixlm.render._kernels.shaping import FIRST_CLUSTER, UNSAFE_TO_BREAK, cluster_flags
+from pixlm.render._kernels.state import GROUP, State, copy_group
 
 _SHAPED, _PROBED, _LOOKS_LEFT, _LOOKS_RIGHT = 1, 2, 4, 8
 # Above these, a window has a flag for each cut inside it that is unsafe, the last cut first.
@@ -40,17 +24,18 @@ _UNSAFE_SHIFT, _MOST_CUTS = 4, 11
 ASSUME_THE_WORST = ~_SHAPED
 _FIRST_LETTER, _LAST_LETTER = 0x0F40, 0x0F6C  # of Tibetan
 _MOST_GLYPHS = 8 * LONGEST
-_ALONE = STYLE_MASK + 1  # stands for a style, and is none
+_ALONE = STYLE_MASK + 1  # a pseudo-style, under which `place_cached` stores whole texts
 
 
 @linked
 def _probe(state: State, line: int, first: int, last: int, style: int, outwards: int) -> int:
-    """Ask HarfBuzz which cuts among units `first` to `last` its rules bind, and maybe whether they look out.
+    """Shape units `first` to `last`, and return flags for the cuts between them that are unsafe.
 
-    The second question can treble the cost. Unasked, its answer is taken to be yes.
+    `outwards` also tests whether a rule looks past their ends, which can treble the cost. Without it, that
+    is assumed.
     """
     start, end = state.units[first]["start"], state.units[last + 1]["start"]
-    if shape(state, line, start, end, style, outwards) > _MOST_GLYPHS:
+    if shaping.shape(state, line, start, end, style, outwards) > _MOST_GLYPHS:
         return ASSUME_THE_WORST
     flags = _PROBED
     if cluster_flags(state, 0) or cluster_flags(state, FIRST_CLUSTER) & UNSAFE_TO_BREAK:
@@ -64,7 +49,7 @@ def _probe(state: State, line: int, first: int, last: int, style: int, outwards:
 
 
 @linked
-def set_line(state: State, start: int, end: int, x: int) -> int:
+def place_line(state: State, start: int, end: int, x: int) -> int:
     """Append the glyphs of `codes[start:end]` to the output from `x` on, and return where the pen stops."""
     units, slots, glyphs = state.units, state.slots, state.glyphs
     for run in range(find_runs(state, start, end) if start < end else 0):
@@ -78,20 +63,20 @@ def set_line(state: State, start: int, end: int, x: int) -> int:
             _test_syllables(state, start, count, style, root)
         count = _merge_units(state, count)
         for turn in range(count):
-            piece = count - 1 - turn if is_leftward(style) else turn
+            piece = count - 1 - turn if shaping.is_rtl(style) else turn
             left, right, slot = units[piece]["start"], units[piece + 1]["start"], units[piece]["slot"]
             slot = slot or string_slot(state, start + left, start + right, root)
             length = slots[slot]["count"]
             if not slots[slot]["flags"] & _SHAPED:
-                length = shape(state, start, left, right, style, False)
+                length = shaping.shape(state, start, left, right, style, False)
                 if slot and length <= _MOST_GLYPHS:
                     _store(state, start + left, start + right, style, slot)
             if not has_room(state, length):
                 return x
             if slots[slot]["flags"] & _SHAPED:
-                x += _place(state, slots[slot], x, start + left)
+                x += _copy_cached(state, slots[slot], x, start + left)
             else:
-                length = take_glyphs(state, start + left, start + right, style, False)
+                length = shaping.take_glyphs(state, start + left, start + right, style, False)
                 x += _copy(glyphs, state.placed, glyphs, state.placed, length, x, start + left)
                 state.placed += length
         if state.placed > first_glyph:
@@ -100,15 +85,15 @@ def set_line(state: State, start: int, end: int, x: int) -> int:
 
 
 @linked
-def set_alone(state: State, start: int, end: int, x: int) -> int:
-    """`set_line` for a short text that will come again, which is therefore cached whole."""
+def place_cached(state: State, start: int, end: int, x: int) -> int:
+    """`place_line` for a short text that is likely to recur. The result is cached whole."""
     make_room(state)
     entry, placed = state.slots[string_slot(state, start, end, style_slot(state, _ALONE))], state.placed
     if entry["flags"] & _SHAPED:
         if not has_room(state, entry["count"]):
             return x
-        return x + _place(state, entry, x, start)
-    pen = set_line(state, start, end, x)
+        return x + _copy_cached(state, entry, x, start)
+    pen = place_line(state, start, end, x)
     slot, count = string_slot(state, start, end, style_slot(state, _ALONE)), state.placed - placed
     if slot and not state.overflowed and count <= _MOST_GLYPHS and _can_store(state):
         _copy(state.glyphs, placed, state.stored, state.stored_count, count, -x, -start)
@@ -138,8 +123,8 @@ def _copy(source: Any, first: int, target: Any, at: int, count: int, x: int, cha
 
 
 @step
-def _place(state: State, entry: Any, x: int, char: int) -> int:
-    """`_copy` from the store to the output. Whole groups are copied, since guessing a count costs more."""
+def _copy_cached(state: State, entry: Any, x: int, char: int) -> int:
+    """`_copy` from the cache to the output. Copying whole groups avoids a mispredicted branch."""
     source, target, done = state.stored[entry["first"]], state.glyphs[state.placed], 0
     while True:
         copy_group(source, target, done, x, char)
@@ -150,15 +135,15 @@ def _place(state: State, entry: Any, x: int, char: int) -> int:
     return state.stored[entry["first"] + entry["count"]]["x"]
 
 
-# These are separate loops so that the processor can wait for many look-ups at once.
+# These are separate loops so that the processor can overlap the memory accesses of many look-ups.
 
 
 @step
 def _find_units(state: State, line: int, start: int, end: int, style: int, root: int) -> int:
     """Write the run's units and its end to `state.units`, and return how many units there are."""
     units, slots, styles = state.units, state.slots, state.styles
-    edge = (c.WORD if is_spaced(state, style) else c.UNIT) << EDGE_SHIFT
-    if end - start > 1 and not runs_its_own_way(state, style):
+    edge = (c.WORD if shaping.is_spaced(state, style) else c.UNIT) << EDGE_SHIFT
+    if end - start > 1 and not shaping.has_native_direction(state, style):
         edge = 0
     units[0]["start"], count = start, 1
     for index in range(start + 1, end):
@@ -201,7 +186,7 @@ def _test_cuts(state: State, line: int, count: int, style: int, root: int) -> No
 
 @step
 def _test_syllables(state: State, line: int, count: int, style: int, root: int) -> None:
-    """Withdraw the cuts that are unsafe within each syllable of more than three units, its tsheg included."""
+    """Remove the unsafe cuts within each Tibetan syllable of more than three units, its tsheg included."""
     units, slots, first = state.units, state.slots, 0
     for last in range(count):
         if _FIRST_LETTER <= state.codes[line + units[last]["start"]] <= _LAST_LETTER and last < count - 1:
@@ -209,7 +194,7 @@ def _test_syllables(state: State, line: int, count: int, style: int, root: int) 
         if last - first > 2:
             slot = units[first]["slot"] if last - first <= _MOST_CUTS else UNCACHED
             for index in range(first + 1, last + 1, 2):
-                # The style's slot, which is no unit's, makes up an odd number.
+                # The key takes two units at a time, so an odd one is padded with the style's slot.
                 one, two = units[index]["slot"], units[index + 1]["slot"] if index < last else root
                 slot = window_slot(state, slot, one, two) if slot and one and two else UNCACHED
             if not slots[slot]["flags"]:
@@ -234,9 +219,9 @@ def _merge_units(state: State, count: int) -> int:
 
 @step
 def _store(state: State, start: int, end: int, style: int, slot: int) -> None:
-    """Keep the glyphs of the last shaping, if there is room."""
+    """Cache the glyphs last shaped, if there is room."""
     if _can_store(state):
-        _keep(state, slot, take_glyphs(state, start, end, style, True))
+        _keep(state, slot, shaping.take_glyphs(state, start, end, style, True))
 
 
 @step
@@ -246,7 +231,7 @@ def _can_store(state: State) -> bool:
 
 @step
 def _keep(state: State, slot: int, count: int) -> None:
-    """Give a slot the glyphs just written to the store. One more record follows, whose `x` is their width."""
+    """Point a slot at the glyphs just cached. One more record follows them, whose `x` is their width."""
     entry, first, width = state.slots[slot], state.stored_count, 0
     for index in range(first, first + count):
         width += state.stored[index]["advance"]

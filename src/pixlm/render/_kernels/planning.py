@@ -1,32 +1,19 @@
 """Filling strips and blocks with text in any layout: pairs, word lists, truncation and wrapping."""
 
-import numpy as np
-from numpy.typing import NDArray
-
 from pixlm.render._kernels import characters as c
-from pixlm.render._kernels.layouts import INSIDE, OWN_WAY, bigram_way, set_text
+from pixlm.render._kernels.constants import ALIGNED, BIGRAM, BROKEN, MISSING, SPRITE_MASK
+from pixlm.render._kernels.layouts import AUTO, INSIDE, bigram_direction, place_text
 from pixlm.render._kernels.native import kernel, linked, step
 from pixlm.render._kernels.runs import STARTS_CLUSTER, mark_edges
-from pixlm.render._kernels.state import (
-    ALIGNED,
-    BIGRAM,
-    BROKEN,
-    MISSING,
-    SPRITE_MASK,
-    Codes,
-    State,
-    open_state,
-)
+from pixlm.render._kernels.state import Codes, Integers, State, open_state
 from pixlm.text.units import starts_suffix
 
-Integers = NDArray[np.int64]
-
-# Pixels on each side of a text, by layout. Those with none set a text unit by unit.
+# Blank pixels on each side of a text, by layout. Layouts with no margin are truncated between units.
 MARGINS = (2, 0, 0, 4)
 
 TEXT, PAIR, WORDS = range(3)
 # The columns of a plan, which has a row for each input. The first three are given, and the rest are results.
-KIND, FIRST_PART, END_PART, PATCHES, TRUNCATED, MISSED, BREAKS, END_GLYPH = range(8)
+KIND, FIRST_PART, END_PART, PATCHES, TRUNCATED, MISSING_GLYPHS, BROKEN_CLUSTERS, END_GLYPH = range(8)
 # For a pair: its middle black patch, and how much of its first text was left out.
 SEPARATOR, FIRST_TRUNCATED, PLAN_COLUMNS = range(8, 11)
 _ETHIOPIC_WORDSPACE, _SHAD = 0x1361, 0x0F0D
@@ -34,41 +21,41 @@ _ETHIOPIC_WORDSPACE, _SHAD = 0x1361, 0x0F0D
 
 @kernel
 def plan_strips(
-    table: Integers, codes: Codes, bounds: Integers, plan: Integers, starts: Integers, most: int
+    table: Integers, codes: Codes, bounds: Integers, plan: Integers, starts: Integers, limit: int
 ) -> bool:
-    """Place the glyphs of each input within `most` text patches. Return whether the atlas has them all.
+    """Place the glyphs of each input within `limit` text patches. Return whether all are rasterised.
 
     Part `n` of the inputs is `codes[bounds[n] : bounds[n + 1] - 1]`, and a space follows it. A word's first
     patch goes to `starts[n]`.
     """
-    state, drawn = open_state(table, codes), True
+    state, rasterised = open_state(table, codes), True
     state.placed = 0
     for index in range(len(plan)):
         row, first_glyph = plan[index], state.placed
         first, last = row[FIRST_PART], row[END_PART]
         row[SEPARATOR], row[TRUNCATED] = -1, 0
         if row[KIND] == WORDS:
-            row[PATCHES], row[TRUNCATED] = _set_words(state, bounds, first, last, starts, most)
+            row[PATCHES], row[TRUNCATED] = _place_words(state, bounds, first, last, starts, limit)
         else:
-            patch, room = 0, most
-            if row[KIND] == PAIR:  # the longer text gives way first
-                second = _set_strip(state, bounds[last - 1], bounds[last] - 1, 0, most - 2)[0]
-                state.placed, room = first_glyph, max((most - 1) // 2, most - 1 - second)
+            patch, room = 0, limit
+            if row[KIND] == PAIR:  # the longer text is truncated first
+                second = _place_strip(state, bounds[last - 1], bounds[last] - 1, 0, limit - 2)[0]
+                state.placed, room = first_glyph, max((limit - 1) // 2, limit - 1 - second)
             for part in range(first, last):
                 if part > first:
                     row[SEPARATOR], row[FIRST_TRUNCATED] = patch, row[TRUNCATED]
-                    patch, room = patch + 1, most - patch - 1
-                patches, stop = _set_strip(state, bounds[part], bounds[part + 1] - 1, patch, room)
+                    patch, room = patch + 1, limit - patch - 1
+                patches, stop = _place_strip(state, bounds[part], bounds[part + 1] - 1, patch, room)
                 patch += patches
                 row[TRUNCATED] += bounds[part + 1] - 1 - stop
             row[PATCHES] = patch
-        missed = breaks = 0
+        missing = broken = 0
         for glyph in range(first_glyph, state.placed):
             sprite = state.glyphs[glyph]["sprite"]
-            missed, breaks = missed + (sprite & MISSING != 0), breaks + (sprite & BROKEN != 0)
-            drawn &= state.boxes[sprite & SPRITE_MASK]["at"] != 0
-        row[END_GLYPH], row[MISSED], row[BREAKS] = state.placed, missed, breaks
-    return drawn
+            missing, broken = missing + (sprite & MISSING != 0), broken + (sprite & BROKEN != 0)
+            rasterised &= state.boxes[sprite & SPRITE_MASK]["at"] != 0
+        row[END_GLYPH], row[MISSING_GLYPHS], row[BROKEN_CLUSTERS] = state.placed, missing, broken
+    return rasterised
 
 
 @kernel
@@ -77,39 +64,31 @@ def measure_widths(table: Integers, codes: Codes, bounds: Integers, widths: Inte
     state = open_state(table, codes)
     for part in range(len(widths)):
         state.placed = 0
-        widths[part] = set_text(state, bounds[part], bounds[part + 1] - 1, 0, OWN_WAY)
+        widths[part] = place_text(state, bounds[part], bounds[part + 1] - 1, 0, AUTO)
 
 
 @kernel
-def wrap_blocks(table: Integers, codes: Codes, start: int, most: int, blocks: Integers) -> int:
-    """Write greedy blocks of at most `most` text patches, until `blocks` is full. Return their number."""
+def wrap_blocks(table: Integers, codes: Codes, start: int, limit: int, blocks: Integers) -> int:
+    """Write greedy blocks of at most `limit` text patches, until `blocks` is full. Return their number."""
     state, end = open_state(table, codes), len(codes)
-    patch, margin = state.patch, _margin(state)
+    patch, margin = state.patch, MARGINS[state.layout]
     while end > start and state.properties[state.codes[end - 1]] & c.WHITE:
         end -= 1
-    count, guess = 0, 2 * most
+    count, guess = 0, 2 * limit
     while count < len(blocks):
         while start < end and _is_gap(state, start, end):
             start += 1
         if start == end:
             break
         state.placed = 0
-        stop = _fit(state, start, end, 0, most * patch - 2 * margin, OWN_WAY, True, guess)
+        stop = _fit(state, start, end, 0, limit * patch - 2 * margin, AUTO, True, guess)
         if stop == start:  # a cluster wider than a block gets a block of its own
             stop = _cluster_end(state, start, end)
-            state.width = set_text(state, start, stop, 0, OWN_WAY)
-        blocks[count, 0], blocks[count, 1], blocks[count, 2] = (
-            start,
-            stop,
-            _patches(state, state.width + 2 * margin),
-        )
+            state.width = place_text(state, start, stop, 0, AUTO)
+        blocks[count, 0], blocks[count, 1] = start, stop
+        blocks[count, 2] = _patches(state, state.width + 2 * margin)
         count, guess, start = count + 1, (stop - start) * 9 // 8 + 8, stop
     return count
-
-
-@step
-def _margin(state: State) -> int:
-    return MARGINS[state.layout]
 
 
 @step
@@ -118,55 +97,57 @@ def _patches(state: State, width: int) -> int:
 
 
 @step
-def _set_strip(state: State, start: int, end: int, patch: int, room: int) -> tuple[int, int]:
-    """Set as much of a text as `room` patches hold. Return the patches used and where the text stopped."""
-    size, margin = state.patch, _margin(state)
+def _place_strip(state: State, start: int, end: int, patch: int, room: int) -> tuple[int, int]:
+    """Place as much text as fits in `room` patches. Return the patches used, and where it stopped."""
+    size, margin = state.patch, MARGINS[state.layout]
     x, pixels = patch * size + margin, room * size - 2 * margin
-    stop = _fit(state, start, end, x, pixels, OWN_WAY, margin == 0, room * size)
+    stop = _fit(state, start, end, x, pixels, AUTO, margin == 0, room * size)
     return _patches(state, state.width + 2 * margin), stop
 
 
 @step
-def _set_words(
-    state: State, bounds: Integers, first: int, last: int, starts: Integers, most: int
+def _place_words(
+    state: State, bounds: Integers, first: int, last: int, starts: Integers, limit: int
 ) -> tuple[int, int]:
     """Start each word on a patch boundary. Return the patches used and the characters left out."""
-    size, margin = state.patch, _margin(state)
+    size, margin = state.patch, MARGINS[state.layout]
     text_end = max(bounds[first], bounds[last] - 1)
-    way = bigram_way(state, bounds[first], text_end) if state.layout == BIGRAM else OWN_WAY
-    patch, drawn_to, stopped = 0, bounds[first], False
+    direction = bigram_direction(state, bounds[first], text_end) if state.layout == BIGRAM else AUTO
+    patch, placed_to, stopped = 0, bounds[first], False
     for word in range(first, last):
         starts[word] = patch
-        if stopped or patch == most:
+        if stopped or patch == limit:
             continue
         before, after = margin if word == first else 0, margin if word == last - 1 else 0
-        end, room = min(bounds[word + 1], text_end), (most - patch) * size - before - after
-        drawn_to = _fit(state, bounds[word], end, patch * size + before, room, way, False, room)
+        end, room = min(bounds[word + 1], text_end), (limit - patch) * size - before - after
+        placed_to = _fit(state, bounds[word], end, patch * size + before, room, direction, False, room)
         patch += _patches(state, before + state.width + after)
-        stopped = drawn_to < bounds[word + 1] - 1
+        stopped = placed_to < bounds[word + 1] - 1
         if not stopped and word < last - 1:  # the space counts as lost if the next word is, even an empty one
-            drawn_to = bounds[word + 1] - 1
-    return max(patch, 1), text_end - drawn_to
+            placed_to = bounds[word + 1] - 1
+    return max(patch, 1), text_end - placed_to
 
 
 @linked
-def _fit(state: State, start: int, end: int, x: int, room: int, way: int, by_unit: int, guess: int) -> int:
-    """Set the longest start of a text that is at most `room` wide. Return its end, and set `state.width`.
+def _fit(
+    state: State, start: int, end: int, x: int, room: int, direction: int, by_unit: int, guess: int
+) -> int:
+    """Place the longest prefix of a text that fits `room` pixels. Return its end, and set `state.width`.
 
-    `guess` characters are tried first, so that the cost follows the room and not the text.
+    `guess` characters are tried first, so that the cost depends on the room and not on the text's length.
     """
     notes = state.notes
     first_glyph, stop, shrinking = state.placed, min(end, start + max(guess, 1)), False
     while True:
         state.placed = first_glyph
-        width = set_text(state, start, stop, x, way) - x
+        width = place_text(state, start, stop, x, direction) - x
         if width <= room or stop == start:
             if shrinking or stop == end:
                 state.width = width
                 return stop
             stop = min(end, start + 2 * (stop - start))
             continue
-        # The glyphs say where to cut. What is left is set again, since its end may now shape otherwise.
+        # Find the cut from the glyphs' widths. The prefix is then shaped again, as its end may change form.
         for index in range(stop - start):
             notes[index]["advance"] = 0
         pen = 0
@@ -206,13 +187,10 @@ def _starts_unit(state: State, index: int, end: int) -> bool:
         return state.places[index] != INSIDE
     if starts_suffix(state.codes, index, end) or starts_suffix(state.codes, index - 1, end):
         return False
-    previous = state.codes[index - 1]
-    if (
-        state.properties[state.codes[index]] & (c.WHITE | c.STANDS_ALONE)
-        or state.properties[previous] & c.WHITE
-    ):
+    previous, code = state.codes[index - 1], state.codes[index]
+    if state.properties[code] & (c.WHITE | c.STANDS_ALONE) or state.properties[previous] & c.WHITE:
         return True
-    return (previous == c.TSHEG and state.codes[index] != _SHAD) or previous == _ETHIOPIC_WORDSPACE
+    return (previous == c.TSHEG and code != _SHAD) or previous == _ETHIOPIC_WORDSPACE
 
 
 @step

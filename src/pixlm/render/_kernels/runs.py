@@ -1,10 +1,11 @@
-"""Cutting a line into runs of one script, font and direction, in the order in which they are seen."""
+"""Splitting a line into runs of one script, font and direction, in visual order."""
 
 from pixlm.render._kernels import characters as c
 from pixlm.render._kernels.bidi import resolve_levels
+from pixlm.render._kernels.constants import EDGE_SHIFT, LEVEL_SHIFT, LONGEST, STYLE_MASK
 from pixlm.render._kernels.native import for_kernels, linked, step
-from pixlm.render._kernels.spelling import compose, decompose, result_address
-from pixlm.render._kernels.state import EDGE_SHIFT, LEVEL_SHIFT, LONGEST, STYLE_MASK, State
+from pixlm.render._kernels.normalisation import compose, decompose, result_address
+from pixlm.render._kernels.state import State
 from pixlm.text.units import starts_suffix
 
 _nominal_glyph = for_kernels("hb_font_get_nominal_glyph", "ipip")
@@ -13,15 +14,15 @@ STARTS_CLUSTER = c.CLUSTER << EDGE_SHIFT
 
 @step
 def mark_edges(state: State, start: int, end: int) -> tuple[int, int]:
-    """Write each character's edges to `state.styles`. Return the bits that any has, and all letters have."""
+    """Mark cluster and word starts in `state.styles`. Return the OR of properties, and letters' AND."""
     properties, codes, styles = state.properties, state.codes, state.styles
     entry, some, every = 0, 0, -1
     for index in range(end - start):
-        facts = properties[codes[start + index]]
-        entry = c.TRANSITIONS[entry & 56 | facts >> c.CLASS_SHIFT & 7]
+        props = properties[codes[start + index]]
+        entry = c.TRANSITIONS[entry & 56 | props >> c.CLASS_SHIFT & 7]
         styles[index] = (entry & 7) << EDGE_SHIFT
-        some |= facts
-        every &= facts if facts & 255 else -1
+        some |= props
+        every &= props if props & 255 else -1
     styles[0] = STARTS_CLUSTER
     return some, every
 
@@ -32,13 +33,13 @@ def find_runs(state: State, start: int, end: int) -> int:
     styles, notes, length = state.styles, state.notes, end - start
     some, every = mark_edges(state, start, end)
     # Most lines have one script and need only the first font.
-    if not some & (c.TURNS | 255 << c.FONT_SHIFT) and (some & 255 == 0 or some & 255 == every & 255):
+    if not some & (c.NEEDS_BIDI | 255 << c.FONT_SHIFT) and (some & 255 == 0 or some & 255 == every & 255):
         styles[0] |= some & 255
         notes[0]["run_start"], notes[0]["run_end"] = 0, length
         return 1
 
-    turns = some & c.TURNS != 0
-    if turns:
+    needs_bidi = some & c.NEEDS_BIDI != 0
+    if needs_bidi:
         resolve_levels(state, start, length)
     script = font = level = count = deepest = brackets = index = 0
     while script == 0 and index < length:
@@ -48,28 +49,28 @@ def find_runs(state: State, start: int, end: int) -> int:
     while index < length:
         # The space that starts a Mongolian suffix must be shaped with it, so the letter decides for both.
         base = index + starts_suffix(state.codes, start + index, end)
-        facts = state.properties[state.codes[start + base]]
-        own_script, stays = facts & 255, facts >> c.FONT_SHIFT & 255 == font or facts & c.BLANK != 0
+        props = state.properties[state.codes[start + base]]
+        own_script, stays = props & 255, props >> c.FONT_SHIFT & 255 == font or props & c.BLANK != 0
         after = base + 1
         while after < min(length, base + LONGEST) and not styles[after] & STARTS_CLUSTER:
             more = state.properties[state.codes[start + after]]
             if own_script and more & 255 != own_script and more >> c.CLASS_SHIFT & 7 < c.MARK:
-                break  # a virama holds on to nothing outside its script
+                break  # a virama does not bind a letter of another script
             own_script = own_script or more & 255
             stays &= more >> c.FONT_SHIFT & 255 == font or more & c.BLANK != 0
             after += 1
         if not stays:
             chosen = _choose_font(state, start + base, start + after, font, own_script == 0)
-            if chosen == c.NO_FONT:  # parts from several fonts show more than boxes would
-                chosen, after = facts >> c.FONT_SHIFT & 255, base + 1
+            if chosen == c.NO_FONT:  # no font has the whole cluster, so take it a character at a time
+                chosen, after = props >> c.FONT_SHIFT & 255, base + 1
             font = font if chosen == c.NO_FONT else chosen
         if own_script:
             script = own_script
-        elif facts & c.OPENS:  # a closing bracket takes the script of its opener, as in Pango
+        elif props & c.OPENS:  # a closing bracket takes the script of its opener, as in Pango
             brackets = (brackets << 8 | script) & (1 << 56) - 1
-        elif facts & c.CLOSES and brackets:
+        elif props & c.CLOSES and brackets:
             script, brackets = brackets & 255, brackets >> 8
-        if turns:
+        if needs_bidi:
             level = notes[base]["level"]
         if script | font << c.FONT_SHIFT | level << LEVEL_SHIFT != style:
             style = script | font << c.FONT_SHIFT | level << LEVEL_SHIFT
@@ -77,7 +78,7 @@ def find_runs(state: State, start: int, end: int) -> int:
             notes[count]["run_start"], deepest = index, max(deepest, level)
             count += 1
         notes[count - 1]["run_end"] = index = (
-            after if turns else _skip_alike(state, start, after, length, style)
+            after if needs_bidi else _skip_alike(state, start, after, length, style)
         )
     _reorder(state, count, deepest)
     return count
@@ -85,11 +86,11 @@ def find_runs(state: State, start: int, end: int) -> int:
 
 @step
 def _skip_alike(state: State, line: int, start: int, length: int, style: int) -> int:
-    """Where the first cluster from `start` on begins that may not simply go on in this style."""
+    """Skip the clusters that plainly continue a run in this style. Return where the next one starts."""
     properties, codes, index = state.properties, state.codes, start
     while index < length:
-        facts = properties[codes[line + index]]
-        if (facts ^ style) & (0xFFFF if facts & 255 else 0xFF00) | facts & (c.OPENS | c.CLOSES):
+        props = properties[codes[line + index]]
+        if (props ^ style) & (0xFFFF if props & 255 else 0xFF00) | props & (c.OPENS | c.CLOSES):
             break
         index += 1
     earliest = max(start, index - LONGEST)
@@ -100,7 +101,7 @@ def _skip_alike(state: State, line: int, start: int, length: int, style: int) ->
 
 @step
 def _reorder(state: State, count: int, deepest: int) -> None:
-    """Rule L2 of the bidirectional algorithm."""
+    """Put the runs in visual order: rule L2 of the bidirectional algorithm."""
     notes = state.notes
     for level in range(deepest, 0, -1):
         first = 0
@@ -117,8 +118,8 @@ def _reorder(state: State, count: int, deepest: int) -> None:
 @step
 def _choose_font(state: State, start: int, end: int, current: int, neutral: bool) -> int:
     """The first font that has the whole cluster, composed or decomposed."""
-    facts = state.properties[state.codes[start]]
-    if end - start == 1 and facts >> c.FONT_SHIFT & 255 == 0:
+    props = state.properties[state.codes[start]]
+    if end - start == 1 and props >> c.FONT_SHIFT & 255 == 0:
         return 0
     best = state.font_count
     length = decompose(state, start, end)
@@ -127,8 +128,8 @@ def _choose_font(state: State, start: int, end: int, current: int, neutral: bool
             length = compose(state, length)
         font = 0
         for index in range(length):
-            facts = state.properties[state.spare[index]]
-            font = max(font, 0 if facts & c.BLANK else facts >> c.FONT_SHIFT & 255)
+            props = state.properties[state.scratch[index]]
+            font = max(font, 0 if props & c.BLANK else props >> c.FONT_SHIFT & 255)
         while font < best and not has_all(state, font, length):
             font += 1
         best = min(best, font)
@@ -140,10 +141,10 @@ def _choose_font(state: State, start: int, end: int, current: int, neutral: bool
 
 @step
 def has_all(state: State, font: int, length: int) -> bool:
-    """Whether a font has the code points in `state.spare`."""
+    """Whether a font has the code points in `state.scratch`."""
     handle = state.fonts[font]["handle"]
     for index in range(length):
-        code = state.spare[index]
+        code = state.scratch[index]
         if not state.properties[code] & c.BLANK and not _nominal_glyph(handle, code, result_address(state)):
             return False
     return True

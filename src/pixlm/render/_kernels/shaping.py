@@ -1,10 +1,7 @@
-"""Running HarfBuzz on a stretch of one run, and rounding its answer as Pango or Pillow does."""
+"""Shaping part of a run with HarfBuzz, and rounding the positions as Pango or Pillow does."""
 
 from pixlm.render._kernels import characters as c
-from pixlm.render._kernels.native import for_kernels, linked, read_int, step
-from pixlm.render._kernels.runs import STARTS_CLUSTER, has_all
-from pixlm.render._kernels.spelling import compose, decompose
-from pixlm.render._kernels.state import (
+from pixlm.render._kernels.constants import (
     BIGRAM,
     BROKEN,
     CENTRED,
@@ -13,8 +10,11 @@ from pixlm.render._kernels.state import (
     LONGEST,
     MISSING,
     SUBPIXELS,
-    State,
 )
+from pixlm.render._kernels.native import for_kernels, linked, read_int, step
+from pixlm.render._kernels.normalisation import compose, decompose
+from pixlm.render._kernels.runs import STARTS_CLUSTER, has_all
+from pixlm.render._kernels.state import State
 
 _clear = for_kernels("hb_buffer_clear_contents", "vp")
 _add = for_kernels("hb_buffer_add", "vpii")
@@ -34,7 +34,7 @@ _WHOLE_TEXT, _REPORT_CONCAT = 0x3, 0x40
 UNSAFE_TO_BREAK, UNSAFE_TO_CONCAT = 1, 2
 _RECORD_BYTES, _MASK_AT, _CLUSTER_AT, _X_OFFSET_AT, _Y_OFFSET_AT = 20, 4, 8, 8, 12
 
-# A probe sets the text between two noncharacters, which no font has a rule for. They come back flagged if
+# A probe shapes the text between two noncharacters, which no font has a rule for. HarfBuzz flags them if
 # a rule looked at them. The left one is cluster 0, a space may be cluster 1, and the text starts at 2.
 _SENTINEL, FIRST_CLUSTER = 0xFFFF, 2
 _DOTTED_CIRCLE = 0x25CC
@@ -46,14 +46,14 @@ def is_spaced(state: State, style: int) -> bool:
 
 
 @step
-def is_leftward(style: int) -> bool:
+def is_rtl(style: int) -> bool:
     return style >> LEVEL_SHIFT & 1 == 1
 
 
 @step
-def runs_its_own_way(state: State, style: int) -> bool:
-    """False for digits amid Arabic, say. HarfBuzz then judges by the whole run whether to turn it round."""
-    return (_script_direction(abs(state.scripts[style & 255])) == _RIGHT_TO_LEFT) == is_leftward(style)
+def has_native_direction(state: State, style: int) -> bool:
+    """False for digits amid Arabic, say. HarfBuzz then needs the whole run to decide its order."""
+    return (_script_direction(abs(state.scripts[style & 255])) == _RIGHT_TO_LEFT) == is_rtl(style)
 
 
 @linked
@@ -62,7 +62,7 @@ def shape(state: State, line: int, start: int, end: int, style: int, probe: int)
     buffer = state.buffer
     _clear(buffer)
     _set_content_type(buffer, _UNICODE)
-    _set_direction(buffer, _RIGHT_TO_LEFT if is_leftward(style) else _LEFT_TO_RIGHT)
+    _set_direction(buffer, _RIGHT_TO_LEFT if is_rtl(style) else _LEFT_TO_RIGHT)
     _set_script(buffer, abs(state.scripts[style & 255]))
     _set_flags(buffer, _WHOLE_TEXT | _REPORT_CONCAT if probe else _WHOLE_TEXT)
     if probe:
@@ -79,11 +79,11 @@ def shape(state: State, line: int, start: int, end: int, style: int, probe: int)
         normalise = some & c.UNSTABLE != 0 and length <= LONGEST and state.layout != BIGRAM
         if normalise:
             length = decompose(state, line + index, line + after)
-            # HarfBuzz composes what it can, and does so alike in any company only when it is given the parts.
+            # Prefer NFD: HarfBuzz recomposes it the same way whatever text surrounds it.
             if not has_all(state, style >> c.FONT_SHIFT & 255, length):
                 length = compose(state, length)
         for offset in range(length):
-            code = state.spare[offset] if normalise else state.codes[line + index + offset]
+            code = state.scratch[offset] if normalise else state.codes[line + index + offset]
             is_space = state.properties[code] >> c.CLASS_SHIFT & 7 == c.SPACE
             _add(buffer, 32 if is_space else code, FIRST_CLUSTER + index - start)
         index = after
@@ -106,7 +106,7 @@ def cluster_flags(state: State, cluster: int) -> int:
 
 @linked
 def take_glyphs(state: State, start: int, end: int, style: int, to_store: int) -> int:
-    """Copy the last shaping, less any sentinels, to the end of the store or the output. Return the count."""
+    """Append the glyphs last shaped, without sentinels, to the cache or the output. Return their number."""
     out, first = (state.stored, state.stored_count) if to_store else (state.glyphs, state.placed)
     font = state.fonts[style >> c.FONT_SHIFT & 255]
     infos, positions = _infos(state.buffer, 0), _positions(state.buffer, 0)

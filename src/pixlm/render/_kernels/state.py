@@ -1,7 +1,7 @@
 """The memory that one thread's kernels work in.
 
 Kernels see it as `state`, with an attribute for each of `FIELDS`. It is one pointer to a table of numbers and
-addresses. A tuple of arrays would be copied at every call, which doubles the time to compile and to draw.
+addresses. A tuple of arrays would be copied at every call, which doubles the time to compile and to render.
 """
 
 import operator
@@ -12,14 +12,6 @@ from llvmlite import ir
 from numba import extending, from_dtype, types
 from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
-from numba.extending import (
-    infer_getattr,
-    lower_builtin,
-    lower_getattr_generic,
-    lower_setattr_generic,
-    models,
-    register_model,
-)
 from numpy.typing import NDArray
 
 # Untyped, because callers leave out the first argument of an intrinsic.
@@ -27,29 +19,7 @@ intrinsic: Any = extending.intrinsic
 
 State = Any
 Codes = NDArray[np.uint32]
-
-LAYOUTS = ("continuous", "bigram", "aligned", "centred")
-BIGRAM, ALIGNED, CENTRED = range(1, 4)
-
-# HarfBuzz works in this many units to the pixel, as Pango has it do.
-SUBPIXELS = 1024
-# And in this many for the centred layout, as Pillow has it do. There a line is set in them, and then rounded.
-FINE = 64
-STORED_GLYPHS = 1 << 20
-# Longer pieces are shaped afresh each time, and longer clusters are not normalised.
-LONGEST = 64
-
-# A style is a script's number, a font's number and an embedding level, a byte each.
-LEVEL_SHIFT, EDGE_SHIFT = 16, 24
-STYLE_MASK = (1 << EDGE_SHIFT) - 1
-
-# A sprite numbers a glyph among those of all the fonts. The bits above it are flags.
-STARTS_RUN, MISSING, BROKEN = 1 << 28, 1 << 29, 1 << 30
-# This flag marks no glyph but a frame, from `x` for `row` patches, that confines the glyphs after it.
-FRAME = 1 << 27
-SPRITE_MASK = FRAME - 1
-# In place of a bitmap's address: a layout needs its box, so the engine draws it and runs the kernel again.
-WANTED = -1
+Integers = NDArray[np.int64]
 
 # `char` is the offset of the glyph's cluster; `x` and `row` place its origin.
 GLYPH = np.dtype([("sprite", "i4"), ("x", "i4"), ("char", "i4"), ("advance", "i2"), ("row", "i2")])
@@ -77,17 +47,16 @@ FIELDS: dict[str, Any] = {
     "index_mask": None,
     "stored": GLYPH,
     "stored_count": None,
-    "clearings": None,
-    # Where each sprite's bitmap starts in the atlas (0 until it is drawn), and how it lies around the origin.
+    # Where each sprite's bitmap starts in the atlas (0 until it is rasterised), and its bounding box.
     "boxes": [("at", "i8"), ("left", "i2"), ("top", "i2"), ("width", "i2"), ("height", "i2")],
     "atlas": np.uint8,
-    # The input, and scratch with an entry for each character of a line. `spare` holds a cluster or a stack.
+    # The input, and working space for one line. `scratch` holds a cluster or a stack.
     "codes": np.uint32,
     "places": np.uint8,  # for the aligned layout: where each character of the input stands in its unit
     "styles": np.int32,
     "units": [("start", "i4"), ("slot", "i4"), ("cut", "i4")],
     "notes": _NOTE,
-    "spare": np.int32,
+    "scratch": np.int32,
     # The output.
     "glyphs": GLYPH,
     "glyph_room": None,
@@ -100,7 +69,7 @@ _INDEX = {name: index for index, name in enumerate(FIELDS)}
 
 
 class Memory:
-    """The table from Python's side. It keeps alive the arrays whose addresses it holds."""
+    """Python's view of the state. It keeps alive the arrays whose addresses are in the table."""
 
     def __init__(self) -> None:
         self.table = np.zeros(len(FIELDS), dtype=np.int64)
@@ -117,12 +86,12 @@ class Memory:
             self.table[_INDEX[name]] = value
 
     def reserve(self, length: int, *names: str) -> None:
-        """New arrays of zeros. Only the pages that are written take up memory."""
+        """Allocate arrays of zeros. Only the pages that are written take up memory."""
         self.set(**{name: np.zeros(length, dtype=FIELDS[name]) for name in names})
 
 
 class _StateType(types.Type):
-    pass
+    """The numba type of `state`."""
 
 
 class _Records(types.CPointer):
@@ -130,8 +99,8 @@ class _Records(types.CPointer):
 
 
 STATE = _StateType("pixlm.State")
-register_model(_StateType)(models.OpaqueModel)
-register_model(_Records)(models.PointerModel)
+extending.register_model(_StateType)(extending.models.OpaqueModel)
+extending.register_model(_Records)(extending.models.PointerModel)
 
 
 def _field_type(name: str) -> Any:
@@ -146,7 +115,7 @@ def _field(context: Any, builder: Any, state: Any, name: str) -> Any:
     return builder.bitcast(place, context.get_value_type(_field_type(name)).as_pointer())
 
 
-@infer_getattr
+@extending.infer_getattr
 class _Attributes(AttributeTemplate):
     key = _StateType
 
@@ -154,18 +123,18 @@ class _Attributes(AttributeTemplate):
         return _field_type(name) if name in FIELDS else None
 
 
-@lower_getattr_generic(_StateType)
+@extending.lower_getattr_generic(_StateType)
 def _get(context: Any, builder: Any, kind: Any, state: Any, name: str) -> Any:
     return builder.load(_field(context, builder, state, name))
 
 
-@lower_setattr_generic(_StateType)
+@extending.lower_setattr_generic(_StateType)
 def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
     value = context.cast(builder, arguments[1], signature.args[1], types.int64)
     builder.store(value, _field(context, builder, arguments[0], name))
 
 
-@lower_builtin(operator.getitem, _Records, types.Integer)
+@extending.lower_builtin(operator.getitem, _Records, types.Integer)
 def _record(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(arguments[0], [context.cast(builder, arguments[1], signature.args[1], types.int64)])
 

@@ -1,7 +1,7 @@
-"""What units look like through a strip, and which of them look alike.
+"""Hashing the pixels of units, to find those that look alike in a strip.
 
-Units are drawn once on a canvas tall enough for all their ink. Moving the baseline by whole rows only slides
-the strip over that canvas, so one drawing answers for every baseline, and for no cut at all.
+Units are rendered once, on a canvas tall enough for all their ink. Moving the baseline by whole rows only
+slides the strip over that canvas, so one rendering gives the result for every baseline, and for no clipping.
 """
 
 import os
@@ -17,17 +17,18 @@ from pixlm.render.renderer import Renderer
 from pixlm.text.compiled import compiled
 from pixlm.text.units import identity, is_punctuation
 
-Identities = NDArray[np.int64]
+UnitIds = NDArray[np.int64]
+Hashes = NDArray[np.uint64]
 STANDARD_POINTS_PER_ROW = 8 / 16
 _REACH = 1.75  # ems above and below the baseline; the deepest Tibetan stacks stay within it
 _LINE_UNITS = 50
 _BATCH_PIXELS = 1 << 23
 _MAX_THREADS = 4  # each has caches of its own, and more would break the bound on memory
-_FAINT = 128  # where the grey of a pixel is rounded to white in judging near-collisions
+_WHITE_FROM = 128  # the threshold that turns grey into black and white, for near-collisions
 
 
 class PixelSummary(NamedTuple):
-    """For each unit, a hash of its pixels, a hash of them in black and white, and its ink."""
+    """For each unit, a hash of its pixels, a hash of them in black and white, and its total ink."""
 
     exact: NDArray[np.uint64]
     coarse: NDArray[np.uint64]
@@ -35,15 +36,16 @@ class PixelSummary(NamedTuple):
 
 
 class RenderedUnits(NamedTuple):
+    """Summaries of the same units as clipped by strips, and unclipped."""
+
     strips: list[PixelSummary]  # one for each baseline
     uncut: PixelSummary
     broken: NDArray[np.int64]  # dotted circles in each unit
 
 
-def draw_units(units: Sequence[str], renderer: Renderer, baselines: Sequence[float]) -> RenderedUnits:
-    """Draw in the renderer's fonts, size and layout. The baselines must lie whole rows apart."""
-    reach = _reach(renderer)
-    canvas = renderer.replace(patch_size=2 * reach, baseline=reach + baselines[0] % 1, max_patches=529)
+def render_units(units: Sequence[str], renderer: Renderer, baselines: Sequence[float]) -> RenderedUnits:
+    """Render with the renderer's fonts, size and layout. The baselines must differ by whole rows."""
+    canvas, reach = _tall_canvas(renderer, baselines[0] % 1)
     tops = np.array([reach - floor(baseline) for baseline in baselines])
     windows = np.vstack([np.column_stack([tops, tops + renderer.patch_size]), [0, 2 * reach]])
     windows = windows.clip(0, 2 * reach)
@@ -51,27 +53,28 @@ def draw_units(units: Sequence[str], renderer: Renderer, baselines: Sequence[flo
     broken = np.empty(len(units), dtype=np.int64)
     step = max(1, _BATCH_PIXELS // (3 * (2 * reach) ** 2))
 
-    def draw(start: int) -> None:
+    def render(start: int) -> None:
         batch = canvas.batch(list(units[start : start + step]))
         sums[:, :, start : start + step] = _window_sums(batch.patches, batch.lengths, windows)
         broken[start : start + step] = batch.broken
 
     with ThreadPoolExecutor(min(renderer.threads or os.cpu_count() or 1, _MAX_THREADS)) as pool:
-        list(pool.map(draw, range(0, len(units), step)))
+        list(pool.map(render, range(0, len(units), step)))
     *strips, uncut = (PixelSummary(*window) for window in sums)
     return RenderedUnits(strips, uncut, broken)
 
 
-def _reach(renderer: Renderer) -> int:
-    return min(ceil(_REACH * renderer.font_pixels), 512)  # half the largest patch
+def _tall_canvas(renderer: Renderer, shift: float = 0) -> tuple[Renderer, int]:
+    """A renderer that clips no ink, and the rows that it has on each side of the baseline."""
+    reach = min(ceil(_REACH * renderer.font_pixels), 512)  # half the largest patch
+    return renderer.replace(patch_size=2 * reach, baseline=reach + shift, max_patches=529), reach
 
 
 def usual_baseline(units: Sequence[str], renderer: Renderer) -> float:
     """The renderer's baseline. If it centres each line, that of a line of the first units."""
     if not renderer.centres:
         return renderer.effective_baseline
-    reach = _reach(renderer)
-    canvas = renderer.replace(patch_size=2 * reach, baseline=reach, max_patches=529)
+    canvas, reach = _tall_canvas(renderer)
     line = canvas(" ".join(units[:_LINE_UNITS]))
     inked = np.flatnonzero((line.patches[:-1] < 255).any(axis=(0, 2)))
     top, bottom = inked.min(initial=reach), (inked + 1).max(initial=reach)
@@ -83,42 +86,35 @@ def full_size(renderer: Renderer) -> float:
     return max(renderer.font_size, renderer.patch_size * STANDARD_POINTS_PER_ROW)
 
 
-def reference_view(
-    units: Sequence[str], renderer: Renderer, size: float, drawn: RenderedUnits
+def reference_summary(
+    units: Sequence[str], renderer: Renderer, size: float, rendered: RenderedUnits
 ) -> PixelSummary:
-    """The units uncut and at full size, where only those that no fit can part look alike.
-
-    `drawn` is their drawing at `size`, which often serves.
-    """
+    """The units unclipped and at full size, reusing `rendered` if its `size` is that."""
     if size == full_size(renderer):
-        return drawn.uncut
-    return draw_units(units, renderer.replace(font_size=full_size(renderer)), [0]).uncut
+        return rendered.uncut
+    return render_units(units, renderer.replace(font_size=full_size(renderer)), [0]).uncut
 
 
-def identities(units: Sequence[str]) -> Identities:
-    """A number for each unit, shared by its other spellings. Punctuation, which is not judged, gets -1."""
-    numbers: dict[str, int] = {}
-    found = (
-        -1 if is_punctuation(key) else numbers.setdefault(key, len(numbers)) for key in map(identity, units)
-    )
-    return np.fromiter(found, dtype=np.int64, count=len(units))
+def unit_ids(units: Sequence[str]) -> UnitIds:
+    """An id for each unit, shared by equivalent spellings. Punctuation is ignored, and gets -1."""
+    ids: dict[str, int] = {}
+    keys = map(identity, units)
+    return np.array([-1 if is_punctuation(key) else ids.setdefault(key, len(ids)) for key in keys], np.int64)
 
 
-def colliding(
-    looks: NDArray[np.uint64], identities: Identities, reference: NDArray[np.uint64] | None = None
-) -> NDArray[np.bool_]:
-    """Which units look like a different one. Those that are alike in the reference too do not count."""
-    judged = np.flatnonzero(identities >= 0)
-    order = judged[np.argsort(looks[judged])]
-    groups = np.cumsum(np.diff(looks[order], prepend=looks[order[:1]]) != 0)
-    collides = np.zeros(len(looks), dtype=np.bool_)
-    collides[order] = _varies(identities[order], groups)
+def colliding(hashes: Hashes, ids: UnitIds, reference: Hashes | None = None) -> NDArray[np.bool_]:
+    """Which units share their hash with a different unit, unless they share it in `reference` too."""
+    judged = np.flatnonzero(ids >= 0)
+    order = judged[np.argsort(hashes[judged])]
+    groups = np.cumsum(np.diff(hashes[order], prepend=hashes[order[:1]]) != 0)
+    collides = np.zeros(len(hashes), dtype=np.bool_)
+    collides[order] = _varies(ids[order], groups)
     if reference is not None:
         collides[order] &= _varies(reference[order], groups)
     return collides
 
 
-def _varies(values: NDArray[np.int64] | NDArray[np.uint64], groups: NDArray[np.int64]) -> NDArray[np.bool_]:
+def _varies(values: UnitIds | Hashes, groups: NDArray[np.int64]) -> NDArray[np.bool_]:
     """For each of the values, sorted by group, whether its group holds any other value."""
     changes = (values[1:] != values[:-1]) & (groups[1:] == groups[:-1])
     return np.bincount(groups[1:][changes], minlength=len(groups))[groups] > 0
@@ -134,8 +130,8 @@ def _scramble(value: int) -> np.uint64:
 @compiled()
 def _window_sums(
     patches: NDArray[np.uint8], lengths: NDArray[np.int64], windows: NDArray[np.int64]
-) -> NDArray[np.uint64]:
-    """The three fields of a PixelSummary for each range of rows. All are sums over pixels, so rows add up."""
+) -> Hashes:
+    """A `PixelSummary` for each range of rows. Its fields are sums over pixels, so prefix sums give all."""
     size = patches.shape[1]
     sums = np.empty((len(windows), 3, len(lengths)), dtype=np.uint64)
     above = np.empty((size + 1, 3), dtype=np.uint64)
@@ -151,13 +147,12 @@ def _window_sums(
                         position = ((patch * size + column) * size + row + 1) << 8
                         exact += _scramble(position + grey)
                         ink += np.uint64(255 - grey)
-                        if grey < _FAINT:
+                        if grey < _WHITE_FROM:
                             coarse += _scramble(position)
             above[row + 1, 0], above[row + 1, 1], above[row + 1, 2] = exact, coarse, ink
         for window in range(len(windows)):
+            top, bottom = windows[window, 0], windows[window, 1]
             for field in range(3):
-                sums[window, field, unit] = (
-                    above[windows[window, 1], field] - above[windows[window, 0], field]
-                )
+                sums[window, field, unit] = above[bottom, field] - above[top, field]
         first += lengths[unit]
     return sums

@@ -25,15 +25,17 @@ class Occurrence:
 
 
 @dataclass(frozen=True)
-class Found:
-    """How often a trouble occurs, with the commonest or first cases."""
+class Finding:
+    """How often a problem occurs, with its commonest or first examples."""
 
     count: int
     examples: list[Occurrence]
 
 
 @dataclass(frozen=True)
-class Missing:
+class MissingGlyph:
+    """A character that no font has, how often it occurs, and where first."""
+
     char: str
     count: int
     code: str
@@ -44,6 +46,8 @@ class Missing:
 
 @dataclass(frozen=True)
 class ScriptShare:
+    """How many of the corpus's characters are in one script, and where it first occurs."""
+
     script: str
     name: str
     count: int
@@ -54,7 +58,7 @@ class ScriptShare:
 
 @dataclass(frozen=True)
 class Collision:
-    """Different units with the same pixels. It is `curable` if they differ once drawn whole at full size."""
+    """Different units with the same pixels. It is `curable` if they differ unclipped and at full size."""
 
     count: int
     curable: bool
@@ -63,30 +67,30 @@ class Collision:
 
 @dataclass(frozen=True)
 class Legibility:
-    """A corpus in one geometry. Rates are shares of running units, punctuation aside."""
+    """How legible a corpus is at one size and baseline. Rates are over unit occurrences, less punctuation."""
 
     clipped_ink: float
-    collision_rate: float  # drawn like a different unit of the corpus
+    collision_rate: float  # rendered like a different unit of the corpus
     curable_collision_rate: float
-    misread_rate: float  # drawn like a commoner unit, so the best possible reader gets it wrong
+    misread_rate: float  # rendered like a commoner unit, so that even an ideal reader gets it wrong
     collisions: list[Collision]  # the most misread of the curable, then of the others
 
 
 @dataclass(frozen=True)
 class Audit(Legibility):
-    """The fields of Legibility are for the renderer as given, and `after_fit` for the fitted one."""
+    """The result of `pixlm.check`. The `Legibility` fields are for the given renderer, before any fit."""
 
-    sample: str  # the opening of one line, for pictures
+    sample: str  # the start of one line, for the report's pictures
     lines: int
     characters: int
-    units: int  # running units that were drawn, punctuation aside
+    units: int  # occurrences of the units that were rendered, less punctuation
     units_left_out: int
-    missing: list[Missing]
-    broken: Found  # dotted circles
+    missing: list[MissingGlyph]
+    broken: Finding  # dotted circles
     scripts: list[ScriptShare]
     unshaped: list[UnshapedScript]
     misnamed: list[Misnamed]
-    zawgyi: Found  # lines
+    zawgyi: Finding  # lines
     fit: Fit
     after_fit: Legibility | None
     renderer: Renderer
@@ -101,9 +105,9 @@ class Audit(Legibility):
 
 
 def summary(audit: Audit) -> str:
-    """Every figure, with its first examples."""
+    """The audit as a text table, with the first examples of each problem."""
     missing = [f"{each.code} × {each.count:,}, first in {place(each)}" for each in audit.missing]
-    broken = f"{audit.broken.count:,}" + (" (marks with no letter to sit on)" if audit.broken.count else "")
+    broken = f"{audit.broken.count:,}" + (" (marks with no base letter)" if audit.broken.count else "")
     units = f"{audit.units:,} running units (words, syllables or clusters)"
     rows = [
         ("Read", f"{audit.lines:,} lines, {audit.characters:,} characters, {units}"),
@@ -124,8 +128,8 @@ def summary(audit: Audit) -> str:
 
 def _rates(seen: Legibility) -> str:
     return (
-        f"{seen.collision_rate:.2%} of running units are drawn like another "
-        f"({seen.curable_collision_rate:.2%} through geometry, {seen.misread_rate:.2%} like a commoner one)"
+        f"{seen.collision_rate:.2%} of running units look like another "
+        f"({seen.curable_collision_rate:.2%} curable, {seen.misread_rate:.2%} like a commoner one)"
     )
 
 
@@ -139,7 +143,7 @@ def _broken(unit: Occurrence) -> str:
     return f"{visible(unit.text)}{spelled} × {unit.count:,}, first in {place(unit)}"
 
 
-def place(item: Occurrence | Missing) -> str:
+def place(item: Occurrence | MissingGlyph) -> str:
     return f"{item.file}, line {item.line}"
 
 
@@ -148,5 +152,5 @@ def codes(text: str) -> str:
 
 
 def visible(text: str) -> str:
-    """Control and invisible characters are spelled out, so that a terminal never obeys them."""
+    """Spell out control and invisible characters as code points, so that a terminal shows them as text."""
     return "".join(char if char.isprintable() else f"<{codes(char)}>" for char in text)

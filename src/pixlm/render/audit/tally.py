@@ -1,5 +1,6 @@
-"""One pass over a corpus, in bounded memory. All later questions are put to its distinct units."""
+"""Counting a corpus's units in one pass and bounded memory. The audit then renders each distinct one once."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -16,25 +17,26 @@ MAX_UNIT_CHARACTERS = 64
 
 
 class Location(NamedTuple):
+    """A line of a corpus."""
+
     file: str
     line: int
 
 
 class Chunk:
-    """Neighbouring lines of one file, joined so that compiled code sees them at once."""
+    """Consecutive lines of one file, joined so that compiled code can process them in one call."""
 
     def __init__(self, lines: list[Line], continued: int) -> None:
-        self.lines = lines
-        self.continued = continued  # how many of them are later pieces of a very long line
-        self.file = lines[0].file
+        self.lines, self.file = lines, lines[0].file
+        self.continued = continued  # how many of the lines are later pieces of a very long line
         self.text = "\n".join(line.text for line in lines)
         self._ends = np.cumsum([len(line.text) + 1 for line in lines])
 
-    def places(self, offsets: NDArray[np.int64]) -> list[Location]:
-        """The line of each of these offsets into the text."""
+    def locations(self, offsets: NDArray[np.int64]) -> list[Location]:
+        """The line that holds each of these offsets into `text`."""
         rows, inverse = np.unique(np.searchsorted(self._ends, offsets, side="right"), return_inverse=True)
-        places = [Location(self.file, self.lines[row].number) for row in rows.tolist()]
-        return [places[index] for index in inverse.tolist()]
+        locations = [Location(self.file, self.lines[row].number) for row in rows.tolist()]
+        return [locations[index] for index in inverse.tolist()]
 
 
 def chunks(lines: Iterable[Line]) -> Iterator[Chunk]:
@@ -53,10 +55,9 @@ def chunks(lines: Iterable[Line]) -> Iterator[Chunk]:
 
 
 def _pieces(line: Line) -> Iterator[Line]:
-    """A very long line, cut between units where it has any."""
+    """Split a very long line, between units if possible."""
     start = 0
-    while start < len(line.text):
-        piece = line.text[start : start + CHUNK_CHARACTERS]
+    while piece := line.text[start : start + CHUNK_CHARACTERS]:
         starts, _ = unit_spans(code_points(piece))
         if len(piece) == CHUNK_CHARACTERS and len(starts) and starts[-1]:
             piece = piece[: starts[-1]]
@@ -65,32 +66,28 @@ def _pieces(line: Line) -> Iterator[Line]:
 
 
 class UnitTally:
-    """How often each spelling occurs and where first. Past the limit, the rarest make room."""
+    """How often each unit occurs, and where first. When there are too many, the rarest are dropped."""
 
     def __init__(self) -> None:
         self.counts: dict[str, int] = {}
-        self.left_out = 0  # running units, too long or too rare to keep
-        self.places: list[Location] = []  # in the order of `counts`
+        self.locations: dict[str, Location] = {}
+        self.left_out = 0  # occurrences of units that were too long or too rare to keep
 
     def add(self, chunk: Chunk) -> None:
-        spellings, counts, offsets = distinct_units(chunk.text)
-        tally = self.counts
-        for unit, count, place in zip(spellings, counts, chunk.places(offsets), strict=True):
-            if unit in tally:
-                tally[unit] += count
+        units, counts, offsets = distinct_units(chunk.text)
+        for unit, count, location in zip(units, counts, chunk.locations(offsets), strict=True):
+            if unit in self.counts:
+                self.counts[unit] += count
             elif len(unit) > MAX_UNIT_CHARACTERS:
                 self.left_out += count
             else:
-                tally[unit] = count
-                self.places.append(place)
-        if len(tally) > MAX_DISTINCT_UNITS:
+                self.counts[unit], self.locations[unit] = count, location
+        if len(self.counts) > MAX_DISTINCT_UNITS:
             self.keep_commonest(MAX_DISTINCT_UNITS // 2)
 
-    def keep_commonest(self, most: int = MAX_DISTINCT_UNITS) -> None:
-        """Put the units in order of count, and drop all but this many."""
-        units, counts = list(self.counts), np.fromiter(self.counts.values(), dtype=np.int64)
-        order = np.argsort(-counts, kind="stable")
-        self.left_out += int(counts[order[most:]].sum())
-        kept = order[:most].tolist()
-        self.counts = dict(zip(map(units.__getitem__, kept), counts[kept].tolist(), strict=True))
-        self.places = [self.places[index] for index in kept]
+    def keep_commonest(self, limit: int = MAX_DISTINCT_UNITS) -> None:
+        """Sort the units by count, and drop all but the first `limit`."""
+        ranked = Counter(self.counts).most_common()
+        self.left_out += sum(count for _, count in ranked[limit:])
+        self.counts = dict(ranked[:limit])
+        self.locations = {unit: self.locations[unit] for unit in self.counts}

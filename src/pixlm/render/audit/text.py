@@ -1,4 +1,4 @@
-"""The part of the audit that needs no drawing: characters, scripts, file names and Zawgyi."""
+"""The part of the audit that needs no rendering: characters, scripts, file names and Zawgyi."""
 
 import re
 from collections import Counter
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pixlm.render.audit.tally import Chunk, Location
 from pixlm.text.scripts import CODE_POINTS, NEUTRAL_SCRIPTS, SCRIPTS, by_script, code_points
+from pixlm.text.sources import Line
 from pixlm.text.zawgyi import is_zawgyi
 
 MAX_EXAMPLES = 20
@@ -27,26 +28,29 @@ _WRITTEN_IN = {
 
 @dataclass(frozen=True)
 class Misnamed:
+    """A file whose name claims one script, and whose text is mostly in another."""
+
     file: str
     claimed: str
     found: str
 
 
 class TextTally:
+    """Counts of a corpus's lines, characters and Zawgyi lines, and of the scripts in each file."""
+
     def __init__(self) -> None:
         self.characters = np.zeros(CODE_POINTS, dtype=np.int64)
         self.sample = ""
         self.lines = self.zawgyi_lines = 0
-        self.zawgyi_examples: list[tuple[str, Location]] = []
+        self.zawgyi_examples: list[Line] = []
         self._files: dict[str, Counter[str]] = {}  # scripts of the files whose names claim one
-        self._file_numbers: dict[str, int] = {}
-        self._first = np.zeros((CODE_POINTS, 2), dtype=np.int64)  # file and line
+        self.locations: dict[int, Location] = {}  # where each code point first occurs, in that order
 
     def add(self, chunk: Chunk) -> None:
         codes = code_points(chunk.text)
         counts = np.bincount(codes, minlength=ord("\n") + 1)
         counts[ord("\n")] -= len(chunk.lines) - 1
-        self._note_new_characters(chunk, codes, counts)
+        self._locate_new_characters(chunk, codes, counts)
         self.characters[: len(counts)] += counts
         self.lines += len(chunk.lines) - chunk.continued
         self.sample = self.sample or max((line.text[:EXCERPT_CHARACTERS] for line in chunk.lines), key=len)
@@ -56,29 +60,21 @@ class TextTally:
         if "Mymr" in scripts:
             flagged = [line for line in chunk.lines if is_zawgyi(line.text)]
             self.zawgyi_lines += len({line.number for line in flagged})
-            for line in flagged[: MAX_EXAMPLES - len(self.zawgyi_examples)]:
-                self.zawgyi_examples.append(
-                    (line.text[:EXCERPT_CHARACTERS], Location(line.file, line.number))
-                )
+            self.zawgyi_examples += flagged[: MAX_EXAMPLES - len(self.zawgyi_examples)]
 
-    def _note_new_characters(self, chunk: Chunk, codes: NDArray[np.uint32], counts: NDArray[np.intp]) -> None:
+    def _locate_new_characters(
+        self, chunk: Chunk, codes: NDArray[np.uint32], counts: NDArray[np.intp]
+    ) -> None:
         unseen = (counts > 0) & (self.characters[: len(counts)] == 0)
         if unseen.any():
             offsets = np.flatnonzero(unseen.take(codes))
             first = np.full(len(counts), len(codes))
             np.minimum.at(first, codes[offsets], offsets)
-            file = self._file_numbers.setdefault(chunk.file, len(self._file_numbers))
-            self._first[np.flatnonzero(unseen)] = [
-                (file, place.line) for place in chunk.places(first[unseen])
-            ]
-
-    def first_place(self, codes: list[int]) -> Location:
-        """Where any of these characters first stands."""
-        file, line = min(self._first[codes].tolist())
-        return Location(list(self._file_numbers)[file], line)
+            first = np.sort(first[unseen])
+            self.locations.update(zip(codes[first].tolist(), chunk.locations(first), strict=True))
 
     def misnamed_files(self) -> list[Misnamed]:
-        """Files named for one script, as `sat_Beng.txt` is, that mostly hold another."""
+        """Files named for one script, such as `sat_Beng.txt`, that mostly hold another."""
         misnamed = []
         for file, scripts in self._files.items():
             claimed = claimed_script(file)

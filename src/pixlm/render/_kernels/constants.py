@@ -1,0 +1,22 @@
+"""Layout numbers, limits and bit fields that the kernels share."""
+
+LAYOUTS = ("continuous", "bigram", "aligned", "centred")
+BIGRAM, ALIGNED, CENTRED = range(1, 4)
+
+# HarfBuzz's units per pixel: Pango's value, and Pillow's for the centred layout.
+SUBPIXELS, FINE = 1024, 64
+STORED_GLYPHS = 1 << 20
+# In code points. Longer pieces are not cached, and longer clusters are not normalised.
+LONGEST = 64
+
+# A style is a script's number, a font's number and an embedding level, a byte each.
+LEVEL_SHIFT, EDGE_SHIFT = 16, 24
+STYLE_MASK = (1 << EDGE_SHIFT) - 1
+
+# A sprite numbers a glyph among those of all the fonts. The bits above it are flags.
+STARTS_RUN, MISSING, BROKEN = 1 << 28, 1 << 29, 1 << 30
+# A record with this flag is not a glyph: it clips the glyphs after it to `row` patches, starting at `x`.
+FRAME = 1 << 27
+SPRITE_MASK = FRAME - 1
+# Stored as a bitmap's offset to ask the engine to rasterise the glyph and run the kernel again.
+WANTED = -1
