@@ -141,7 +141,7 @@ def test_the_wrong_family_is_refused_with_the_remedy(run, data, toy, cli, tmp_pa
     )
     assert "keeps its hidden_size" in resized.err
     assert "Only a glyph model" in cli("predict", run, write("sega"), "--continue", 3).err
-    assert "fine-tuned on text in Javanese, and this is in Latin" in cli("predict", run, "sega").err
+    assert "training text, which was in Javanese" in cli("predict", run, "sega").err
 
 
 @pytest.fixture(scope="module")

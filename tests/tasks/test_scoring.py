@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from seqeval import metrics as seqeval
 from sklearn import metrics as sklearn
 
-from pixlm.tasks.scoring import paired_test, resampled_macro_f1, score, score_test_set, text_keys
+from pixlm.tasks.scoring import paired_test, resampled_macro_f1, score, score_test_set
 from pixlm.text.labelled import Example
+from pixlm.text.seen import Seen
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 TAGS = st.sampled_from(["O", "O", "B-PER", "I-PER", "B-LOC", "I-LOC", "E-LOC", "S-PER"])
@@ -66,5 +67,10 @@ def test_pairing_finds_a_small_gain_that_separate_intervals_hide():
 
 def test_items_that_are_also_in_train_are_counted_and_left_out():
     test = [Example("cafe\u0301  noir", "a"), Example("new", "a"), Example("newer", "b")]
-    scores = score_test_set(test, ["a", "b", "b"], text_keys([Example("café noir", "a")]), ())
+    scores = score_test_set(
+        test,
+        ["a", "b", "b"],
+        Seen().adding("train", ["café noir"]).has("train", [each.input for each in test]),
+        (),
+    )
     assert (scores["also_in_train"], scores["not_in_train"]["accuracy"]) == (1, 50)

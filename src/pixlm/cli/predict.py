@@ -28,7 +28,6 @@ from pixlm.errors import PixlmError
 log = logging.getLogger(__name__)
 
 _FILE_HELP = "Texts, one to a line or row, or - for standard input."
-_PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif")
 _TEXTS_AT_ONCE = 50_000
 # The header of a .npy file that holds a float32 matrix.
 _VECTORS_MARK = rb"^\x93NUMPY.{,20}'<f4'.{,40}\(\d+, \d+\)"
@@ -93,20 +92,22 @@ def predict(
     """Label, tag, transliterate or continue texts, as the model does. Prints a line for each text."""
     if not texts and not images and file is None:
         raise PixlmError("There is nothing to read. Give a text, --file or --image.")
+    from pixlm.workflows.inputs import as_picture
     from pixlm.workflows.model import load
 
     loaded = load(model, fonts=fonts, layout=layout, device=device)
     if images and loaded.kind != "transliteration":
         raise PixlmError(f"Only DualGPT reads pictures, and {model} is a {loaded.kind} model. Give it text.")
-    inputs: Iterator[Any] = _read(texts, file, column)
+    named: list[Any] = [*(texts or ())]
+    rows = _read(loaded, file, column, pair)
     if loaded.kind == "transliteration":
         # Such a model reads another script, so a word such as line.png can only mean the file.
-        named = [Path(text) if _is_picture_file(text) else text for text in texts or ()]
-        if file and _is_picture_file(str(file)):
-            named, file = [*named, file], None
-        inputs = chain(named, _read(None, file, column), images or ())
-    for text in texts or ():
-        if os.path.isfile(text) and not _is_picture_file(text):  # noqa: PTH113 (Path's own raises on a long text)
+        named = [as_picture(text) for text in named]
+        whole = file and isinstance(as_picture(str(file)), Path)
+        rows = iter([file]) if whole else (as_picture(row, file or ".") for row in rows)
+    inputs: Iterator[Any] = chain(named, rows, images or ())
+    for text in named:
+        if isinstance(text, str) and os.path.isfile(text):  # noqa: PTH113 (Path's own raises on a long text)
             log.warning("%s is read as a text. To read the lines of that file, use --file.", text)
     if pair:
         inputs = (_split_pair(text, number) for number, text in enumerate(inputs, 1))
@@ -150,7 +151,8 @@ def embed(
     from pixlm.workflows.model import load
 
     refuse_occupied_file(out, "embed", _VECTORS_MARK, overwrite, [file])
-    vectors = load(model, fonts=fonts, layout=layout, device=device).embed(_read(None, file, column))
+    loaded = load(model, fonts=fonts, layout=layout, device=device)
+    vectors = loaded.embed(_read(loaded, file, column))
     with atomic(out) as scratch, scratch.open("wb") as stream:
         np.save(stream, vectors)
     if as_json:
@@ -159,16 +161,13 @@ def embed(
         print(f"Wrote {vectors.shape[0]:,} vectors of {vectors.shape[1]} numbers to {out}.")
 
 
-def _read(texts: list[str] | None, file: Path | None, column: str | None) -> Iterator[str]:
-    from pixlm.text.sources import read_lines
+def _read(model: Any, file: Path | None, column: str | None, tabbed: bool = False) -> Iterator[Any]:
+    """With `tabbed`, both texts of a pair stand in one line or cell."""
+    from pixlm.models.history import Trained
+    from pixlm.workflows.inputs import file_inputs
 
-    yield from texts or ()
     if file is not None:
-        yield from (line.text for line in read_lines(file, column, keep_blank=True))
-
-
-def _is_picture_file(name: str) -> bool:
-    return name.lower().endswith(_PICTURE_ENDINGS) and (name.isascii() or os.path.isfile(name))  # noqa: PTH113
+        yield from file_inputs(file, column, Trained() if tabbed else model.network.history.input, model.kind)
 
 
 def _split_pair(text: str, number: int) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import hashlib
 import mmap
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,6 +19,7 @@ from pixlm.text.paths import BLOCKS_FILE, SUMMARY_FILE, TEXT_FILE
 from pixlm.text.scripts import code_points
 
 FORMAT_VERSION = 1
+_LINE_REACH_BYTES = 2000
 
 
 class StoredText:
@@ -53,6 +54,10 @@ class StoredText:
             digest.update(chunk)
         return digest.hexdigest()
 
+    def __iter__(self) -> Iterator[str]:
+        for chunk in chunks(self.bytes):
+            yield from chunk.decode("utf-8", "surrogatepass").removesuffix("\n").split("\n")
+
     def count(self, characters: NDArray[np.bool_]) -> int:
         """How often the code points marked in `characters` occur."""
         return sum(int(characters[code_points(as_block_text(chunk))].sum()) for chunk in chunks(self.bytes))
@@ -82,6 +87,15 @@ class Corpus:
     def __getitem__(self, index: int) -> str:
         start, end, _ = self._kept[index]
         return as_block_text(self.text.bytes[start:end])
+
+    def lines_of(self, indices: NDArray[np.int64]) -> Iterator[str]:
+        """The text of these blocks, in the corpus's order. A line that a block cuts short is given whole."""
+        text, done = self.text.bytes, 0
+        for start, end, _ in self._kept[np.sort(indices)].tolist():
+            before, after = max(0, start - _LINE_REACH_BYTES), end + _LINE_REACH_BYTES
+            start = max(done, text.rfind(b"\n", before, start) + 1 or (start if before else 0))
+            done = max(start, text.find(b"\n", end, after) + 1 or end)
+            yield from filter(None, text[start:done].decode("utf-8", "surrogatepass").split("\n"))
 
     @property
     def summary(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from pixlm.models.history import History
 from pixlm.render.strips import Input
 
 Kind = Literal["pretraining", "classification", "tagging", "transliteration", "language"]
@@ -30,6 +31,7 @@ class TextModel(nn.Module, ABC):
     width: int
     # The preset that the weights began as, which picks the training defaults. Published ones have none.
     preset: str | None = None
+    history = History()
 
     @property
     def device(self) -> torch.device:

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import re
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,22 +20,25 @@ from pixlm.models.checksum import add_checksum, require_intact
 from pixlm.models.config import PRESETS, UnitConfig, is_preset, preset_config
 from pixlm.models.dualgpt import config as dualgpt
 from pixlm.models.glyph import config as glyph
+from pixlm.models.history import read_history
 from pixlm.models.pixel import PixelModel
-from pixlm.models.probes import changed_share
+from pixlm.models.probes import changed_share, probe_hashes, stand_in_probes
 from pixlm.models.rendered import Drawing
 from pixlm.models.storage import CONFIG_FILE, parse_config, read_labels, read_weights, require_match
+from pixlm.render import saved
+from pixlm.render.glyphs import Glyphs
 from pixlm.render.renderer import Renderer
 from pixlm.render.saved import CONFIG_NAME as RENDERER_FILE
 from pixlm.runs import ADAPTED_FOLDER, TASK_FOLDER
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _VERSION_KEY = "pixlm_format_version"
 # The default model has no position table, so this only bounds memory. It is about 6,000 words.
 _UNIT_MAX_PATCHES = 1 << 14
 _MOST_CHANGED_PROBES = 0.05
-_TASK_FILE = "task.json"
+_COMMON_GLYPHS = 100
 _FINETUNED_FIRST = (TASK_FOLDER, ADAPTED_FOLDER)
 Fonts = Sequence[PathLike] | None
 
@@ -48,7 +52,7 @@ def open_model(
 ) -> TextModel:
     """A model to train: a preset with its `settings` and weights drawn by `seed`, or a checkpoint."""
     if not is_preset(name):
-        model = load_checkpoint(name, fonts, layout, within_run=_FINETUNED_FIRST[::-1])
+        model = load_checkpoint(name, fonts, layout, _FINETUNED_FIRST[::-1], allow_redrawing=True)
         # For what is added to it, such as the rows of a larger tokenizer.
         torch.manual_seed(seed)
         if model.kind == "transliteration":
@@ -82,8 +86,12 @@ def load_checkpoint(
     fonts: Fonts = None,
     layout: str | None = None,
     within_run: tuple[str, ...] = _FINETUNED_FIRST,
+    allow_redrawing: bool = False,
 ) -> TextModel:
-    """A checkpoint's folder, a run's folder (the first of `within_run` that it has), or a hub id."""
+    """A checkpoint's folder, a run's folder (the first of `within_run` that it has), or a hub id.
+
+    Fonts or a layout that draw its text otherwise are refused, unless `allow_redrawing` is set.
+    """
     folder = _locate(name, within_run)
     settings = read_json(folder / CONFIG_FILE)
     if not isinstance(settings, dict) or "model_type" not in settings:
@@ -91,6 +99,54 @@ def load_checkpoint(
     if settings.get(_VERSION_KEY, FORMAT_VERSION) > FORMAT_VERSION:
         raise PixlmError(f"{name} was saved by a newer pixlm. Upgrade pixlm to open it.")
     require_intact(folder)
+    history = read_history(folder, settings)
+    model = _load_network(name, folder, settings, fonts, layout)
+    model.history = history
+    given = bool(fonts or layout)
+    if (change := _redrawn(model, folder, settings, fonts, layout)) and not (given and allow_redrawing):
+        raise PixlmError(
+            f"{name} {change}, so its answers would be nonsense. Leave out --font and --layout, or train it "
+            "with them, by `pixlm adapt` or `pixlm finetune`."
+            if given
+            else f"{name} {change}, because of another version of uharfbuzz or freetype-py. Install those "
+            f"that its {RENDERER_FILE} names."
+        )
+    if change:
+        log.warning("%s %s. What it has learned may not carry over.", name, change)
+    return model
+
+
+def _redrawn(model: Any, folder: Path, settings: dict[str, Any], fonts: Fonts, layout: str | None) -> str:
+    """How the model's text is drawn otherwise than in training. Empty if it is not, or nothing shows it."""
+    if not (folder / RENDERER_FILE).exists():
+        return ""
+    if layout and (own_layout := saved.recorded_layout(folder)) not in (None, layout):
+        return f"was trained in the layout {own_layout}, not {layout}"
+    probes, then = model.history.probes, settings.get("probe_hashes")
+    if isinstance(model, Drawing) and then:
+        now = probe_hashes(model.renderer, probes)
+    elif not fonts or not saved.carries_fonts(folder):
+        return ""
+    elif isinstance(model, Drawing):
+        own = Renderer.load(folder, layout=model.renderer.layout)
+        probes = stand_in_probes(own, model.history.input.scripts)
+        now, then = probe_hashes(model.renderer, probes), probe_hashes(own, probes)
+    elif model.config.input == "glyphs":
+        # With its own fonts, a glyph model reads stored vectors, which no other FreeType changes.
+        stored = Glyphs(tuple(saved.read(folder, True)["fonts"]), model.config.resolution, model.config.crop)
+        common = "".join(model.classes.characters.split())[:_COMMON_GLYPHS]
+        now, then = ([zlib.crc32(image) for image in each(common)] for each in (model.glyphs, stored))
+    else:
+        return ""
+    changed = changed_share(now, then)
+    if changed <= _MOST_CHANGED_PROBES:
+        return ""
+    return f"sees {changed:.0%} of its text drawn otherwise than in training"
+
+
+def _load_network(
+    name: PathLike, folder: Path, settings: dict[str, Any], fonts: Fonts, layout: str | None
+) -> TextModel:
     if settings["model_type"] == unit.MODEL_TYPE:
         return _load_units(folder, settings, fonts or None, layout)
     if settings["model_type"] == glyph.MODEL_TYPE:
@@ -138,15 +194,6 @@ def _load_units(folder: Path, settings: dict[str, Any], fonts: Fonts, layout: st
     model = unit.UnitModel(config, renderer, kind, [] if kind == "pretraining" else read_labels(settings))
     require_match(stored, model.state_dict(), folder)
     model.load_state_dict(stored)
-    if changed := changed_share(renderer, config.probes, settings.get("probe_hashes", ())):
-        cause = "--font or --layout" if fonts or layout else "another version of uharfbuzz or freetype-py"
-        message = (
-            f"{changed:.0%} of the text of {folder} draws otherwise than in training, because of {cause}. "
-            f"This model knows text by its exact pixels. Its {RENDERER_FILE} names what drew them."
-        )
-        if changed > _MOST_CHANGED_PROBES and not (fonts or layout):
-            raise PixlmError(message)
-        log.warning(message)
     return model
 
 
@@ -171,21 +218,16 @@ def _require_patch_size(folder: Path, size: int, renderer: Renderer) -> None:
         )
 
 
-def save_checkpoint(model: TextModel, folder: PathLike, task: dict[str, Any] | None = None) -> None:
-    """`task` records what the model was fine-tuned on."""
+def save_checkpoint(model: TextModel, folder: PathLike) -> None:
     with atomic(folder) as scratch:
         scratch.mkdir()
         model.write_files(scratch)
         add_checksum(scratch)
-        write_json(scratch / CONFIG_FILE, {**read_json(scratch / CONFIG_FILE), _VERSION_KEY: FORMAT_VERSION})
-        if task:
-            write_json(scratch / _TASK_FILE, task)
+        settings = read_json(scratch / CONFIG_FILE) | model.history.write(scratch)
+        if isinstance(model, Drawing):
+            settings["probe_hashes"] = probe_hashes(model.renderer, model.history.probes)
+        write_json(scratch / CONFIG_FILE, {**settings, _VERSION_KEY: FORMAT_VERSION})
         write_text(scratch / "README.md", _model_card(model))
-
-
-def task_record(name: PathLike) -> dict[str, Any]:
-    path = _locate(name, _FINETUNED_FIRST) / _TASK_FILE
-    return read_json(path) if path.exists() else {}
 
 
 def model_identity(model: TextModel) -> dict[str, Any]:

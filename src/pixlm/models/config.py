@@ -66,8 +66,6 @@ class UnitConfig(BaseModel):
     unit_dropout: Probability = 0.1
     # How many buckets a classifier's linear path has filled.
     linear_buckets: int = 0
-    # Common clusters of the training text. Their hashes are saved, to show later that they still draw alike.
-    probes: tuple[str, ...] = ()
     preset: str | None = "units"
 
 

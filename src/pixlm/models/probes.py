@@ -1,10 +1,13 @@
-"""A few clusters whose pixels a checkpoint remembers, to notice when the same fonts draw otherwise."""
+"""A few clusters whose pixels a checkpoint remembers, to notice when its text is drawn otherwise."""
 
 import zlib
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from pixlm.render.renderer import Renderer
+from pixlm.text.scripts import SCRIPTS, script_table
 from pixlm.text.units import clusters
 
 _PROBES = 100
@@ -17,10 +20,16 @@ def choose_probes(texts: list[str]) -> set[str]:
     return {cluster for cluster, _ in common if cluster.isprintable() and cluster.strip()}
 
 
+def stand_in_probes(renderer: Renderer, scripts: Sequence[str]) -> list[str]:
+    """For a checkpoint that stored none: letters that its fonts have, in its scripts if it names any."""
+    wanted = np.isin(SCRIPTS, scripts) if scripts else np.ones(len(SCRIPTS), bool)
+    letters = list(filter(str.isalpha, map(chr, np.flatnonzero(renderer.drawable & wanted[script_table()]))))
+    return letters[:: 1 + len(letters) // _PROBES]
+
+
 def probe_hashes(renderer: Renderer, probes: Sequence[str]) -> list[int]:
     return [zlib.crc32(strip.patches.tobytes()) for strip in renderer.batch(probes)]
 
 
-def changed_share(renderer: Renderer, probes: Sequence[str], saved: Sequence[int]) -> float:
-    pairs = zip(probe_hashes(renderer, probes), saved, strict=False)
-    return sum(now != then for now, then in pairs) / max(1, len(probes))
+def changed_share(now: Sequence[int], then: Sequence[int]) -> float:
+    return sum(first != second for first, second in zip(now, then, strict=False)) / max(1, len(then))

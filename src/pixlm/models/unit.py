@@ -16,7 +16,6 @@ from pixlm.models.devices import send
 from pixlm.models.dropout import dropout
 from pixlm.models.fingerprints import Units, read_units
 from pixlm.models.linear_path import LinearPath, count_features
-from pixlm.models.probes import probe_hashes
 from pixlm.models.rendered import RenderedModel
 from pixlm.models.storage import write_config_and_weights
 from pixlm.render.renderer import Renderer
@@ -174,7 +173,6 @@ class UnitModel(RenderedModel):
             "architectures": [ARCHITECTURES[self.kind]],
             "model_type": MODEL_TYPE,
             **self.config.model_dump(),
-            "probe_hashes": probe_hashes(self.renderer, self.config.probes),
         }
         write_config_and_weights(folder, settings, self.labels, self.state_dict())
         self.renderer.save(folder)

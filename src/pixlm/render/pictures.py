@@ -47,13 +47,14 @@ def png(pixels: Grey) -> bytes:
     return file.getvalue()
 
 
-def ink_of(picture: "PathLike | Image | NDArray[Any]") -> Grey:
+def ink_of(picture: "PathLike | Image | NDArray[Any]", grey: Grey | None = None) -> Grey:
     """A picture of one line, dark on white and cropped to its ink.
 
     A strip that pixlm rendered loses its black patch and keeps every grey level. Arrays are grey, RGB or
-    RGBA, and floating-point ones run from 0 to 1. A blank picture is refused.
+    RGBA, and floating-point ones run from 0 to 1. A blank picture is refused. `grey` is
+    `read_grey(picture)`, if the caller has that already.
     """
-    grey = _read(picture)
+    grey = read_grey(picture) if grey is None else grey
     if _is_strip(grey):
         ink = grey[:, : -len(grey)]
         marked = ink < 255
@@ -73,7 +74,7 @@ def ink_box(marked: NDArray[np.bool_]) -> tuple[slice, slice]:
 
 def strip_patches(picture: "PathLike | Image | NDArray[Any]", patch_size: int = 16) -> Grey | None:
     """The patches of a strip that pixlm rendered at this patch size, unchanged. None for other pictures."""
-    grey = _read(picture)
+    grey = read_grey(picture)
     if len(grey) != patch_size or not _is_strip(grey):
         return None
     return grey.reshape(patch_size, -1, patch_size).transpose(1, 0, 2).copy()
@@ -102,7 +103,7 @@ def _name(picture: Any) -> str:
     return str(picture) if isinstance(picture, str | os.PathLike) else "The picture"
 
 
-def _read(picture: Any) -> Grey:
+def read_grey(picture: Any) -> Grey:
     from PIL import Image
 
     try:

@@ -63,6 +63,13 @@ def recorded_layout(folder: PathLike) -> str | None:
     return _read_config(folder).get("layout")
 
 
+def carries_fonts(folder: PathLike) -> bool:
+    """Whether the fonts that a saved renderer names are in its folder."""
+    config = _read_config(folder)
+    names = [entry.get("file") for entry in config.get("fonts") or [{"file": config.get("font_file")}]]
+    return all(name and Path(folder, name).exists() for name in names)
+
+
 def read(folder: PathLike, with_fonts: bool) -> dict[str, Any]:
     """The arguments that rebuild a saved renderer. A published one has no `baseline` among them."""
     config, path = _read_config(folder), Path(folder, CONFIG_NAME)

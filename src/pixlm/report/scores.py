@@ -38,11 +38,11 @@ def score_notes(scores: dict[str, Any]) -> list[str]:
     if rest := scores.get("not_in_train"):
         name = next(name for name in METRIC_TITLES if name in rest)
         notes.append(
-            f"{scores['also_in_train']:,} of {scores['items']:,} test items also occur in train. Without "
-            f"them, {METRIC_TITLES[name]} is {_with_interval(rest, name)}."
+            f"{scores['also_in_train']:,} of {scores['items']:,} test items are in the training text. "
+            f"Without them, {METRIC_TITLES[name]} is {_with_interval(rest, name)}."
         )
     elif scores.get("also_in_train"):
-        notes.append("Every test item also occurs in train.")
+        notes.append("Every test item is in the training text.")
     if decoded := scores.get("against_decoded_ids"):
         notes.append(
             f"Against the reference as the tokenizer decodes it, which hides what the tokenizer loses, "

@@ -225,6 +225,8 @@ class _ConditionPlan:
             "model": model.arguments["model"],
             "fonts": fonts or model.arguments.get("fonts"),
             "layout": model.arguments.get("layout"),
+            # A recipe that gives a task fonts of its own asks how the model fares with them.
+            "allow_redrawing": bool(fonts),
             **task.model_dump(include={*_COLUMNS, "ignore_labels"}),
             "task": self.inputs.task_path(name),
             "seed": self.recipe.data_seed,

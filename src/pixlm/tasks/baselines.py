@@ -8,9 +8,11 @@ from itertools import pairwise
 from typing import Any
 
 from pixlm.models.linear_path import MOST_LINEAR_WEIGHTS
-from pixlm.tasks.scoring import as_list, score_test_set, text_keys, text_of
+from pixlm.tasks.held_out import trained_on, with_task
+from pixlm.tasks.scoring import as_list, score_test_set, text_of
 from pixlm.text.labelled import Example, TaskData
 from pixlm.text.scripts import TSHEGS
+from pixlm.text.seen import Seen
 from pixlm.text.units import units
 
 _MOST_CHARACTERS_FOR_NGRAMS = 2_000_000
@@ -37,11 +39,8 @@ def score_baselines(task: TaskData, ignored_labels: Sequence[str]) -> dict[str, 
             "majority class": [[majority] * len(example.input) for example in task.test],
             "word's commonest tag": _commonest_tags(task.train, task.test, majority),
         }
-    trained_on = text_keys(task.train)
-    return {
-        name: score_test_set(task.test, each, trained_on, ignored_labels)
-        for name, each in predictions.items()
-    }
+    seen = trained_on(with_task(Seen(), task), task.test, task.kind)
+    return {name: score_test_set(task.test, each, seen, ignored_labels) for name, each in predictions.items()}
 
 
 def _units_and_pairs(example: Example) -> list[str]:

@@ -17,11 +17,14 @@ from pixlm.models.glyph.model import GlyphModel
 from pixlm.render.glyphs import LINE_BREAK
 from pixlm.tasks.next_character_scores import Outcomes
 from pixlm.text.scripts import code_points
+from pixlm.text.seen import pieces_of, without
 
 log = logging.getLogger(__name__)
 
 MOST_CONTINUED = 10_000
 _LIKELIEST = 10
+# A long line is looked up in the training text in parts of this many characters.
+_PIECE = 200
 _BATCH_POSITIONS = {"cpu": 1024}
 _ACCELERATOR_BATCH_POSITIONS = 16_384
 
@@ -100,19 +103,22 @@ def log_probabilities(
 def score_text(model: GlyphModel, lines: Sequence[str]) -> dict[str, Any]:
     """Every character of the lines and the break after each, read in sequences as in training.
 
-    Of a corpus that the model trained on, only the test part is scored.
+    What the model trained on is left out, and its characters are counted.
     """
     if not any(lines):
         raise PixlmError("There is no text to score. Name a file that holds some.")
-    codes = code_points(LINE_BREAK + LINE_BREAK.join(lines) + LINE_BREAK)
-    skipped = model.corpora.get(StoredText.spool(lines).digest, 0)
-    if skipped >= len(codes) - 1:
+    text = LINE_BREAK.join(lines) + LINE_BREAK
+    if model.corpora and (before_test := model.corpora.get(StoredText.spool(lines).digest)):
+        lines = text[before_test:].split(LINE_BREAK)[:-1]
+    known = model.history.seen.pretrained_on([piece for line in lines for piece in pieces_of(line, _PIECE)])
+    new = "".join(line + LINE_BREAK for line in without(lines, known, _PIECE) if line)
+    if not new:
         raise PixlmError(
             "The model trained on all of this text. Score another, or hold some out in training."
         )
-    if skipped:
-        log.info("The model trained on this text, so only its test part, at the end, is scored.")
-    codes = codes[skipped:]
+    if skipped := len(text) - len(new):
+        log.info("The model trained on %s characters of this text, so the rest is scored.", f"{skipped:,}")
+    codes = code_points(LINE_BREAK + new)
     length, count = model.max_length, len(codes) - 1
     padded = np.pad(codes, (0, -count % length), "edge")
     rows = np.lib.stride_tricks.sliding_window_view(padded, length + 1)[::length]

@@ -10,9 +10,10 @@ from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
-from pixlm.tasks.scoring import text_keys, text_of
+from pixlm.models.history import TaskRecord
+from pixlm.tasks.held_out import holding_out_unseen
 from pixlm.text.labelled import Example, TaskData, read_task
-from pixlm.text.scripts import script_counts
+from pixlm.text.seen import Seen
 
 _SPLITS = ("train", "dev", "test")
 Tasks = PathLike | Sequence[PathLike]
@@ -31,10 +32,17 @@ class TaskReading:
     label_column: str | None = None
     ignore_labels: list[str] = field(default_factory=list)
 
-    def read(self, task: Tasks, need_training: bool = True, kind: Any = None) -> TaskData:
-        """Several tasks are each split by themselves, and then joined."""
+    def read(
+        self, task: Tasks, need_training: bool = True, kind: Any = None, seen: Seen | None = None
+    ) -> TaskData:
+        """Several tasks are each split by themselves, and then joined. What is `seen` is not held out."""
         columns = self.text_column, self.label_column
         parts = [read_task(path, self.split_seed, *columns, need_training, kind) for path in task_paths(task)]
+        if seen:
+            parts = [
+                holding_out_unseen(seen, part, path, self.split_seed)
+                for part, path in zip(parts, task_paths(task), strict=True)
+            ]
         if len({part.kind for part in parts}) != 1:
             raise PixlmError("Tasks that are trained jointly must be one or more, and of one kind.")
         train, dev, test = ([each for part in parts for each in getattr(part, split)] for split in _SPLITS)
@@ -42,16 +50,9 @@ class TaskReading:
         carved = tuple(split for split in _SPLITS if any(split in part.carved for part in parts))
         return TaskData(parts[0].kind, train, dev, test, skipped, carved)
 
-    def record(self, data: TaskData) -> dict[str, Any]:
-        """With hashes of the texts that the model learned from or was chosen by, and none of the texts."""
-        keys = {split: " ".join(sorted(text_keys(getattr(data, split)))) for split in ("train", "dev")}
-        scripts = sorted(script_counts("".join(map(text_of, data.train))))
-        return {
-            "reading": asdict(self),
-            "scripts": scripts,
-            "test_sha256": examples_digest(data.test),
-            **keys,
-        }
+    def record(self, data: TaskData) -> TaskRecord:
+        rows = len(data.train) + len(data.dev)
+        return TaskRecord(reading=asdict(self), test_sha256=examples_digest(data.test), rows=rows)
 
 
 def examples_digest(*splits: list[Example]) -> str:

@@ -3,7 +3,6 @@
 Counts are gathered for each item and summed afterwards, so a resample is one sparse product.
 """
 
-import hashlib
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from pixlm.tasks.held_out import split_by_seen
 from pixlm.text.labelled import Example
-from pixlm.text.normalization import normalize
+from pixlm.text.overlap import spaced_key
+from pixlm.text.seen import Flags
 
 Target = str | list[str]
 Counts = NDArray[np.float64]
@@ -150,18 +151,14 @@ def score(
 def score_test_set(
     test: Sequence[Example],
     predicted: Sequence[Target],
-    trained_on: set[str],
+    trained_on: Flags | None,
     ignored_labels: Sequence[str],
 ) -> dict[str, Any]:
-    """`score`, with the number of test items that also occur in train, and the score without them."""
+    """`score`, with the number of test items that the model was `trained_on`, and the score without them."""
     gold = [example.target for example in test]
-    scores = score(gold, predicted, ignored_labels)
-    unseen = [number for number, example in enumerate(test) if text_key(example) not in trained_on]
-    scores["also_in_train"] = len(test) - len(unseen) if trained_on else None
-    if 0 < len(unseen) < len(test):
-        rest = score([gold[i] for i in unseen], [predicted[i] for i in unseen], ignored_labels)
-        scores["not_in_train"] = {name: value for name, value in rest.items() if not name.startswith("by_")}
-    return scores
+    return score(gold, predicted, ignored_labels) | split_by_seen(
+        trained_on, lambda rest: score([gold[i] for i in rest], [predicted[i] for i in rest], ignored_labels)
+    )
 
 
 def resampled_macro_f1(
@@ -190,9 +187,7 @@ def interval(scores: Counts) -> list[float]:
 
 
 def text_key(example: Example) -> str:
-    """A short hash that is the same for texts that differ only in spacing or canonical form."""
-    text = " ".join(normalize("NFC", text_of(example)).split())
-    return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=6).hexdigest()
+    return spaced_key(text_of(example))
 
 
 def text_keys(examples: Iterable[Example]) -> set[str]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pixlm.models.dualgpt.generation import Written, generate
 from pixlm.models.dualgpt.model import DualGPT, Patches
 from pixlm.render.lines import line_spans
-from pixlm.render.pictures import ink_of, side_by_side, strip_patches
+from pixlm.render.pictures import ink_of, read_grey, side_by_side, strip_patches
 from pixlm.tasks.photographs import scaled
 
 _TEXTS_AT_ONCE = 4096
@@ -85,10 +85,11 @@ def _read_texts(model: DualGPT, texts: dict[int, str], readings: Readings) -> No
 def _read_picture(model: DualGPT, picture: Any) -> list[Written]:
     """A line's ink does not show how tall its letters are, so likely sizes are read and the surest wins."""
     renderer = model.renderer
-    ink = ink_of(picture)
+    grey = read_grey(picture)
+    ink = ink_of(picture, grey)
     boxes = model.config.ink_boxes or ((0, renderer.patch_size),)
     strips = [scaled(renderer, ink, top, height) for top, height in boxes]
-    if (own := strip_patches(picture, renderer.patch_size)) is not None:
+    if (own := strip_patches(grey, renderer.patch_size)) is not None:
         strips.append(own)
     trials = [_cut_at_gaps(model, strip) for strip in strips]
     written = iter(generate(model, [piece for trial in trials for piece in trial]))

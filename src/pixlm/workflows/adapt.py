@@ -24,7 +24,8 @@ from pixlm.workflows.materials.base import Material, Request
 from pixlm.workflows.materials.blocks import Blocks
 from pixlm.workflows.run import open_run
 
-_MOST_SEPARATE_PATHS = 8
+# Each holds a file open, and macOS allows a process 256.
+_MOST_CORPORA = 200
 
 
 def adapt(
@@ -106,6 +107,10 @@ def adapt(
 
         def pretrain() -> dict[str, Any]:
             summary = run.train("pretraining", material.objective(model), settings, "Pre-training")
+            if not settings.is_empty():
+                model.history = model.history.after(
+                    material.added_to(model.history.seen), material.sample, column
+                )
             run.save(model, ADAPTED_FOLDER)
             return summary
 
@@ -154,17 +159,16 @@ def _name_sources(
     corpus = as_paths_if_files(corpus)
     if isinstance(corpus, Mapping):
         sources = dict(corpus)
-    elif (
-        isinstance(corpus, list | tuple)
-        and corpus
-        and all(isinstance(item, Path) for item in corpus)
-        # Many paths are the shards of one corpus, as a shell's glob gives them.
-        and (blocks or len(corpus) <= _MOST_SEPARATE_PATHS)
-    ):
+    elif isinstance(corpus, list | tuple) and corpus and all(isinstance(item, Path) for item in corpus):
         names = [Path(path).name or str(path) for path in corpus]
         sources = dict(zip(names if len(set(names)) == len(names) else map(str, corpus), corpus, strict=True))
     else:
         sources = {"corpus": corpus}
+    if len(sources) > _MOST_CORPORA:
+        raise PixlmError(
+            f"Each path is a corpus of its own, and {len(sources):,} are over the limit of {_MOST_CORPORA}. "
+            "To read many files as one corpus, name their folder, or put the pattern in quotes."
+        )
     if blocks and len(blocks) != len(sources):
         raise PixlmError(
             f"There are {len(sources)} corpora and {len(blocks)} budgets. Give --blocks once for each."

@@ -5,6 +5,7 @@ from typing import Any
 
 from pixlm.files import PathLike
 from pixlm.models.glyph.model import GlyphModel
+from pixlm.tasks.held_out import split_by_seen
 from pixlm.tasks.multiple_choice import accuracy, by_subject, choose, pick
 from pixlm.text.questions import read_questions
 
@@ -24,6 +25,11 @@ def score_choices(network: GlyphModel, task: PathLike) -> dict[str, Any]:
     bounds = scores.pop("interval")
     # A mean over characters tends to rise with length, and so does an option's chance of being the answer.
     longest = pick(questions, [[len(option) for option in each.options.values()] for each in questions])
+    seen = network.history.seen
+    scores |= split_by_seen(
+        seen.pretrained_on([each.context for each in questions]) if seen else None,
+        lambda rest: accuracy([questions[n] for n in rest], [choices.predicted[n] for n in rest]),
+    )
     return {
         "metric": "accuracy",
         **scores,

@@ -2,22 +2,27 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import compress
+from pathlib import Path
 from typing import Any
 
-from pixlm.errors import PixlmError
+from pydantic import TypeAdapter, ValidationError
+
+from pixlm.errors import PixlmError, explain
 from pixlm.files import PathLike, write_json
 from pixlm.models.base import Encoder, TextModel
-from pixlm.models.checkpoint import Fonts, task_record
+from pixlm.models.checkpoint import Fonts
+from pixlm.models.history import History
 from pixlm.outputs import claim_folder, refuse_occupied
 from pixlm.runs import RESULTS_FILE, results_header, write_predictions
+from pixlm.tasks.held_out import trained_on, used_for, with_task
 from pixlm.tasks.reading import TaskReading, examples_digest
-from pixlm.tasks.scoring import text_key, text_keys
 from pixlm.tasks.supervised import label_set, require_labels
 from pixlm.text.labelled import Example, TaskData
 from pixlm.text.paths import some
-from pixlm.text.sources import read_lines
+from pixlm.text.seen import Seen
 from pixlm.workflows.finetune import finetuning_of
+from pixlm.workflows.inputs import as_picture, file_inputs
 from pixlm.workflows.model import load
 
 log = logging.getLogger(__name__)
@@ -36,16 +41,18 @@ def evaluate(
     seed: int | None = None,
     device: str | None = None,
     overwrite: bool = False,
+    allow_redrawing: bool = False,
 ) -> dict[str, Any]:
     """Score a model on a task's test set, with 95% intervals. `ignore_labels` are left out of macro-F1.
 
     A lone file is scored whole, unless the model was fine-tuned on it: then the rows that it never saw are.
     Columns, ignored labels and the seed of a split default to those of the fine-tuning. A glyph model is
     scored on multiple-choice questions or on running text. `out` is a folder for the scores and predictions.
+    `allow_redrawing` is as in `load`.
     """
     if out is not None:
         refuse_occupied(out, "evaluate", overwrite, [model, task, fonts])
-    network = load(model, fonts=fonts, layout=layout, device=device).network
+    network = load(model, fonts=fonts, layout=layout, device=device, allow_redrawing=allow_redrawing).network
     if network.kind == "language":
         scores = _score_language(network, task, text_column)
     else:
@@ -72,12 +79,16 @@ def _score_language(network: Any, task: PathLike, column: str | None) -> dict[st
 
     if holds_questions(task):
         return score_choices(network, task)
-    return {"metric": "accuracy", **score_text(network, [line.text for line in read_lines(task, column)])}
+    texts = file_inputs(Path(task), column, network.history.input, network.kind, keep_blank=False)
+    return {"metric": "accuracy", **score_text(network, list(texts))}
 
 
 def _score_task(network: TextModel, model: PathLike, task: PathLike, given: dict[str, Any]) -> dict[str, Any]:
-    record = task_record(model)
-    reading = TaskReading(**record.get("reading", {}) | given)
+    record = network.history.task
+    try:
+        reading = TypeAdapter(TaskReading).validate_python((record.reading if record else {}) | given)
+    except ValidationError as error:
+        raise PixlmError(f"The task.json of {model} is damaged ({explain(error)}). Restore it.") from None
     data = reading.read(
         task, False, network.kind if network.kind in ("classification", "transliteration") else None
     )
@@ -92,36 +103,34 @@ def _score_task(network: TextModel, model: PathLike, task: PathLike, given: dict
                 f"{task} shares no label with {model}, whose labels are {some(network.labels)}. "
                 "Name the task that it was fine-tuned on."
             )
-    trained_on = set(record["train"].split()) if record else text_keys(data.train)
-    if not data.train or "test" in data.carved:
-        data = _without_seen_rows(data, task, record) if record else data
-        if network.kind == "transliteration":
-            from pixlm.workflows.finetunings.transliterating import unseen_by
+    # Of a model that keeps no record, the likeliest training text is the task's own.
+    seen = network.history.seen or (with_task(Seen(), data) if data.train else Seen())
+    test = data.test
+    if (not data.train or "test" in data.carved) and network.history.seen:
+        test = _without_seen_rows(network.history, data, task)
+    flags = trained_on(seen, test, data.kind)
+    if network.kind == "transliteration":
+        test = [example._replace(input=as_picture(example.input, task)) for example in test]
+    scores, predicted = finetuning_of(network).score(network, test, flags, reading.ignore_labels)
+    return {**scores, "gold": [example.target for example in test], "predicted": predicted}
 
-            data = _only(data, unseen_by(network, data.test), task)  # type: ignore[arg-type]
-    scores, predicted = finetuning_of(network).score(network, data.test, trained_on, reading.ignore_labels)
-    gold = [example.target for example in data.test]
-    return {**scores, "gold": gold, "predicted": predicted}
 
-
-def _without_seen_rows(data: TaskData, task: PathLike, record: dict[str, Any]) -> TaskData:
+def _without_seen_rows(history: History, data: TaskData, task: PathLike) -> list[Example]:
     """A file with no test split of its own may be the training file, since sorted or added to."""
-    examples = [*data.train, *data.dev, *data.test]
-    seen, keys = {*record["train"].split(), *record["dev"].split()}, text_keys(examples)
-    # One of several joint tasks may be a small part of what the model saw.
-    whole = min(len(seen), len(keys)) if record.get("joint") else len(seen)
-    if examples_digest(data.test) == record["test_sha256"] or len(seen & keys) <= whole / 2:
-        return data
-    return _only(
-        replace(data, test=examples), [each for each in examples if text_key(each) not in seen], task
-    )
-
-
-def _only(data: TaskData, unseen: list[Example], task: PathLike) -> TaskData:
-    if len(unseen) == len(data.test):
-        return data
+    if history.task and examples_digest(data.test) == history.task.test_sha256:
+        return data.test
+    rows = [*data.test, *data.train, *data.dev]
+    used = used_for("train", history.seen, rows, data.kind) | used_for("dev", history.seen, rows, data.kind)
+    if 2 * used.sum() <= min(len(rows), history.task.rows if history.task else len(rows)):
+        # It is another file. What a user gave as a test set is scored whole, and what we drew is not.
+        if "test" not in data.carved:
+            return data.test
+        rows = data.test
+    unseen = list(compress(rows, ~used))
     if not unseen:
         log.warning("The model was trained on %s, so this score says nothing about new text.", task)
-        return data
-    log.info("The model was trained on %s, so the %d rows that it never saw are scored.", task, len(unseen))
-    return replace(data, test=unseen)
+    elif len(unseen) < len(rows):
+        log.info(
+            "The model was trained on %s, so the %d rows that it never saw are scored.", task, len(unseen)
+        )
+    return unseen or data.test

@@ -41,7 +41,8 @@ def plan_finetuning(
             "A glyph model predicts characters, and is not fine-tuned. Train it with `pixlm adapt` and no "
             "--task, then score it with `pixlm evaluate`."
         )
-    data = data or reading.read(task, kind="transliteration" if model.kind == "transliteration" else None)
+    kind = "transliteration" if model.kind == "transliteration" else None
+    data = data or reading.read(task, kind=kind, seen=model.history.seen)
     if data.kind == "transliteration" and model.kind != data.kind:
         raise PixlmError(
             "The task holds text in two scripts, and this model gives labels. Name a DualGPT, such as the "

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
 from pixlm.models.base import TextModel
-from pixlm.models.probes import choose_probes
 from pixlm.models.rendered import Drawing
 from pixlm.models.unit import UnitModel
 from pixlm.render.fit import fit
@@ -46,9 +45,6 @@ def sample_of(examples: list[Example]) -> list[str]:
 
 def choose_geometry(model: Drawing, texts: list[str], fresh: bool, asked: Geometry) -> dict[str, Any] | None:
     """Give the model the user's size and baseline, or else legible ones. Returns the fit, if any."""
-    if isinstance(model, UnitModel):
-        probes = tuple(sorted({*model.config.probes, *choose_probes(texts)}))
-        model.config = model.config.model_copy(update={"probes": probes})
     if asked.given:
         model.renderer = model.renderer.replace(**asked.given)
     # A fitted baseline would undo the centring, which is that layout's own way to keep the ink.

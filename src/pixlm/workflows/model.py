@@ -1,7 +1,7 @@
 """A trained model, ready to use: `pixlm.load`."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,27 +12,23 @@ from PIL.Image import Image
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.models.base import Encoder, Input, TextModel
-from pixlm.models.checkpoint import Fonts, load_checkpoint, task_record
+from pixlm.models.checkpoint import Fonts, load_checkpoint
 from pixlm.models.devices import Precision, autocast, pick_device
 from pixlm.models.rendered import Drawing
 from pixlm.render.renderer import Renderer
 from pixlm.tasks.inference import embeddings, logits
 from pixlm.tasks.supervised import best_labels
+from pixlm.text.columns import Column
 from pixlm.text.paths import some
-from pixlm.text.scripts import script_counts, script_name
+from pixlm.text.scripts import script_name
+from pixlm.workflows.inputs import given_inputs, unlike_training
 from pixlm.workflows.legibility import count_unfinished, count_unseen
 
 log = logging.getLogger(__name__)
 
-_SCRIPT_SAMPLE = 200
-
 
 class Model:
-    def __init__(
-        self, network: TextModel, precision: Precision = "float32", scripts: Sequence[str] = ()
-    ) -> None:
-        # Those of the text that it was fine-tuned on.
-        self._scripts = scripts
+    def __init__(self, network: TextModel, precision: Precision = "float32") -> None:
         self.network, self.precision = network, precision
         self.kind = network.kind
         self.labels = network.labels if isinstance(network, Encoder) else []
@@ -46,8 +42,13 @@ class Model:
         labels = f" with {len(self.labels)} labels" if self.labels else ""
         return f"<pixlm {self.kind} model{labels} on {self.network.device}>"
 
-    def predict(self, texts: str | Iterable[Any], *, continue_by: int = 0) -> list[dict[str, Any]]:
+    def predict(
+        self, texts: str | Iterable[Any], *, column: Column | None = None, continue_by: int = 0
+    ) -> list[dict[str, Any]]:
         """A dict for each text, with `truncated` if some of it was cut off.
+
+        A text in a script that the model did not train on has `unlike_training`. Of a table, such as a data
+        frame, the `column` is read: by default the one that the model was trained on.
 
         A classifier takes strings or pairs of strings, and gives `label` and `scores`. A tagger takes lists
         of words, or splits strings at white space, and gives `words` and `tags`. A glyph model gives the next
@@ -59,25 +60,34 @@ class Model:
             raise PixlmError(f"Only a glyph model continues a text, and this is a {self.kind} model.")
         if self.kind == "pretraining":
             raise PixlmError("This model has no task head. Run `pixlm finetune` on it, or use `pixlm embed`.")
-        inputs: list[Any] = [texts] if isinstance(texts, str) or _is_picture(texts) else list(texts)
-        self._warn_of_other_scripts(inputs)
+        inputs = self._inputs(texts, column)
         with autocast(network.device, self.precision):
             if isinstance(network, Encoder):
-                return self._label(network, _as_inputs(inputs))
-            if self.kind == "transliteration":
-                return _transliterate(network, inputs)
-            from pixlm.tasks.next_character import predict_next
+                predictions = self._label(network, _as_inputs(inputs))
+            elif self.kind == "transliteration":
+                predictions = _transliterate(network, inputs)
+            else:
+                from pixlm.tasks.next_character import predict_next
 
-            return predict_next(network, _as_strings(inputs), continue_by)
+                predictions = predict_next(network, _as_strings(inputs), continue_by)
+        for number in self._unlike_training(inputs):
+            predictions[number]["unlike_training"] = True
+        return predictions
 
-    def _warn_of_other_scripts(self, inputs: list[Any]) -> None:
-        sample = inputs[:: 1 + len(inputs) // _SCRIPT_SAMPLE] if self._scripts else []
-        counts = script_counts("".join(item for item in sample if isinstance(item, str)))
-        if 2 * sum(counts[script] for script in self._scripts) < counts.total():
-            learned, given = (
-                some([script_name(name) for name in names]) for names in (self._scripts, counts)
+    def _inputs(self, texts: Any, column: Column | None) -> list[Any]:
+        if isinstance(texts, str) or _is_picture(texts):
+            return [texts]
+        return given_inputs(texts, column, self.network.history.input, self.kind)
+
+    def _unlike_training(self, inputs: list[Any]) -> NDArray[np.intp]:
+        trained = self.network.history.input
+        unlike = np.flatnonzero(unlike_training(inputs, trained))
+        if len(unlike):
+            log.warning(
+                "%s of %s texts are unlike the model's training text, which was in %s.",
+                *(f"{len(unlike):,}", f"{len(inputs):,}", some([*map(script_name, trained.scripts)])),
             )
-            log.warning("The model was fine-tuned on text in %s, and this is in %s.", learned, given)
+        return unlike
 
     def _label(self, network: Encoder, inputs: list[Any]) -> list[dict[str, Any]]:
         if self.kind == "tagging":
@@ -86,6 +96,11 @@ class Model:
             inputs = [item.split() if isinstance(item, str) else list(item) for item in inputs]
         elif any(isinstance(item, list) for item in inputs):
             raise PixlmError("A classifier takes strings, or tuples of two strings, and not lists of words.")
+        elif network.history.input.pairs and any(isinstance(item, str) and item for item in inputs):
+            raise PixlmError(
+                "The model was trained on pairs of texts. Give it tuples of two strings, a table with both "
+                "columns, or --pair and a tab between the two."
+            )
         outputs = logits(network, inputs)
         count_unseen(network, "texts", outputs.truncated, outputs.missing)
         best = best_labels(network, inputs, outputs)
@@ -102,10 +117,12 @@ class Model:
             predictions[number]["truncated"] = int(outputs.truncated[number])
         return predictions
 
-    def embed(self, texts: str | Iterable[Input]) -> NDArray[np.float32]:
-        """A row for each text: the mean of the encoder's last states."""
+    def embed(self, texts: str | Iterable[Any], *, column: Column | None = None) -> NDArray[np.float32]:
+        """A row for each text: the mean of the encoder's last states. Tables are read as in `predict`."""
+        inputs = _as_inputs(self._inputs(texts, column))
+        self._unlike_training(inputs)
         with autocast(self.network.device, self.precision):
-            outputs = embeddings(self.network, _as_inputs(texts))
+            outputs = embeddings(self.network, inputs)
         count_unseen(self.network, "texts", outputs.truncated, outputs.missing)
         return outputs.values
 
@@ -127,8 +144,7 @@ def _is_picture(item: Any) -> bool:
     return isinstance(item, Path | Image) or (isinstance(item, np.ndarray) and item.ndim > 1)
 
 
-def _as_inputs(texts: str | Iterable[Input]) -> list[Input]:
-    inputs: list[Input] = [texts] if isinstance(texts, str) else list(texts)
+def _as_inputs(inputs: list[Any]) -> list[Input]:
     for number, item in enumerate(inputs, 1):
         if not all(isinstance(part, str) for part in (item if isinstance(item, tuple | list) else [item])):
             raise PixlmError(f"Text {number} is {item!r}, which is not text. Remove or replace it.")
@@ -149,11 +165,13 @@ def load(
     layout: str | None = None,
     device: str | None = None,
     precision: Precision = "float32",
+    allow_redrawing: bool = False,
 ) -> Model:
-    """Open a checkpoint's folder, a run's folder or a hub id. Fonts and layout default to the model's own."""
+    """Open a checkpoint's folder, a run's folder or a hub id. Fonts and layout default to the model's own.
+
+    Others that draw its text otherwise are refused, unless `allow_redrawing` is set, as for an experiment.
+    """
     if precision not in get_args(Precision):
         raise PixlmError(f"There is no precision {precision!r}. Choose from: {some(get_args(Precision))}.")
     target = pick_device(device)
-    return Model(
-        load_checkpoint(model, fonts, layout).to(target), precision, task_record(model).get("scripts", ())
-    )
+    return Model(load_checkpoint(model, fonts, layout, allow_redrawing=allow_redrawing).to(target), precision)

@@ -51,9 +51,9 @@ class Run:
         processes.wait_for_all()
         return Trainer(objective, settings, self.seed, self.device, state_file, log_folder).run(title)
 
-    def save(self, model: TextModel, name: str, task: dict[str, Any] | None = None) -> None:
+    def save(self, model: TextModel, name: str) -> None:
         if self.writes:
-            save_checkpoint(model, self.folder / name, task)
+            save_checkpoint(model, self.folder / name)
 
     def saved(self, name: str) -> Path:
         """Where the model of an earlier stage is now."""

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from transformers import LlamaConfig, LlamaModel
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, write_text
+from pixlm.files import PathLike
 from pixlm.models.attention import Packing
 from pixlm.models.base import Encoded, Input
 from pixlm.models.config import with_settings
@@ -26,11 +26,9 @@ from pixlm.models.storage import parse_config, read_weights, require_match, writ
 from pixlm.render.renderer import Renderer
 from pixlm.render.saved import CONFIG_NAME as RENDERER_FILE
 from pixlm.text.aksara import Script, open_script
-from pixlm.text.overlap import overlap_keys
 from pixlm.text.tokenizer import TOKENIZER_FILE, Tokenizer
 
 Patches = NDArray[np.uint8]
-_HASH_FILES = {"seen": "pretrained_on.txt", "tuned_on": "finetuned_on.txt"}
 _PAPER_POINTS = 7
 _LAYOUTS = ("continuous", "centred")
 
@@ -74,10 +72,6 @@ class DualGPT(Drawing):
         self.width = width = config.hidden_size
         self.tokenizer: Tokenizer | None = None
         self.script: Script | None = None
-        # Hashes of the pre-training text. To pre-train on a pair is to train on the task.
-        self.seen: frozenset[str] = frozenset()
-        # Those of the last fine-tuning, which join the others when the model trains again.
-        self.tuned_on: frozenset[str] = frozenset()
         settings = config.model_dump(include=set(LlamaSettings.model_fields))
         rotary = {"rope_type": "default", "rope_theta": settings.pop("rope_theta")}
         llama = LlamaConfig(**settings, rope_parameters=rotary, use_cache=False)
@@ -115,9 +109,6 @@ class DualGPT(Drawing):
             model.tokenizer = Tokenizer.load(folder)
             if model.tokenizer.size > config.vocab_size:
                 raise PixlmError(f"The tokenizer in {folder} is larger than the model's. Restore its own.")
-        for part, file in _HASH_FILES.items():
-            if (folder / file).exists():
-                setattr(model, part, frozenset((folder / file).read_text(encoding="ascii").split()))
         if name := config.script:
             model.script = open_script(folder / name if (folder / name).is_file() else name)
             # From here on, the setting is one that the user has given.
@@ -126,7 +117,6 @@ class DualGPT(Drawing):
 
     def reopen(self, settings: Mapping[str, Any]) -> None:
         """For further training, with the user's settings."""
-        self.seen, self.tuned_on = self.seen | self.tuned_on, frozenset()
         checked = with_settings(self.config, settings, "this DualGPT")
         if fixed := sorted(settings.keys() - CHANGEABLE):
             raise PixlmError(
@@ -165,11 +155,8 @@ class DualGPT(Drawing):
             )
         return self.tokenizer
 
-    def has_seen(self, *texts: str) -> bool:
-        return bool(self.seen) and not self.seen.isdisjoint(overlap_keys(texts))
-
     def copy(self) -> "DualGPT":
-        shared = {id(part): part for part in (self.tokenizer, self.script, self.seen)}
+        shared = {id(part): part for part in (self.tokenizer, self.script)}
         return copy.deepcopy(self, shared)
 
     @property
@@ -254,6 +241,3 @@ class DualGPT(Drawing):
         write_config_and_weights(folder, settings, [], self.state_dict())
         self.renderer.save(folder)
         tokenizer.save(folder)
-        for part, file in _HASH_FILES.items():
-            if hashes := getattr(self, part):
-                write_text(folder / file, "\n".join(sorted(hashes)))

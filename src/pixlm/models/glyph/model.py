@@ -64,7 +64,7 @@ class GlyphModel(TextModel):
     ) -> None:
         super().__init__()
         self.config, self.preset, self.seed = config, config.preset, seed
-        # For the digest of each corpus that it trained on, the characters before the test part.
+        # As 0.2.0 recorded its corpora: for each one's digest, the characters before the test part.
         self.corpora: dict[str, int] = {}
         self.glyphs = Glyphs(fonts, config.resolution, config.crop)
         self.decoder = decoder.requires_grad_(False) if config.frozen else decoder

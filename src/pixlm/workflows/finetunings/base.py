@@ -10,9 +10,11 @@ import torch
 from pixlm.models.base import TextModel
 from pixlm.report.run import Exhibit
 from pixlm.runs import TASK_FOLDER, write_predictions
+from pixlm.tasks.held_out import trained_on, with_task
 from pixlm.tasks.reading import TaskReading, Tasks, examples_digest, task_paths
-from pixlm.tasks.scoring import Counts, Target, paired_test, text_keys
+from pixlm.tasks.scoring import Counts, Target, paired_test
 from pixlm.text.labelled import Example, TaskData
+from pixlm.text.seen import Flags
 from pixlm.train.settings import Training
 from pixlm.workflows.legibility import sample_of
 from pixlm.workflows.run import Run
@@ -26,7 +28,6 @@ class Finetuning(ABC):
 
     def __init__(self, task: Tasks, data: TaskData, reading: TaskReading) -> None:
         self.name = " + ".join(Path(path).resolve().name for path in task_paths(task))
-        self.joint = len(task_paths(task)) > 1
         self.data, self.reading = data, reading
         self.gold = [example.target for example in data.test]
         self.sample = sample_of(data.train)
@@ -38,9 +39,9 @@ class Finetuning(ABC):
     @staticmethod
     @abstractmethod
     def score(
-        model: Any, test: list[Example], trained_on: set[str], ignore_labels: Sequence[str]
+        model: Any, test: list[Example], seen: Flags | None, ignore_labels: Sequence[str]
     ) -> tuple[dict[str, Any], list[Target]]:
-        """The scores on a test set, and the predictions behind them."""
+        """The scores on a test set, and the predictions behind them. `seen` marks the items trained on."""
 
     @abstractmethod
     def resampled(self, predicted: list[Target]) -> Counts:
@@ -81,10 +82,14 @@ class Finetuning(ABC):
         def compute() -> dict[str, Any]:
             torch.manual_seed(run.seed)
             model, outcome = self.train(run, stage, start, title)
+            data, seen = self.data, with_task(start.history.seen, self.data)
+            pairs = all(isinstance(example.input, tuple) for example in data.train)
+            record = self.reading.record(data)
+            model.history = start.history.after(seen, self.sample, self.reading.text_column, pairs, record)
             if keep:
-                run.save(model, TASK_FOLDER, self.reading.record(self.data) | {"joint": self.joint})
-            trained_on = text_keys(self.data.train)
-            scores, predictions = self.score(model, self.data.test, trained_on, self.reading.ignore_labels)
+                run.save(model, TASK_FOLDER)
+            flags = trained_on(seen, data.test, data.kind)
+            scores, predictions = self.score(model, data.test, flags, self.reading.ignore_labels)
             return outcome | {"test": scores, "predictions": predictions}
 
         return run.stage(stage, compute)

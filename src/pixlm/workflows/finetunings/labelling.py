@@ -18,6 +18,7 @@ from pixlm.tasks.scoring import Counts, Target, marks_entities, resampled_macro_
 from pixlm.tasks.supervised import Supervised, best_labels, label_set, require_labels
 from pixlm.text.labelled import Example, TaskData
 from pixlm.text.paths import some
+from pixlm.text.seen import Flags
 from pixlm.train.defaults import training_for
 from pixlm.train.settings import Stage
 from pixlm.workflows.finetunings.base import Finetuning
@@ -88,14 +89,14 @@ class Labelling(Finetuning):
 
     @staticmethod
     def score(
-        model: Encoder, test: list[Example], trained_on: set[str], ignore_labels: Sequence[str]
+        model: Encoder, test: list[Example], seen: Flags | None, ignore_labels: Sequence[str]
     ) -> tuple[dict[str, Any], list[Target]]:
         if unlearned := sorted(set(label_set(test)) - set(model.labels)):
             log.warning("The model never saw the test labels %s, so it gets them wrong.", some(unlearned))
         inputs = [example.input for example in test]
         outputs = logits(model, inputs)
         predicted = best_labels(model, inputs, outputs)
-        scores = {"metric": Labelling.metric} | score_test_set(test, predicted, trained_on, ignore_labels)
+        scores = {"metric": Labelling.metric} | score_test_set(test, predicted, seen, ignore_labels)
         scores |= count_unseen(model, "test items", outputs.truncated, outputs.missing)
         scores |= {"ignored_labels": list(ignore_labels), "signature": model.describe().get("renderer")}
         return scores, predicted

@@ -2,8 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,17 +10,19 @@ from pixlm.errors import PixlmError
 from pixlm.models.dualgpt.model import DualGPT
 from pixlm.report.run import Exhibit
 from pixlm.tasks.dual import ImageToText, Pair
+from pixlm.tasks.held_out import split_by_seen
 from pixlm.tasks.reading import TaskReading, Tasks
-from pixlm.tasks.scoring import Counts, text_key, text_keys
+from pixlm.tasks.scoring import Counts
 from pixlm.tasks.text_scoring import resampled, score_texts
 from pixlm.tasks.transliteration import transliterate
 from pixlm.text.aksara import detect_script
 from pixlm.text.aksara.script import BUILT_IN
 from pixlm.text.labelled import Example, TaskData
-from pixlm.text.overlap import overlap_keys
+from pixlm.text.seen import Flags
 from pixlm.train.defaults import training_for
 from pixlm.workflows.dualgpt import choose_tokenizer, fitting, learn_lines
 from pixlm.workflows.finetunings.base import Finetuning
+from pixlm.workflows.inputs import refuse_pictures
 from pixlm.workflows.legibility import count_unfinished, count_unseen, require_drawable
 from pixlm.workflows.run import Run
 
@@ -36,31 +36,6 @@ def as_pairs(examples: Sequence[Example]) -> list[Pair]:
     return [(str(example.input), str(example.target)) for example in examples]
 
 
-def unseen_by(model: DualGPT, examples: Sequence[Example]) -> list[Example]:
-    return [example for example in examples if not model.has_seen(str(example.input), str(example.target))]
-
-
-def _holding_out_unseen(model: DualGPT, data: TaskData) -> TaskData:
-    """Splits that are ours to draw are drawn again, from the rows that the model has not trained on."""
-    splits = {name: getattr(data, name) for name in data.carved}
-    drawn = [example for split in splits.values() for example in split]
-    if len(unseen_by(model, drawn)) == len(drawn):
-        return data
-    rows = [*data.train, *drawn]
-    free = list({text_key(example): example for example in unseen_by(model, rows)}.values())
-    if len(free) < len(splits):
-        raise PixlmError(
-            "The model has trained on all of this task's rows, so none can be held out. Give a folder with "
-            "train, dev and test files, or run `pixlm adapt` with --task, which keeps them out."
-        )
-    held = {name: free[turn :: len(splits)][: len(splits[name])] for turn, name in enumerate(splits)}
-    log.info(
-        "The model has trained on rows of this task, so %d others are held out.", sum(map(len, held.values()))
-    )
-    keys = text_keys(chain(*held.values()))
-    return replace(data, train=[example for example in rows if text_key(example) not in keys], **held)  # type: ignore[arg-type]
-
-
 class Transliterating(Finetuning):
     metric = "chrf"
     gold: list[Any]
@@ -68,7 +43,8 @@ class Transliterating(Finetuning):
     def __init__(
         self, task: Tasks, data: TaskData, reading: TaskReading, model: DualGPT, overrides: dict[str, Any]
     ) -> None:
-        super().__init__(task, _holding_out_unseen(model, data), reading)
+        super().__init__(task, data, reading)
+        refuse_pictures([example.input for example in data.train], self.name)
         self.settings = training_for("transliteration", model.preset, overrides)
         if reading.ignore_labels or self.settings.class_balance or self.settings.max_length:
             raise PixlmError(
@@ -85,7 +61,6 @@ class Transliterating(Finetuning):
         pairs, counts = fitting(model, pairs, self.name)
         if not self.settings.is_empty():
             learn_lines(model, pairs)
-            model.tuned_on = frozenset(overlap_keys(chain(*pairs)))
         objective = ImageToText(model, pairs, as_pairs(self.data.dev))
         tokenizer = {"kind": objective.tokenizer.kind, "size": objective.tokenizer.size}
         return model, {
@@ -95,7 +70,7 @@ class Transliterating(Finetuning):
 
     @staticmethod
     def score(
-        model: DualGPT, test: list[Example], trained_on: set[str], ignore_labels: Sequence[str]
+        model: DualGPT, test: list[Example], seen: Flags | None, ignore_labels: Sequence[str]
     ) -> tuple[dict[str, Any], list[Any]]:
         tokenizer, gold = model.require_tokenizer(), [latin for _, latin in as_pairs(test)]
         readings = transliterate(model, [example.input for example in test])
@@ -103,15 +78,9 @@ class Transliterating(Finetuning):
         scores = {"metric": Transliterating.metric, **score_texts(gold, predicted)}
         # As the published code scores: what the tokenizer cannot spell drops out of the reference too.
         scores["against_decoded_ids"] = score_texts(tokenizer.decode(tokenizer.encode(gold)), predicted)
-        new = set(unseen_by(model, test))
-        if flattering := sum(example not in new for example in test):
-            log.warning("The model has trained on %d of the %d test items.", flattering, len(test))
-        unseen = [
-            n for n, example in enumerate(test) if example in new and text_key(example) not in trained_on
-        ]
-        scores["also_in_train"] = len(test) - len(unseen) if trained_on or model.seen else None
-        if 0 < len(unseen) < len(test):
-            scores["not_in_train"] = score_texts([gold[n] for n in unseen], [predicted[n] for n in unseen])
+        scores |= split_by_seen(
+            seen, lambda rest: score_texts([gold[n] for n in rest], [predicted[n] for n in rest])
+        )
         scores |= count_unseen(model, "test items", np.zeros_like(readings.missing), readings.missing)
         scores |= {"unfinished": count_unfinished(readings.unfinished), "signature": model.renderer.signature}
         return scores, predicted

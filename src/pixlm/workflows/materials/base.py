@@ -1,15 +1,21 @@
 """What `adapt` needs of a family of models."""
 
+import logging
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from pixlm.report.run import Exhibit
+from pixlm.tasks.held_out import held_out_texts
 from pixlm.tasks.objective import Objective
 from pixlm.text.labelled import TaskData
+from pixlm.text.seen import Barred, Seen
 from pixlm.text.sources import Source
 from pixlm.train.settings import Training
 from pixlm.workflows.legibility import Geometry
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,18 @@ class Request:
     fresh: bool
     task: TaskData | None
 
+    @cached_property
+    def barred(self) -> Barred | None:
+        """The task's dev and test texts, which pre-training must leave out."""
+        return Barred(held_out_texts(self.task)) if self.task else None
+
+
+def note_left_out(name: str, lines: int) -> None:
+    if lines:
+        log.info(
+            "%s lines of %s hold text of the task's dev or test set, and are left out.", f"{lines:,}", name
+        )
+
 
 class Material(ABC):
     """Made from a model and a `Request`, which also gives the model its geometry and vocabulary."""
@@ -33,6 +51,12 @@ class Material(ABC):
     results: dict[str, Any]
     # Differs whenever the examples do, so that a run does not resume on other data.
     identity: Any
+    # Some of the training text, which shows its scripts and its commonest letters.
+    sample: list[str]
+
+    @abstractmethod
+    def added_to(self, seen: Seen) -> Seen:
+        """What a model has seen once it has trained on this."""
 
     @abstractmethod
     def objective(self, model: Any) -> Objective: ...

@@ -19,9 +19,10 @@ from pixlm.tasks.masked_units import MaskedUnits
 from pixlm.tasks.pretraining import Pretraining
 from pixlm.tasks.reconstruction import Reconstruction
 from pixlm.text.paths import SUMMARY_FILE
+from pixlm.text.seen import Barred, Seen, pieces_of, without
 from pixlm.text.sources import Source, read_lines
 from pixlm.workflows.legibility import choose_geometry, require_glyphs, sample_of
-from pixlm.workflows.materials.base import Material, Request
+from pixlm.workflows.materials.base import Material, Request, note_left_out
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ _FIT_SAMPLE_BYTES = 9_000_000
 _PICTURES, _PICTURE_PATCHES = 4, 48
 _COLUMNS = {
     "lines": "Lines",
+    "in_task": "Lines in the task's dev or test set",
     "blocks": "Blocks",
     "train_blocks": "Trained on",
     "held_out_blocks": "Held out",
@@ -40,9 +42,14 @@ _COLUMNS = {
 class Blocks(Material):
     def __init__(self, model: RenderedModel, request: Request) -> None:
         stored = {name: store(source, request.column) for name, source in request.sources.items()}
+        in_task = dict.fromkeys(stored, 0)
+        if request.barred:
+            for name, item in stored.items():
+                stored[name], in_task[name] = _leaving_out(request.barred, name, item)
         texts = {name: item.text if isinstance(item, Corpus) else item for name, item in stored.items()}
         missing = {name: _count_missing(name, text, model.renderer) for name, text in texts.items()}
         sample = [piece for text in texts.values() for piece in text.sample(_FIT_SAMPLE_BYTES // len(texts))]
+        self.sample = [piece for piece in sample if piece]
         sample += sample_of(request.task.train) if request.task else []
         fit = choose_geometry(model, sample, request.fresh, request.geometry)
         held_out = request.settings.held_out_blocks
@@ -58,11 +65,17 @@ class Blocks(Material):
         self.results = {
             "fit": fit,
             "signature": model.renderer.signature,
-            "corpora": [_summarise(share, missing[share.name]) for share in shares],
+            "corpora": [
+                _summarise(share, missing[share.name]) | {"in_task": in_task[share.name]} for share in shares
+            ],
         }
         self.identity = [
             (share.corpus.text.digest, len(share.train), len(share.held_out)) for share in shares
         ]
+
+    def added_to(self, seen: Seen) -> Seen:
+        lines = (line for share in self.mix.shares for line in share.corpus.lines_of(share.train))
+        return seen.adding("corpus", lines, running=True)
 
     def objective(self, model: RenderedModel) -> Pretraining:
         return (MaskedUnits if isinstance(model, UnitModel) else Reconstruction)(model, self.mix)
@@ -88,6 +101,18 @@ def store(source: Source, column: str | None) -> Corpus | StoredText:
     if isinstance(source, str | Path) and (Path(source) / SUMMARY_FILE).is_file():
         return open_corpus(source)
     return StoredText.spool(line.text for line in read_lines(source, column))
+
+
+def _leaving_out(barred: Barred, name: str, stored: Corpus | StoredText) -> tuple[Corpus | StoredText, int]:
+    """The corpus without the task's held-out texts, and how many lines, or parts of long ones, held them."""
+    text = stored.text if isinstance(stored, Corpus) else stored
+    found = barred.found_in(piece for line in text for piece in pieces_of(line))
+    if not found.any():
+        return stored, 0
+    if found.all():
+        raise PixlmError(f"All of {name} is in the task's dev or test set. Pre-train on other text.")
+    note_left_out(name, int(found.sum()))
+    return StoredText.spool(filter(None, without(text, found))), int(found.sum())
 
 
 def _count_missing(name: str, text: StoredText, renderer: Renderer) -> int:

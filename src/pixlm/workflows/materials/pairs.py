@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-import logging
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import regex
@@ -15,15 +14,15 @@ from pixlm.report.run import Exhibit, corpus_exhibit, seen_exhibit
 from pixlm.tasks.dual import DualPretraining, Pair
 from pixlm.text.aksara import make_pairs
 from pixlm.text.labelled import Example
-from pixlm.text.overlap import overlap_keys, split_sentences
+from pixlm.text.overlap import split_sentences
 from pixlm.text.pairs import read_pairs
+from pixlm.text.seen import Seen
 from pixlm.text.sources import Source, read_lines
 from pixlm.workflows.dualgpt import choose_tokenizer, fitting, learn_lines, script_for
 from pixlm.workflows.finetunings.transliterating import as_pairs
+from pixlm.workflows.inputs import refuse_pictures
 from pixlm.workflows.legibility import choose_geometry, require_drawable, sample_of
-from pixlm.workflows.materials.base import Material, Request
-
-log = logging.getLogger(__name__)
+from pixlm.workflows.materials.base import Material, Request, note_left_out
 
 _OTHER_LETTER = regex.compile(r"[\p{L}--\p{Latin}--\p{Common}]", regex.V1)
 _COLUMNS = {
@@ -40,20 +39,17 @@ _COLUMNS = {
 class Pairs(Material):
     def __init__(self, model: DualGPT, request: Request) -> None:
         task = request.task
-        # Pre-training on a pair is training on the task, so the task's held-out text must stay out.
-        barred = overlap_keys(chain(*as_pairs([*task.dev, *task.test] if task else [])))
         corpora: list[dict[str, Any]] = []
         parts = []
         for (name, source), budget in zip(request.sources.items(), request.budgets, strict=True):
             read = _read(model, name, source, request)
             distinct = list(dict.fromkeys(read))
-            pairs = [pair for pair in distinct if not barred or barred.isdisjoint(overlap_keys(pair))]
-            if len(pairs) < len(distinct):
-                log.info(
-                    "%d lines of %s are in the task's dev or test set, and are left out.",
-                    len(distinct) - len(pairs),
-                    name,
-                )
+            pairs = distinct
+            refuse_pictures([written for written, _ in pairs], name)
+            if request.barred:
+                found = request.barred.found_in(chain(*distinct)).reshape(-1, 2).any(1)
+                pairs = list(compress(distinct, ~found))
+            note_left_out(name, len(distinct) - len(pairs))
             splits = split_shuffled(
                 name, len(pairs), budget, request.settings.held_out_blocks, request.seed, "lines"
             )
@@ -84,9 +80,12 @@ class Pairs(Material):
             self.dev += dev
         if not request.settings.is_empty():
             learn_lines(model, self.train)
-            model.seen |= overlap_keys(chain(*self.train))
         self.results = {"fit": fit, "signature": model.renderer.signature, "corpora": corpora}
         self.identity = hashlib.sha256(json.dumps([self.train, self.dev]).encode()).hexdigest()
+
+    def added_to(self, seen: Seen) -> Seen:
+        # To pre-train on a pair is to train on the task.
+        return seen.adding("train", filter(None, chain(*self.train)), running=True)
 
     def objective(self, model: DualGPT) -> DualPretraining:
         return DualPretraining(model, self.train, self.dev)

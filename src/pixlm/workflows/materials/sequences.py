@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,13 @@ from pixlm.models.glyph.model import GlyphModel
 from pixlm.models.glyph.vocabulary import Vocabulary, as_text
 from pixlm.render.glyphs import LINE_BREAK
 from pixlm.report.run import Exhibit, corpus_exhibit
+from pixlm.tasks.held_out import split_by_seen
 from pixlm.tasks.next_character import predict_next, score_sequences
 from pixlm.tasks.next_character_scores import counting_baselines
 from pixlm.tasks.next_character_training import NextCharacter, Windows
 from pixlm.text.paths import some
 from pixlm.text.scripts import CODE_POINTS, code_points
+from pixlm.text.seen import Seen
 from pixlm.train.schedule import Schedule
 from pixlm.workflows.legibility import require_glyphs
 from pixlm.workflows.materials.base import Material, Request
@@ -30,6 +33,7 @@ log = logging.getLogger(__name__)
 # Of each corpus, for dev and again for test.
 _HELD_OUT_SHARE = 0.05
 _CHARACTERS_AT_ONCE = 1 << 22
+_SAMPLE_BYTES = 100_000
 _OUTSIDE_THAT_MATTERS = 0.02
 _SHOWN_GLYPHS, _SHEET_PIXELS, _SHOWN_GROUPS, _SHOWN_CONTINUATIONS = 96, 400, 40, 6
 _COLUMNS = {
@@ -76,6 +80,8 @@ class Sequences(Material):
         glyphs = _survey(model, characters, total)
         missing = code_points("".join(item["char"] for item in glyphs["missing"]))
         corpora = []
+        self._before_test: list[NDArray[np.uint32]] = []
+        self.sample = [piece for text in texts for piece in text.sample(_SAMPLE_BYTES) if piece]
         for name, text, (start, end), part, count in zip(
             request.sources, texts, spans, parts, counts, strict=True
         ):
@@ -85,8 +91,7 @@ class Sequences(Material):
                 share = f"{outside / count.sum():.0%}"
                 log.warning("%s of %s is outside the vocabulary, and cannot be predicted.", share, name)
             log.info("%s: %s training sequences of %d characters.", name, f"{len(part[0]):,}", length)
-            before_test = int(part[2][0] if len(part[2]) else end) - start
-            model.corpora[text.digest] = max(before_test, model.corpora.get(text.digest, 0))
+            self._before_test.append(codes[start + 1 : int(part[2][0] if len(part[2]) else end) + 1])
             corpora.append(
                 {
                     "name": name,
@@ -100,6 +105,11 @@ class Sequences(Material):
             )
         self.results = {"model": model.config.model_dump(), "corpora": corpora, "glyphs": glyphs}
         self.identity = [(text.digest, *map(len, part)) for text, part in zip(texts, parts, strict=True)]
+
+    def added_to(self, seen: Seen) -> Seen:
+        return seen.adding(
+            "corpus", (line for codes in self._before_test for line in _lines(codes)), running=True
+        )
 
     def objective(self, model: GlyphModel) -> NextCharacter:
         return NextCharacter(model, self.train, self.dev)
@@ -116,7 +126,12 @@ class Sequences(Material):
             found["dev_baselines"], found["baselines"] = counting_baselines(
                 trained.classes, read.parts(_CHARACTERS_AT_ONCE), [self.dev[:], self.test[:]]
             )
-            found["test"] = score_sequences(trained, self.test[:])
+            rows = self.test[:]
+            known = trained.history.seen.pretrained_on([as_text(row) for row in rows])
+            found["test"] = score_sequences(trained, rows)
+            found["test"] |= split_by_seen(known, lambda rest: score_sequences(trained, rows[rest]))
+            # Its items are characters.
+            found["test"]["also_in_train"] *= self.test.length
         first = self.train[schedule.indices(0)][:, :-1]
         found["cost"] = count_cost(trained, len(first), len(np.unique(first)))
         if summary["step_seconds"]:
@@ -157,6 +172,14 @@ def _join(texts: list[StoredText]) -> tuple[NDArray[np.uint32], list[int]]:
             ends.append(file.tell() // 4 - 1)
         file.flush()
         return np.memmap(file, np.uint32, "r"), ends
+
+
+def _lines(codes: NDArray[np.uint32]) -> Iterator[str]:
+    rest = ""
+    for start in range(0, len(codes), _CHARACTERS_AT_ONCE):
+        *lines, rest = (rest + as_text(codes[start : start + _CHARACTERS_AT_ONCE])).split(LINE_BREAK)
+        yield from lines
+    yield from filter(None, [rest])
 
 
 def _split(

@@ -1,0 +1,110 @@
+"""Keeping what a model has trained on out of its test set, and counting what cannot be kept out."""
+
+import logging
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike
+from pixlm.text.labelled import Example, TaskData
+from pixlm.text.letters import Letters
+from pixlm.text.seen import Flags, Seen, Use
+
+log = logging.getLogger(__name__)
+
+
+def _sides(examples: Sequence[Example], kind: str) -> list[list[str]]:
+    """The texts by which the examples are known. Either side of a transliteration gives the other away."""
+    inputs = [
+        " ".join(each.input) if isinstance(each.input, tuple | list) else str(each.input) for each in examples
+    ]
+    return [inputs, [str(each.target) for each in examples]] if kind == "transliteration" else [inputs]
+
+
+def held_out_texts(data: TaskData) -> list[str]:
+    examples = [*data.dev, *data.test]
+    halves = [half for each in examples if isinstance(each.input, tuple) for half in each.input]
+    return [*chain(*_sides(examples, data.kind)), *halves]
+
+
+def with_task(seen: Seen, data: TaskData) -> Seen:
+    """What a model has seen once it is fine-tuned."""
+    for use in ("train", "dev", "test"):
+        seen = seen.adding(use, chain(*_sides(getattr(data, use), data.kind)))
+    return seen
+
+
+def used_for(use: Use, seen: Seen, examples: Sequence[Example], kind: str) -> Flags:
+    # Pairs often share one of their texts, and are different examples all the same.
+    pairs = any(isinstance(each.input, tuple) for each in examples)
+    return np.any([seen.has(use, side, only_whole=pairs) for side in _sides(examples, kind)], axis=0)
+
+
+def trained_on(seen: Seen, examples: Sequence[Example], kind: str) -> Flags | None:
+    """For each example, whether the model was fine-tuned or pre-trained on it. None if it keeps no record."""
+    if not seen:
+        return None
+    if seen.sampled:
+        log.warning(
+            "The model remembers a sample of its training text, so short test items may go uncounted."
+        )
+    if pairs := [each.input for each in examples if isinstance(each.input, tuple)]:
+        pretrained = np.zeros(len(examples), bool)
+        both = seen.pretrained_on(list(chain(*pairs))).reshape(-1, 2).all(1)
+        pretrained[[isinstance(each.input, tuple) for each in examples]] = both
+    else:
+        pretrained = np.any([seen.pretrained_on(side) for side in _sides(examples, kind)], axis=0)
+    return used_for("train", seen, examples, kind) | pretrained
+
+
+def split_by_seen(flags: Flags | None, score: Callable[[list[int]], dict[str, Any]]) -> dict[str, Any]:
+    """How many test items were trained on, and the `score` of the others, which it gets by number."""
+    if flags is None:
+        return {"also_in_train": None}
+    counts: dict[str, Any] = {"also_in_train": int(flags.sum())}
+    if flags.any() and not flags.all():
+        rest = score(np.flatnonzero(~flags).tolist())
+        counts["not_in_train"] = {name: value for name, value in rest.items() if not name.startswith("by_")}
+    return counts
+
+
+def holding_out_unseen(seen: Seen, data: TaskData, task: PathLike, seed: int) -> TaskData:
+    """Splits that are ours to draw are drawn again, from the rows that the model has not trained on."""
+    drawn = {split: getattr(data, split) if split in data.carved else [] for split in ("test", "dev")}
+    rows = [*drawn["test"], *drawn["dev"], *data.train]
+    size, end = len(drawn["test"]), len(rows) - len(data.train)
+    if not seen or not end:
+        return data
+    trained, chosen_by, tested = (used_for(use, seen, rows, data.kind) for use in ("train", "dev", "test"))
+    if not trained[:end].any() and not chosen_by[:size].any():
+        return data
+    keys = Letters(_sides(rows, data.kind)[0]).wholes.tolist()
+    # One row stands for its copies, and every class keeps a row in train.
+    free = list({keys[row]: row for row in range(len(rows)) if not trained[row]}.values())
+    random.Random(seed).shuffle(free)
+    if data.kind == "classification":
+        known = {rows[row].target for row in np.flatnonzero(trained)}
+        anchors = set({rows[row].target: row for row in free if rows[row].target not in known}.values())
+        free = [row for row in free if row not in anchors]
+    # Rows that were held out before are taken first, so that new rows are trained on.
+    for_test = sorted((row for row in free if not chosen_by[row]), key=lambda row: not tested[row])
+    homes = {keys[row]: "test" for row in for_test[: min(size, -(-len(free) * size // end))]}
+    for_dev = sorted((row for row in free if keys[row] not in homes), key=lambda row: not chosen_by[row])
+    if size and not (homes and (for_dev or size == end)):
+        raise PixlmError(
+            f"The model has trained on all or nearly all rows of {task}, so too few can be held out. Add "
+            "rows, give a folder with train, dev and test files, or start from another model."
+        )
+    if not size and not for_dev:
+        return data
+    homes |= {keys[row]: "dev" for row in for_dev[: end - size]}
+    splits: dict[str, Any] = {split: [] for split in ("train", *data.carved)}
+    for key, row in zip(keys, rows, strict=True):
+        splits[homes.get(key, "train")].append(row)
+    log.info("The model has trained on rows of %s, so %d others are held out.", task, len(homes))
+    return replace(data, **splits)

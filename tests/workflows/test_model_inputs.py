@@ -1,0 +1,180 @@
+"""A model gets the input that it was trained on, and refuses where it would answer nonsense."""
+
+import io
+import json
+import shutil
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from PIL import Image
+
+import pixlm
+from pixlm.render.pictures import side_by_side
+from pixlm.text.aksara import open_script
+
+RNG = np.random.default_rng(0)
+WORDS = ["ποτάμι", "λίμνη", "βροχή", "κύμα", "φλόγα", "καπνός", "σπίθα"]
+GREEK = [" ".join(RNG.choice(WORDS, 5)) for _ in range(40)]
+# A stray Latin letter does not make Latin a script of the model's own.
+GREEK[3] += " TV"
+COLUMNS = {"title": [f"τίτλος {n}" for n in range(40)], "greek": GREEK, "label": ["a", "b"] * 20}
+QUICK = {"steps": 1, "fit": False}
+DUALGPT = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+
+
+def write(path, columns):
+    rows = [columns, *zip(*columns.values(), strict=True)]
+    path.write_text("".join("\t".join(row) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def font(name):
+    from pixlm.render.fonts import default_fonts
+
+    return next(path for path in default_fonts() if path.name.startswith(name))
+
+
+@pytest.fixture(scope="module")
+def runs(toy, tmp_path_factory):
+    root = tmp_path_factory.mktemp("inputs")
+    task = write(root / "table.tsv", COLUMNS)
+    for name in ("units", "pixel"):
+        pixlm.finetune(getattr(toy, name), task, root / name, text_column="greek", **QUICK)
+    pixlm.adapt(task, root / "glyph", start="glyph-tiny", column="greek", fonts=[toy.font], steps=1)
+    latin = [" ".join(RNG.choice(["tuku", "sega", "wong", "buku", "aku"], 3)) for _ in range(40)]
+    pairs = write(
+        root / "pairs.tsv", {"latin": latin, "script": [*map(open_script("javanese").from_latin, latin)]}
+    )
+    options = {"model_settings": DUALGPT, "fonts": [font("NotoSansJavanese")]}
+    pixlm.finetune("dualgpt-tiny", pairs, root / "dualgpt", **options, **QUICK)
+    return root
+
+
+def lines(outcome):
+    return [json.loads(line) for line in outcome.out.splitlines()]
+
+
+@pytest.mark.parametrize("name", ["units", "glyph"])
+def test_a_table_is_read_by_the_column_that_the_model_trained_on(runs, name, cli, tmp_path):
+    model, table = pixlm.load(runs / name), runs / "table.tsv"
+    assert lines(cli("predict", runs / name, "--file", table, "--json")) == model.predict(GREEK)
+    named = cli("predict", runs / name, "--file", table, "--column", "title", "--json")
+    assert lines(named) == model.predict(COLUMNS["title"])
+    cli("embed", runs / name, "--file", table, "--out", tmp_path / "vectors.npy")
+    assert np.array_equal(np.load(tmp_path / "vectors.npy"), model.embed(GREEK))
+
+
+def test_other_files_are_read_as_they_are_or_asked_about(runs, cli, tmp_path, monkeypatch):
+    run, expected = runs / "units", pixlm.load(runs / "units").predict(GREEK)
+    (tmp_path / "plain.txt").write_text("\n".join(GREEK), encoding="utf-8")
+    for file in (tmp_path / "plain.txt", write(tmp_path / "new.tsv", {"text": GREEK}), runs / "table.tsv"):
+        assert lines(cli("predict", run, "--file", file, "--json")) == expected
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(file.read_bytes())))
+        assert lines(cli("predict", run, "--file", "-", "--json")) == expected
+    other = write(tmp_path / "other.tsv", {"title": GREEK, "ελληνικά": GREEK})
+    assert "no column 'greek'" in cli("predict", run, "--file", other).err
+
+
+def test_a_model_of_pairs_reads_both_columns_and_refuses_one_text(toy, cli, tmp_path):
+    task = write(tmp_path / "t.tsv", {"text": GREEK, "text_pair": GREEK[::-1], "label": COLUMNS["label"]})
+    pixlm.finetune(toy.units, task, tmp_path / "run", **QUICK)
+    expected = pixlm.load(tmp_path / "run").predict(list(zip(GREEK, GREEK[::-1], strict=True)))
+    assert lines(cli("predict", tmp_path / "run", "--file", task, "--json")) == expected
+    assert "trained on pairs" in cli("predict", tmp_path / "run", GREEK[0]).err
+
+
+class Dataset:
+    """What a Hugging Face dataset shows: the names of its columns, and rows when it is iterated."""
+
+    def __init__(self, columns):
+        self.column_names, self._columns = list(columns), columns
+
+    def __getitem__(self, key):
+        return self._columns[key] if isinstance(key, str) else {k: v[key] for k, v in self._columns.items()}
+
+
+@pytest.mark.parametrize("form", ["frame", "series", "dict", "dataset", "arrow", "records"])
+def test_a_table_in_memory_gives_a_result_for_each_row(runs, toy, form):
+    columns = COLUMNS | {"greek": [None, *GREEK[1:]]}
+    if form in ("frame", "series"):
+        frame = pytest.importorskip("pandas").DataFrame(columns, index=range(100, 140))
+        table = frame if form == "frame" else frame["greek"]
+    else:
+        arrow = pa.table(columns)
+        table = {"dict": columns, "dataset": Dataset(columns), "arrow": arrow, "records": arrow.to_pylist()}[
+            form
+        ]
+    model, texts = pixlm.load(runs / "units"), ["", *GREEK[1:]]
+    assert model.predict(table) == model.predict(texts)
+    assert np.array_equal(model.embed(table), model.embed(texts))
+    if form != "series":
+        assert model.predict(table, column="title") == model.predict(COLUMNS["title"])
+        with pytest.raises(pixlm.PixlmError, match="Cannot tell which column"):
+            pixlm.load(toy.units).embed(table)
+
+
+@pytest.mark.parametrize("name", ["units", "pixel", "glyph", "dualgpt"])
+def test_another_font_or_layout_is_refused(runs, toy, name, cli):
+    run, own = runs / name, font("NotoSansJavanese") if name == "dualgpt" else toy.font
+    other = font("NotoSansTamil")
+    refusal = cli("predict", run, GREEK[0], "--font", other)
+    assert refusal.code and not refusal.out and "drawn otherwise than in training" in refusal.err
+    assert "Leave out" in cli("predict", run, GREEK[0], "--layout", "centred").err
+    assert cli("predict", run, GREEK[0], "--font", own, "--font", other).code == 0
+    assert pixlm.load(run, fonts=[other], allow_redrawing=True).embed("a").shape[0] == 1
+
+
+@pytest.mark.parametrize("name", ["pixel", "dualgpt"])
+def test_a_renderer_that_has_changed_is_refused(runs, name, tmp_path):
+    model = shutil.copytree(runs / name / "task", tmp_path / "model")
+    settings = json.loads((model / "text_renderer_config.json").read_text())
+    (model / "text_renderer_config.json").write_text(json.dumps(settings | {"font_size": 6.1}))
+    with pytest.raises(pixlm.PixlmError, match="drawn otherwise"):
+        pixlm.load(model)
+
+
+def test_a_checkpoint_without_probes_is_compared_with_its_own_font(toy, tmp_path):
+    assert pixlm.load(toy.pixel, fonts=[toy.font])
+    with pytest.raises(pixlm.PixlmError, match="drawn otherwise"):
+        pixlm.load(toy.pixel, fonts=[font("NotoSansTamil")])
+    model = shutil.copytree(toy.pixel, tmp_path / "model")
+    (model / toy.font.name).unlink()
+    assert pixlm.load(model, fonts=[font("NotoSansTamil")])
+
+
+@pytest.mark.parametrize("name", ["units", "glyph"])
+def test_each_result_in_another_script_is_marked(runs, name, cli):
+    texts = [*GREEK * 10, "hello world", "", "2024"]
+    marked = [
+        n for n, each in enumerate(pixlm.load(runs / name).predict(texts)) if each.get("unlike_training")
+    ]
+    assert marked == [400]
+    first, second = cli("predict", runs / name, GREEK[0], "hello world").out.splitlines()
+    assert "unlike" not in first and second.endswith("\tunlike the training text")
+
+
+def test_a_table_of_pictures_is_read_in_evaluate_and_refused_in_training(runs, tmp_path, monkeypatch):
+    model, latin = pixlm.load(runs / "dualgpt"), ["wong tuku", "sega aku", "buku", "aku wong", "tuku"]
+    names = [f"line{number}.png" for number in range(len(latin))]
+    for name, text in zip(names, latin, strict=True):
+        strip = model.renderer(open_script("javanese").from_latin(text))
+        Image.fromarray(side_by_side(strip.patches)).save(tmp_path / name)
+    task = write(tmp_path / "lines.tsv", {"latin": latin, "script": names})
+    opened, real = [], Image.open
+    monkeypatch.setattr(Image, "open", lambda path: opened.append(path.name) or real(path))
+    pixlm.evaluate(runs / "dualgpt", task, tmp_path / "out")
+    assert opened == names
+    predicted = json.loads((tmp_path / "out" / "predictions.json").read_text("utf-8"))["predicted"]
+    assert predicted == [each["text"] for each in model.predict([tmp_path / name for name in names])]
+    with pytest.raises(pixlm.PixlmError, match="names pictures"):
+        pixlm.finetune(runs / "dualgpt", task, tmp_path / "run", **QUICK)
+
+
+def test_a_hub_id_is_located_once(runs, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "pixlm.models.checkpoint.download", lambda name: asked.append(name) or runs / "units/task"
+    )
+    pixlm.evaluate("someone/model", runs / "table.tsv")
+    assert asked == ["someone/model"]
