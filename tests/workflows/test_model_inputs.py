@@ -44,7 +44,7 @@ def runs(toy, tmp_path_factory):
     pixlm.adapt(task, root / "glyph", start="glyph-tiny", column="greek", fonts=[toy.font], steps=1)
     latin = [" ".join(RNG.choice(["tuku", "sega", "wong", "buku", "aku"], 3)) for _ in range(40)]
     pairs = write(
-        root / "pairs.tsv", {"latin": latin, "script": [*map(open_script("javanese").from_latin, latin)]}
+        root / "pairs.tsv", {"latin": latin, "script": [*map(open_script("javanese").to_script, latin)]}
     )
     options = {"model_settings": DUALGPT, "fonts": [font("NotoSansJavanese")]}
     pixlm.finetune("dualgpt-tiny", pairs, root / "dualgpt", **options, **QUICK)
@@ -68,7 +68,11 @@ def test_a_table_is_read_by_the_column_that_the_model_trained_on(runs, name, cli
 def test_other_files_are_read_as_they_are_or_asked_about(runs, cli, tmp_path, monkeypatch):
     run, expected = runs / "units", pixlm.load(runs / "units").predict(GREEK)
     (tmp_path / "plain.txt").write_text("\n".join(GREEK), encoding="utf-8")
-    for file in (tmp_path / "plain.txt", write(tmp_path / "new.tsv", {"text": GREEK}), runs / "table.tsv"):
+    for file in (
+        tmp_path / "plain.txt",
+        write(tmp_path / "new.tsv", {"id": COLUMNS["title"], "text": GREEK}),
+        runs / "table.tsv",
+    ):
         assert lines(cli("predict", run, "--file", file, "--json")) == expected
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(file.read_bytes())))
         assert lines(cli("predict", run, "--file", "-", "--json")) == expected
@@ -158,7 +162,7 @@ def test_a_table_of_pictures_is_read_in_evaluate_and_refused_in_training(runs, t
     model, latin = pixlm.load(runs / "dualgpt"), ["wong tuku", "sega aku", "buku", "aku wong", "tuku"]
     names = [f"line{number}.png" for number in range(len(latin))]
     for name, text in zip(names, latin, strict=True):
-        strip = model.renderer(open_script("javanese").from_latin(text))
+        strip = model.renderer(open_script("javanese").to_script(text))
         Image.fromarray(side_by_side(strip.patches)).save(tmp_path / name)
     task = write(tmp_path / "lines.tsv", {"latin": latin, "script": names})
     opened, real = [], Image.open

@@ -115,21 +115,20 @@ def predict(
         for prediction in loaded.predict(chunk, continue_by=continue_by):
             if as_json:
                 print_json(prediction)
-            elif continue_by:
-                print(" ".join(prediction["continuation"].splitlines()))
-            elif "text" in prediction:
-                print(" ".join(prediction["text"].splitlines()))
-            elif "tags" in prediction:
-                print(" ".join(map("{}/{}".format, prediction["words"], prediction["tags"])))
             else:
-                label = prediction["label"]
-                # A glyph model's next character may be a line break.
-                shown = (
-                    ascii(label)
-                    if len(label) == 1 and (label.isspace() or not label.isprintable())
-                    else label
-                )
-                print(f"{shown}\t{prediction['scores'][label]:.3f}")
+                print(_as_line(prediction) + "\tunlike the training text" * ("unlike_training" in prediction))
+
+
+def _as_line(prediction: dict[str, Any]) -> str:
+    for key in ("continuation", "text"):
+        if key in prediction:
+            return " ".join(prediction[key].splitlines())
+    if "tags" in prediction:
+        return " ".join(map("{}/{}".format, prediction["words"], prediction["tags"]))
+    label = prediction["label"]
+    # A glyph model's next character may be a line break.
+    shown = ascii(label) if len(label) == 1 and (label.isspace() or not label.isprintable()) else label
+    return f"{shown}\t{prediction['scores'][label]:.3f}"
 
 
 def embed(

@@ -73,7 +73,9 @@ class Seen:
             for each in parts.values():
                 if sum(hashes.nbytes for hashes in each) > 3 * MOST_BYTES:
                     each[:] = [_merged(each)]
-        return Seen({name: _merged(each) if len(each) > 1 else each[0] for name, each in parts.items()})
+        return Seen(
+            {**self.groups, **{name: _merged(parts[name]) for name in (use, PASSAGES) if parts[name]}}
+        )
 
     def has(self, use: Use, texts: Sequence[str], only_whole: bool = False) -> Flags:
         """For each text, whether it was so used: all of it, or sentences that make up most of it."""
