@@ -53,7 +53,10 @@ def test_a_run_learns_to_complete_words_and_accounts_for_its_text(adapt, corpus,
     assert used + counts["characters_unused"] == counts["characters"] == len(corpus.read_text("utf-8")) + 1
     scores = pixlm.evaluate(tmp_path, corpus)
     assert scores["items"] + scores["skipped_as_seen"] == counts["characters"]
-    assert scores["items"] / counts["characters"] == pytest.approx(0.05, abs=0.01)
+    # The last twentieth is scored, less its lines that repeat an earlier one.
+    lines = corpus.read_text("utf-8").split("\n")
+    tails = [n for n in range(len(lines)) if 0.04 < len("\n".join(lines[n:])) / counts["characters"] < 0.06]
+    assert scores["items"] in {sum(len(x) + 1 for x in lines[n:] if x not in lines[:n]) for n in tails}
     assert results["cost"]["samples_per_second"] > 0
     if arm == "glyphs":
         assert results["glyphs"] == {"missing": [{"char": "河", "count": 1}], "identical": ["AА"]}
