@@ -75,7 +75,9 @@ def split_by_seen(flags: Flags | None, score: Callable[[list[int]], dict[str, An
 
 def holding_out_unseen(seen: Seen, data: TaskData, task: PathLike, seed: int) -> TaskData:
     """Splits that are ours to draw are drawn again, from the rows that the model has not trained on."""
-    drawn = {split: getattr(data, split) if split in data.carved else [] for split in ("test", "dev")}
+    drawn: dict[str, list[Example]] = {
+        split: getattr(data, split) if split in data.carved else [] for split in ("test", "dev")
+    }
     rows = [*drawn["test"], *drawn["dev"], *data.train]
     size, end = len(drawn["test"]), len(rows) - len(data.train)
     if not seen or not end:

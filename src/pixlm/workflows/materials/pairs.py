@@ -5,6 +5,7 @@ import json
 from itertools import chain, compress
 from typing import Any
 
+import numpy as np
 import regex
 
 from pixlm.corpus.mix import split_shuffled
@@ -48,7 +49,7 @@ class Pairs(Material):
             refuse_pictures([written for written, _ in pairs], name)
             if request.barred:
                 found = request.barred.found_in(chain(*distinct)).reshape(-1, 2).any(1)
-                pairs = list(compress(distinct, ~found))
+                pairs = list(compress(distinct, np.logical_not(found).tolist()))
             note_left_out(name, len(distinct) - len(pairs))
             splits = split_shuffled(
                 name, len(pairs), budget, request.settings.held_out_blocks, request.seed, "lines"
