@@ -1,6 +1,5 @@
 """A model gets the input that it was trained on, and refuses where it would answer nonsense."""
 
-import io
 import json
 import shutil
 
@@ -74,8 +73,9 @@ def test_other_files_are_read_as_they_are_or_asked_about(runs, cli, tmp_path, mo
         runs / "table.tsv",
     ):
         assert lines(cli("predict", run, "--file", file, "--json")) == expected
-        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(file.read_bytes())))
-        assert lines(cli("predict", run, "--file", "-", "--json")) == expected
+        with file.open() as stream:
+            monkeypatch.setattr("sys.stdin", stream)
+            assert lines(cli("predict", run, "--file", "-", "--json")) == expected
     other = write(tmp_path / "other.tsv", {"title": GREEK, "ελληνικά": GREEK})
     assert "no column 'greek'" in cli("predict", run, "--file", other).err
 

@@ -1,6 +1,7 @@
 """The inputs of a trained model, from a table's right column, and whether they are like its training text."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -13,9 +14,11 @@ import numpy as np
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.models.history import SCRIPT_SHARE, Trained
-from pixlm.text import columns, paths
-from pixlm.text.columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES, Column
-from pixlm.text.decoding import text_lines
+from pixlm.text import paths
+from pixlm.text.columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES
+from pixlm.text.decoding import peek, text_lines
+from pixlm.text.formats import jsonl
+from pixlm.text.formats.table import Column, Table, plain
 from pixlm.text.paired import SCRIPT_NAMES
 from pixlm.text.scripts import NEUTRAL_SCRIPTS, SCRIPTS, code_points, script_table
 from pixlm.text.seen import Flags
@@ -46,20 +49,18 @@ def file_inputs(
     """A text, or a pair of texts, for each line or row."""
     wanted = _wanted(trained, column, kind)
     with ExitStack() as stack:
-        if trained.pairs and column is None and paths.format_of(file) in (None, "text"):
-            wanted = [[None]]
-        elif (
-            wanted != [[column]]
-            and not paths.format_of(file)
-            and (file == paths.STDIN or file.is_fifo() or file.is_file())
-        ):
-            # Standard input can be read only once, and naming a column would make plain lines a table.
-            copy = Path(
-                stack.enter_context(tempfile.TemporaryDirectory()), f"input.{'tsv' if column else 'txt'}"
-            )
-            with copy.open("w", encoding="utf-8", newline="") as stream:
-                stream.writelines(line + "\n" for line in text_lines(file))
-            file = copy
+        undeclared = paths.format_of(file) in (None, "text") and not file.is_dir()
+        if wanted != [[column]] and undeclared and (file == paths.STDIN or file.exists()):
+            # Standard input can be read only once, and only its first line shows whether it has columns.
+            opening, lines = peek(text_lines(file), 1)
+            cells = {plain(cell.strip('"')) for cell in re.split(r"[\t,;]", "".join(opening))}
+            named = len(cells) > 1 and any(cells >= set(map(plain, names)) for names in wanted)
+            ending = "jsonl" if jsonl.is_object("".join(opening)) else "tsv" if named or column else "txt"
+            file = Path(stack.enter_context(tempfile.TemporaryDirectory()), f"input.{ending}")
+            with file.open("w", encoding="utf-8", newline="") as stream:
+                stream.writelines(line + "\n" for line in lines)
+            if ending == "txt" and trained.pairs:
+                wanted = [[None]]
         errors = []
         for names in wanted:
             rows = zip(*(read_lines(file, name, keep_blank) for name in names), strict=True)
@@ -91,18 +92,16 @@ def given_inputs(texts: Any, column: Column | None, trained: Trained, kind: str)
     names = list(names)
     if len(set(names)) < len(names):
         raise PixlmError("The table has two columns of one name. Rename one, or pass the column itself.")
-    header = [str(name) for name in names]
+    table = Table(_TABLE, [str(name) for name in names], len(names), ())
     for choice in _wanted(trained, column, kind):
         if choice == [None]:
-            worded = [
-                name for name in names if columns.plain(name) not in LABEL_NAMES and _holds_text(texts[name])
-            ]
-            usual = [name for name in worded if columns.plain(name) == TEXT_NAMES[0]] or worded
+            worded = [name for name in names if plain(name) not in LABEL_NAMES and _holds_text(texts[name])]
+            usual = [name for name in worded if plain(name) == TEXT_NAMES[0]] or worded
             if len(usual) == 1:
                 return _cells(texts[usual[0]])
             continue
         try:
-            places = [columns.named(str(name), header, len(header), _TABLE, _OPTION) for name in choice]
+            places = [table.find(str(name), _OPTION) for name in choice]
         except PixlmError:
             if column is not None:
                 raise
@@ -111,8 +110,7 @@ def given_inputs(texts: Any, column: Column | None, trained: Trained, kind: str)
         return cells[0] if len(cells) == 1 else list(zip(*cells, strict=True))
     learned = "" if trained.column is None else f" The model was trained on {trained.column!r}."
     raise PixlmError(
-        f"Cannot tell which column holds the text: {columns.describe(header, len(header))}.{learned} Name it "
-        f"with {_OPTION}."
+        f"Cannot tell which column holds the text: {table.describe()}.{learned} Name it with {_OPTION}."
     )
 
 

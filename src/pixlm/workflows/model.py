@@ -18,7 +18,7 @@ from pixlm.models.rendered import Drawing
 from pixlm.render.renderer import Renderer
 from pixlm.tasks.inference import embeddings, logits
 from pixlm.tasks.supervised import best_labels
-from pixlm.text.columns import Column
+from pixlm.text.formats.table import Column
 from pixlm.text.paths import some
 from pixlm.text.scripts import script_name
 from pixlm.workflows.inputs import given_inputs, unlike_training
