@@ -54,3 +54,8 @@ def test_any_other_narrow_space_still_separates_words(renderer):
     assert units(text) == split_words(text) == ["Quoi", "?", STEM, "a", STEM + SUFFIX, STEM]
     aligned = renderer.replace(layout="aligned")
     assert np.array_equal(aligned("10\u202f000").pixels, aligned("10 000").pixels)
+
+
+def test_the_command_takes_a_suffixed_word_as_one_word(cli, renderer, tmp_path):
+    outcome = cli("render", f"{STEM}{SUFFIX} {STEM}", "--words", "--out", tmp_path / "a.png", "--json")
+    assert outcome.json["word_starts"] == renderer([STEM + SUFFIX, STEM]).word_starts

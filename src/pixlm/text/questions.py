@@ -16,6 +16,7 @@ from pixlm.text.decoding import text_lines
 from pixlm.text.formats.delimited import possible_names
 from pixlm.text.formats.reading import load_lines, open_table
 from pixlm.text.formats.table import MISSING, SAMPLE_ROWS, ReadOptions, Table
+from pixlm.text.units import split_words
 
 log = logging.getLogger(__name__)
 
@@ -103,7 +104,7 @@ def _tables(files: list[Path], header_names: list[str]) -> Iterator[tuple[Path, 
 
 
 def _one_line(cell: Any) -> str:
-    return "" if cell is None or cell is MISSING else " ".join(str(cell).split())
+    return "" if cell is None or cell is MISSING else " ".join(split_words(str(cell)))
 
 
 def _read_subject(table: Table, subject: str) -> Iterator[Question | None]:

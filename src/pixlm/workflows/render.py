@@ -17,6 +17,7 @@ from pixlm.render.renderer import Renderer
 from pixlm.render.strips import Input
 from pixlm.runs import ADAPTED_FOLDER, TASK_FOLDER
 from pixlm.text.paths import some
+from pixlm.text.units import split_words
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ def render(
         )
     texts = [_standard_input() if text == "-" else text for text in texts]
     whole = " ".join(texts)
-    item: Input = whole.split() if words else (texts[0], texts[1]) if len(texts) == 2 else whole
+    item: Input = split_words(whole) if words else (texts[0], texts[1]) if len(texts) == 2 else whole
     if model is not None and saved.recorded_layout(folder := _model_folder(model)) == saved.GLYPH_LAYOUT:
         return _render_glyphs(whole, out, folder, settings | {"words": words or None})
     renderer = choose_renderer(model, **settings)

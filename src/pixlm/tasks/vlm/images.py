@@ -15,6 +15,7 @@ from pixlm.render.renderer import Renderer
 from pixlm.render.saved import DPI
 from pixlm.text.paths import some
 from pixlm.text.scripts import code_points, script_counts
+from pixlm.text.units import split_words
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ class Images:
                 )
 
     def png(self, text: str) -> bytes:
-        text = " ".join(text.split())
+        text = " ".join(split_words(text))
         if self._as_strip:
             return self.renderer(text).png()
         strips = self.renderer.batch(self.lines(text) or [""])
