@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import pixlm
 from pixlm import PixlmError
-from pixlm.text.aksara import BUILT_IN, Script, detect_script, make_pairs, memo, open_script
+from pixlm.text.aksara import BUILT_IN, Script, detect_script, make_pairs, open_script
 from pixlm.text.labelled import read_task
 
 LAMPUNG = Path(__file__).parents[2] / "recipes" / "lampung-unila.toml"
@@ -159,10 +159,12 @@ def test_harfbuzz_finds_no_broken_cluster_in_what_is_written(noto, name, latin, 
 def test_a_full_cache_stays_bounded_and_changes_nothing(monkeypatch):
     text = " ".join(first + second for first in ("ka", "sti", "ngo") for second in ("ra", "n", "hé"))
     expected = open_script("javanese").to_script(text)
-    monkeypatch.setattr(memo, "MAX_ENTRIES", 2)
+    monkeypatch.setattr("pixlm.text.aksara.script.CACHE_SIZE", 2)
     script = Script(open_script("javanese").source)
     assert script.to_script(text) == expected
-    assert len(script._written) <= 2
+    assert script._write.cache_info().currsize == 2
+    script.to_latin(expected.replace(" ", "") * 9)
+    assert script._read.cache_info().currsize == 0
 
 
 @pytest.mark.parametrize(("name", "least"), [("sundanese", 0.9), ("javanese", 0.85), ("balinese", 0.7)])

@@ -1,9 +1,12 @@
+import ast
 import unicodedata
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import pixlm
 from pixlm.text.aksara.pairs import sentences
 from pixlm.text.labelled import read_task
 from pixlm.text.normalization import MAX_MARKS, normalize
@@ -36,3 +39,14 @@ def test_a_pile_of_marks_is_normalised_in_short_pieces(tmp_path, lengths):
     for result in (normalize("NFC", PILE), identity(PILE), *sentences([PILE]), examples[1].target):
         assert sorted(result) == sorted(PILE)
     assert max(lengths) <= MAX_MARKS
+
+
+def test_no_other_module_normalises_text_with_python_alone():
+    source = Path(pixlm.__file__).parent
+    for path in source.rglob("*.py"):
+        # The renderer bounds what it normalises by itself.
+        if path.name != "normalization.py" and source / "render" not in path.parents:
+            calls = [
+                node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.Call)
+            ]
+            assert "unicodedata.normalize" not in [ast.unparse(call.func) for call in calls], path

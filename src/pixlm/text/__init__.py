@@ -1,1 +1,1 @@
-"""Text before it is drawn: reading, scripts, units and cleaning."""
+"""Text before it is rendered: reading corpora and tasks, cleaning, units, tokenizers and transliteration."""

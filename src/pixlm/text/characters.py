@@ -18,12 +18,12 @@ URL = re.compile(
 PRIVATE_SCRIPT = "Zzzz"
 _EVERY = slice(None)
 REMOVALS = ("surrogates", "private-use", "undrawable", "urls", "emoji", "latin", "spaces")
-# A character's fate is to stay, or to go for one of the reasons above.
+# A character's fate is the index of the reason for removing it, or `_STAYS`.
 _STAYS = len(REMOVALS)
 _SURROGATE, _PRIVATE, _UNDRAWABLE, _URL, _EMOJI, _LATIN, _SPARE_SPACE = range(_STAYS)
-# Its role decides what becomes of its line and its neighbours.
+# Its role says how it affects its neighbours, and whether it counts for or against its line's script.
 _OTHER, _SPACE, _OWN, _OWN_ALPHABETIC, _FOREIGN, _ATTACHED, _PICTOGRAPH = range(7)
-# These borrow Latin letters inside words, as Ossetian does æ.
+# These scripts use Latin letters inside words, as Ossetian does with æ.
 _ALPHABETS = ("Cyrl", "Grek", "Armn", "Geor")
 _EMOJI_STYLE, _KEYCAP, _NEWLINE = 0xFE0F, 0x20E3, 0x0A
 
@@ -44,7 +44,7 @@ def in_scripts(scripts: Collection[str], codes: NDArray[np.intp] | slice = _EVER
 
 @cache
 def _scripts_and_unassigned() -> NDArray[np.uint8]:
-    """Unicode gives private-use and unassigned code points one script, but only the first can be letters."""
+    """`script_table`, but with unassigned code points apart from private-use ones, which can be letters."""
     private = SCRIPTS.index(PRIVATE_SCRIPT)
     table = np.where(script_table() == private, np.uint8(len(SCRIPTS)), script_table())
     table[0xE000:0xF900] = table[0xF0000:] = private
@@ -52,7 +52,7 @@ def _scripts_and_unassigned() -> NDArray[np.uint8]:
 
 
 class CharacterFilter:
-    """Applies those of the named `filters` that go by characters, for a corpus in `scripts`."""
+    """Applies those of the named `filters` that work on characters, for a corpus written in `scripts`."""
 
     def __init__(
         self, scripts: Collection[str], filters: Collection[str], drawable: NDArray[np.bool_]
@@ -98,52 +98,48 @@ class CharacterFilter:
         )
 
 
-def utf8_sizes(codes: NDArray[np.integer]) -> NDArray[np.int64]:
-    """Scripts are weighed in bytes, since a Han character says more than a Latin letter does."""
-    return 1 + np.searchsorted([0x80, 0x800, 0x10000], codes, side="right")
-
-
 @compiled()
 def _clean(
     codes: NDArray[np.uint32], fates: NDArray[np.uint8], roles: NDArray[np.uint8], n_lines: int
 ) -> tuple[NDArray[np.uint32], NDArray[np.bool_], NDArray[np.int64]]:
+    """The code points that stay, which lines are mostly foreign, and each line's removals by reason."""
     kept = np.empty(len(codes), np.uint32)
     foreign = np.zeros(n_lines, np.bool_)
     removed = np.zeros((n_lines, _STAYS), np.int64)
-    size = line = line_start = balance = latin_end = 0
+    size = line = line_start = own_minus_foreign = latin_end = 0
     last, borrowed = _STAYS, False
-    for place in range(len(codes)):
-        code, fate = codes[place], int(fates[place])
+    for index in range(len(codes)):
+        code, fate = codes[index], int(fates[index])
         role = roles[code]
         if code == _NEWLINE:
             while size > line_start and roles[kept[size - 1]] == _SPACE:
                 size -= 1
                 removed[line, _SPARE_SPACE] += 1
             kept[size] = code
-            foreign[line] = balance < 0
+            foreign[line] = own_minus_foreign < 0
             size += 1
-            line, line_start, balance, last = line + 1, size, 0, _STAYS
+            line, line_start, own_minus_foreign, last = line + 1, size, 0, _STAYS
             continue
 
         if fate == _LATIN:
-            if place >= latin_end:
-                latin_end = place
+            if index >= latin_end:
+                latin_end = index
                 while fates[latin_end] == _LATIN:
                     latin_end += 1
-                before = roles[codes[place - 1]] if place else _OTHER
+                before = roles[codes[index - 1]] if index else _OTHER
                 borrowed = before == _OWN_ALPHABETIC or roles[codes[latin_end]] == _OWN_ALPHABETIC
             if borrowed:
                 fate, role = _STAYS, _OTHER
         elif role == _ATTACHED and last in (_EMOJI, _LATIN):
             fate = last
-        elif role == _PICTOGRAPH and fate != _URL and codes[place + 1] in (_EMOJI_STYLE, _KEYCAP):
+        elif role == _PICTOGRAPH and fate != _URL and codes[index + 1] in (_EMOJI_STYLE, _KEYCAP):
             fate = _EMOJI
         elif role == _SPACE and (size == line_start or (last != _STAYS and roles[kept[size - 1]] == _SPACE)):
             fate = _SPARE_SPACE
 
         if fate != _URL and _OWN <= role <= _FOREIGN:
             weight = 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
-            balance += -weight if role == _FOREIGN else weight
+            own_minus_foreign += -weight if role == _FOREIGN else weight
         if fate == _STAYS:
             kept[size] = code
             size += 1

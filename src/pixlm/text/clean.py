@@ -14,35 +14,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
-from pixlm.text.characters import REMOVALS
+from pixlm.text.characters import REMOVALS, URL
 from pixlm.text.duplicates import SeenLines
-from pixlm.text.profile import Profile, Profiler, letter_counts
-from pixlm.text.scripts import CODE_POINTS
+from pixlm.text.profile import CorpusProfile, Profiler
+from pixlm.text.scripts import CODE_POINTS, code_points
 from pixlm.text.sources import split_lines
 
 log = logging.getLogger(__name__)
 
-FILTERS = (
-    "surrogates",
-    "private-use",
-    "undrawable",
-    "urls",
-    "emoji",
-    "latin",
-    "script",
-    "language",
-    "duplicates",
-)
+FILTERS = (*(name for name in REMOVALS if name != "spaces"), "script", "language", "duplicates")
 DROPS = ("blank", "script", "emptied", "language", "duplicates")
 _BATCH_CHARACTERS = 1 << 18
 _BATCH_LINES = 8192
 _SAMPLE_LINES = 2000
 _SAMPLED_CHARACTERS = 300
-_ALARMING_SHARE = 0.2
+_WARNING_SHARE = 0.2
 
 
 @dataclass
 class _Spooled:
+    """What the first pass learns of a corpus while copying it to a temporary file."""
+
     name: str
     batches: int
     codes: NDArray[np.intp]  # the code points that occur, and how often
@@ -51,7 +43,7 @@ class _Spooled:
 
 
 class Cleaner:
-    """Cleans corpora, each by filters fitted to the whole of it, and keeps the counts."""
+    """Cleans corpora with filters fitted to each, and counts what it drops and removes."""
 
     def __init__(
         self,
@@ -76,9 +68,9 @@ class Cleaner:
     def clean(
         self, corpora: Iterable[tuple[str, Iterable[str]]], scratch: Path | None = None
     ) -> Iterator[str]:
-        """The lines that remain of named corpora. All are read first, into a nameless file in `scratch`.
+        """The cleaned lines of (name, texts) corpora. All are first copied to a temporary file in `scratch`.
 
-        Judging a corpus by its opening would let an English preface condemn the book.
+        Filters are fitted to a whole corpus, so that an English preface cannot decide a book's script.
         """
         with tempfile.TemporaryFile(dir=scratch) as spool:
             spooled = [self._spool(name, texts, spool) for name, texts in corpora]
@@ -90,19 +82,19 @@ class Cleaner:
 
     def _spool(self, name: str, texts: Iterable[str], spool: IO[bytes]) -> _Spooled:
         counts = np.zeros(CODE_POINTS, np.int64)
-        chance = np.random.default_rng(0)
-        # The lines that draw the smallest lots are a uniform sample, whatever their number.
-        lots, sample = np.empty(0), list[str]()
+        rng = np.random.default_rng(0)
+        # Reservoir sampling: the lines with the smallest random keys are a uniform sample.
+        keys, sample = np.empty(0), list[str]()
         batches = 0
         for batch in _batches(texts):
             pickle.dump(batch, spool)
             batches += 1
             self._read.update(lines=len(batch), characters=sum(map(len, batch)))
-            found = letter_counts("\n".join(batch))
+            found = np.bincount(code_points(URL.sub("", "\n".join(batch))))
             counts[: len(found)] += found
-            lots, sample = np.r_[lots, chance.random(len(batch))], sample + batch
-            winners = np.argsort(lots)[:_SAMPLE_LINES]
-            lots, sample = lots[winners], [sample[place][:_SAMPLED_CHARACTERS] for place in winners.tolist()]
+            keys, sample = np.r_[keys, rng.random(len(batch))], sample + batch
+            kept = np.argsort(keys)[:_SAMPLE_LINES]
+            keys, sample = keys[kept], [sample[index][:_SAMPLED_CHARACTERS] for index in kept.tolist()]
         codes = np.flatnonzero(counts)
         return _Spooled(name, batches, codes, counts[codes], sample)
 
@@ -115,24 +107,17 @@ class Cleaner:
             total += len(batch)
             yield from self._clean_batch(batch, fitted, seen)
         language = fitted.language.language if fitted.language else None
-        self._corpora.append(
-            {
-                "name": corpus.name,
-                "lines": total,
-                "scripts": fitted.scripts,
-                "language": language,
-                "idle_filters": fitted.idle,
-            }
-        )
+        found = {"scripts": fitted.scripts, "language": language, "idle_filters": fitted.idle}
+        self._corpora.append({"name": corpus.name, "lines": total, **found})
         dropped = self._dropped_lines - before
         for reason, kept in (("script", "+".join(fitted.scripts)), ("language", language)):
-            if dropped[reason] > _ALARMING_SHARE * (total - dropped["blank"]):
+            if dropped[reason] > _WARNING_SHARE * (total - dropped["blank"]):
                 log.warning(
                     "%d of %d lines of %s were dropped as not %s. If they belong, use --skip %s or --%s.",
                     *(dropped[reason], total, corpus.name, kept, reason, reason),
                 )
 
-    def _clean_batch(self, batch: list[str], fitted: Profile, seen: SeenLines | None) -> Iterator[str]:
+    def _clean_batch(self, batch: list[str], fitted: CorpusProfile, seen: SeenLines | None) -> Iterator[str]:
         lines, foreign, removed = fitted.characters(batch)
         sizes = np.fromiter(map(len, batch), np.int64, len(batch))
         alive = np.ones(len(batch), np.bool_)
@@ -160,7 +145,7 @@ class Cleaner:
 
     @property
     def counts(self) -> dict[str, Any]:
-        """Read equals kept plus dropped, and for characters plus removed. Line ends are not counted."""
+        """Lines read equal kept plus dropped. Characters also add those removed, and exclude line ends."""
         lines = {reason: self._dropped_lines[reason] for reason in DROPS}
         characters = {reason: self._dropped_characters[reason] for reason in DROPS}
         removed = dict(zip(REMOVALS, self._removed.tolist(), strict=True))

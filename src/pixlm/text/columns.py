@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from pixlm.errors import PixlmError
-from pixlm.text.formats.table import MISSING, SAMPLE_ROWS, Column, Table, plain
+from pixlm.text.formats.table import MISSING, SAMPLE_ROWS, Column, DataTable, plain
 from pixlm.text.normalization import normalize
 from pixlm.text.paths import some
 
@@ -57,7 +57,7 @@ def strings_in(rows: Rows, index: int) -> list[str]:
     return [text for cell in cells if isinstance(cell, str) and (text := cell.strip())]
 
 
-def text_columns(table: Table, rows: Rows) -> list[int]:
+def text_columns(table: DataTable, rows: Rows) -> list[int]:
     """The columns that hold neither numbers, identifiers nor a few repeated labels."""
     columns = (strings_in(rows, index) for index in range(table.width))
     return [index for index, values in enumerate(columns) if _varied(values) and holds_words(values)]
@@ -71,7 +71,7 @@ def clean_label(value: Any) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
 
 
-def without_header(table: Table) -> Table:
+def without_header(table: DataTable) -> DataTable:
     """Drop a first row that has proved to be a header with unusual names, and its repeats."""
     rows = iter(table.rows)
     number, names = next(row for row in rows if row[1])
@@ -82,12 +82,14 @@ def without_header(table: Table) -> Table:
     return replace(table, rows=(row for row in rows if row[1] != names))
 
 
-def _which_of(table: Table, indices: list[int], option: str) -> PixlmError:
+def _which_of(table: DataTable, indices: list[int], option: str) -> PixlmError:
     choices = " or ".join(f"{(table.header or [])[index]!r} (column {index + 1})" for index in indices)
     return PixlmError(f"{table.file}: the column to read could be {choices}. Choose with {option}.")
 
 
-def _usual_column(table: Table, names: Sequence[str], option: str, other: int | None = None) -> int | None:
+def _usual_column(
+    table: DataTable, names: Sequence[str], option: str, other: int | None = None
+) -> int | None:
     """The column that has one of these names, if any does. Column `other` is already in use."""
     found = [index for index, name in enumerate(table.names) if name in names and index != other]
     found = [index for index in found if table.names[index] == names[0]] or found
@@ -96,7 +98,7 @@ def _usual_column(table: Table, names: Sequence[str], option: str, other: int | 
     return found[0] if found else None
 
 
-def named_text_column(table: Table, rows: Rows, option: str, label: int | None = None) -> int | None:
+def named_text_column(table: DataTable, rows: Rows, option: str, label: int | None = None) -> int | None:
     """The column with a usual name for text. If that is a title beside a longer text, the user chooses."""
     named = _usual_column(table, TEXT_NAMES, option, label)
     if named is not None and table.names[named] in _HEADING_NAMES:
@@ -111,7 +113,7 @@ def named_text_column(table: Table, rows: Rows, option: str, label: int | None =
 
 
 def text_and_label(
-    table: Table, rows: Rows, text_column: Column | None, label_column: Column | None
+    table: DataTable, rows: Rows, text_column: Column | None, label_column: Column | None
 ) -> tuple[list[int], int]:
     """The one or two text columns and the label column: the user's choice, or by name, or by content."""
     if table.width < 2:
@@ -138,7 +140,7 @@ def text_and_label(
     return (texts, label) if texts and label is not None else _by_content(table, rows, texts, label)
 
 
-def _by_content(table: Table, rows: Rows, texts: list[int], label: int | None) -> tuple[list[int], int]:
+def _by_content(table: DataTable, rows: Rows, texts: list[int], label: int | None) -> tuple[list[int], int]:
     """Find the columns that are still unknown. Labels repeat, and texts do not."""
     # The first row may be a header with names that are not the usual ones.
     body = rows[1:] if table.header is None and len(rows) > 2 else rows

@@ -25,5 +25,5 @@ CAN_CACHE = _can_cache()
 
 
 def compiled(**options: Any) -> Any:
-    """`njit`, for a function that runs without the GIL."""
+    """Compile a function with numba. It runs without the GIL."""
     return njit(cache=CAN_CACHE, nogil=True, **options)

@@ -59,9 +59,12 @@ def _open_text(path: Path) -> Iterator[TextIO]:
             stream: Any = xopen(raw, "rb", threads=0)
             if stream is not raw:
                 stack.enter_context(stream)
-            is_utf16 = stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            text = io.TextIOWrapper(stream, "utf-16" if is_utf16 else "utf-8-sig")
-            stack.callback(text.detach)  # or the wrapper would close standard input
+            # Detach the wrappers afterwards, or they would close standard input.
+            buffered = io.BufferedReader(stream)
+            stack.callback(buffered.detach)
+            is_utf16 = buffered.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            text = io.TextIOWrapper(buffered, "utf-16" if is_utf16 else "utf-8-sig")
+            stack.callback(text.detach)
             yield text
     except PixlmError:
         raise

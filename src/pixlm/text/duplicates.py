@@ -27,7 +27,7 @@ class SeenLines:
                 self._table = np.asarray(np.memmap(file, np.uint64, "w+", shape=shape))
 
     def add(self, lines: Sequence[str]) -> NDArray[np.bool_]:
-        """Remember the lines, and say of each whether it is new."""
+        """Remember the lines, and return whether each was new."""
         digests = b"".join([sha256(line.encode()).digest()[:_DIGEST_BYTES] for line in lines])
         return _insert(self._table, np.frombuffer(digests, np.uint64).reshape(-1, 2))
 

@@ -14,7 +14,7 @@ from pixlm.text import columns, paired, paths, splits
 from pixlm.text.columns import LABEL_OPTION, TEXT_OPTION, clean_label
 from pixlm.text.formats import bio, conllu, jsonl
 from pixlm.text.formats.reading import READERS, load_lines
-from pixlm.text.formats.table import MISSING, Column, ReadOptions, Table
+from pixlm.text.formats.table import MISSING, Column, DataTable, ReadOptions
 
 log = logging.getLogger(__name__)
 
@@ -82,14 +82,16 @@ def read_examples(
     return FileExamples(shape, by_file, dict(by_split), options.skipped)
 
 
-def _read_tables(files: Sequence[Path], options: ReadOptions, expected: Shape | None) -> dict[Path, Table]:
+def _read_tables(
+    files: Sequence[Path], options: ReadOptions, expected: Shape | None
+) -> dict[Path, DataTable]:
     """Each file's table, with its filled rows in a list."""
     lines = load_lines(files)
     # A short split may not show its format, so files with one ending follow the longest of them.
     longest = {paths.suffix(path): path for path in sorted(files, key=lambda path: len(lines[path]))}
     forms = {ending: _format(path, lines[path], expected) for ending, path in longest.items()}
     options.header_names = [name for each in lines.values() for name in paired.header_names(each)]
-    tables: dict[Path, Table] = {}
+    tables: dict[Path, DataTable] = {}
     for form, read in READERS.items():
         if group := {path: lines[path] for path in files if forms[paths.suffix(path)] == form}:
             tables |= dict(zip(group, read(group, options), strict=True))
@@ -117,7 +119,7 @@ def _format(path: Path, lines: list[str], expected: Shape | None) -> str:
     return "table"
 
 
-def _aligned(tables: dict[Path, Table]) -> dict[Path, Table]:
+def _aligned(tables: dict[Path, DataTable]) -> dict[Path, DataTable]:
     """The tables with their columns in one order: by name where they have a header, else as they stand."""
     model = next((table for table in tables.values() if table.header), None)
     if model is None:
@@ -138,11 +140,13 @@ def _moved(cells: list[Any], index: int | None) -> Any:
     return MISSING if index is None else cells[index] if index < len(cells) else None
 
 
-def _cells(*tables: Table) -> list[list[Any]]:
+def _cells(*tables: DataTable) -> list[list[Any]]:
     return [cells for table in tables for _, cells in table.rows]
 
 
-def _take_split_column(tables: dict[Path, Table], label_column: Column | None) -> dict[tuple[Path, int], str]:
+def _take_split_column(
+    tables: dict[Path, DataTable], label_column: Column | None
+) -> dict[tuple[Path, int], str]:
     """Each row's value in the split column, by file and line. It is blanked, so as not to pass for labels."""
     first = next(iter(tables.values()), None)
     if first is None or (index := splits.find_split_column(first, _cells(first), label_column)) is None:
@@ -156,7 +160,7 @@ def _take_split_column(tables: dict[Path, Table], label_column: Column | None) -
 
 
 def _table_examples(
-    tables: dict[Path, Table], options: ReadOptions, expected: Shape | None
+    tables: dict[Path, DataTable], options: ReadOptions, expected: Shape | None
 ) -> tuple[bool, dict[Path, dict[int, Example]]]:
     """Whether the tables hold text pairs, and the examples of each by line."""
     first, rows = next(iter(tables.values())), _cells(*tables.values())
@@ -164,19 +168,17 @@ def _table_examples(
     may_be_pairs = expected in (None, Shape.TEXT_PAIRS)
     pair = paired.pair_columns(first, rows, options, expected is not None) if may_be_pairs else None
     texts, target = ([pair[0]], pair[1]) if pair else columns.text_and_label(first, rows, *chosen)
+    by_number = any(str(column).isdecimal() for column in chosen)
+    clean = _clean_text if pair else clean_label
     found = {}
     for path, table in tables.items():
-        if table.header is None and not any(str(column).isdecimal() for column in chosen) | bool(pair):
-            table = (
-                columns.without_header(table)
-                if _starts_with_header(_cells(table)[0], rows, target)
-                else table
-            )
-        elif table.header is None and pair and paired.starts_with_header(_cells(table), pair[0]):
+        if table.header is None and (
+            paired.starts_with_header(_cells(table), pair[0])
+            if pair
+            else not by_number and _starts_with_header(_cells(table)[0], rows, target)
+        ):
             table = columns.without_header(table)
-        found[path] = dict(
-            _examples(table, texts, target, _clean_text if pair else clean_label, options.skipped)
-        )
+        found[path] = dict(_examples(table, texts, target, clean, options.skipped))
     _refuse_swapped_columns({path: list(examples.values()) for path, examples in found.items()}, bool(pair))
     return pair is not None, found
 
@@ -194,7 +196,7 @@ def _clean_text(value: Any) -> str:
 
 
 def _examples(
-    table: Table, texts: list[int], label: int, clean: Callable[[Any], str], skipped: Counter[str]
+    table: DataTable, texts: list[int], label: int, clean: Callable[[Any], str], skipped: Counter[str]
 ) -> Iterator[tuple[int, Example]]:
     """Each row's line and example. Rows without a text or a label are counted in `skipped`."""
     for index in (*texts, label) if table.header else ():

@@ -35,7 +35,7 @@ _CHARACTER_NAMES = ("char", "character")
 
 
 def radicals_by_code_point(characters: Iterable[str]) -> Grouping:
-    """Needs no file: Unicode's main Han block is in Kangxi order, and each radical opens its section."""
+    """Radicals without a data file: the main Han block is in Kangxi order, and each starts its section."""
     starts = sorted(_KANGXI)
     inside = (each for each in characters if starts[0] <= each <= _LAST_IN_RADICAL_ORDER)
     return {each: starts[bisect_right(starts, each) - 1] for each in inside}
@@ -111,7 +111,7 @@ def _from_code_points(lines: list[str], file: Path) -> dict[str, Grouping]:
 
 
 def _radicals(entries: list[tuple[int, str, str]], file: Path) -> Grouping:
-    """From kRSUnicode values. An apostrophe marks a simplified form, which is kept apart for its look."""
+    """From kRSUnicode values. An apostrophe marks a simplified radical, which gets its own group."""
     radicals: Grouping = {}
     simplified_forms: Grouping = {}
     for number, character, value in entries:

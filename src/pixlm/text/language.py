@@ -1,4 +1,8 @@
-"""The language filter: py3langid's model, scored by a compiled loop."""
+"""The language filter of `pixlm prepare`.
+
+It scores py3langid's model in a compiled loop, from the library's private arrays. On Nepali paragraphs the
+filter takes 8 to 20 times as much CPU time through the library's own `classify` or `rank`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,14 +16,14 @@ from pixlm.text.compiled import compiled
 from pixlm.text.normalization import normalize
 
 CONFIDENCE = 0.80
-# In any other script the model knows one language at most, or only close kin, so it has nothing to add.
+# For any other script the model knows at most one language, or close relatives, so it cannot help.
 SHARED_SCRIPTS = frozenset({"Latn", "Cyrl", "Arab", "Deva", "Beng"})
-_JUDGED_CHARACTERS = 3000
-_GLANCED_CHARACTERS = 32
+_SCORED_CHARACTERS = 3000
+_FIRST_PASS_CHARACTERS = 32
 _NOT_LANGUAGE = "zxx"
-# The two were chosen on the 411 UDHR texts in shared scripts, most in languages that the model does not
-# know, as the pair that drops most foreign lines and none of theirs.
-_FIRM_SHARE = 0.5
+# These two thresholds were tuned on the 411 UDHR texts in shared scripts, most of them in languages that the
+# model does not know. They drop the most foreign lines while keeping all of a text's own.
+_MIN_CONFIDENT_SHARE = 0.5
 _RULED_OUT = 0.01
 
 
@@ -42,9 +46,9 @@ class Identifier:
         )
 
     def probabilities(
-        self, lines: Sequence[str], characters: int = _JUDGED_CHARACTERS
+        self, lines: Sequence[str], characters: int = _SCORED_CHARACTERS
     ) -> NDArray[np.float32]:
-        """A row for each line, judged by its opening, and a column for each of `languages`."""
+        """A row for each line, scored on its first `characters`, and a column for each of `languages`."""
         openings = (line[:characters] for line in lines)
         lowered = (text.lower() if text.isupper() else text for text in openings)
         encoded = [normalize("NFC", text).encode() for text in lowered]
@@ -57,10 +61,10 @@ identifier = cache(Identifier)
 
 @dataclass(frozen=True)
 class LanguageFilter:
-    """Strict, it keeps only lines that score 0.80 for the language, as the Tibetan adaptation paper does.
+    """Drops a line if another language scores 0.80 and `language` scores almost nothing.
 
-    That loses half of clean Indonesian to Malay. So otherwise a line goes only if another language
-    scores 0.80 and this one is ruled out.
+    With `strict`, it keeps only lines that score 0.80 for `language`, as the Tibetan adaptation paper does.
+    That is not the default, because it loses half of clean Indonesian to Malay.
     """
 
     language: str
@@ -68,6 +72,7 @@ class LanguageFilter:
 
     @classmethod
     def named(cls, language: str) -> "LanguageFilter":
+        """The strict filter for a language that the user named."""
         if language not in identifier().languages:
             raise PixlmError(
                 f"The language identifier does not know {language!r}. Leave out --language, and lines are "
@@ -77,22 +82,22 @@ class LanguageFilter:
 
     @classmethod
     def found(cls, sample: Sequence[str]) -> "LanguageFilter | None":
-        """The filter for the sample's language, unless the identifier cannot place most of its lines."""
+        """The filter for the sample's language, unless the identifier is unsure of most of its lines."""
         if not sample:
             return None
         shares = (identifier().probabilities(sample) >= CONFIDENCE).mean(axis=0)
         language = identifier().languages[shares.argmax()]
-        return cls(language) if shares.max() >= _FIRM_SHARE and language != _NOT_LANGUAGE else None
+        return cls(language) if shares.max() >= _MIN_CONFIDENT_SHARE and language != _NOT_LANGUAGE else None
 
     def keeps(self, lines: Sequence[str]) -> NDArray[np.bool_]:
         model = identifier()
         own = model.languages.index(self.language)
         if self.strict:
             return model.probabilities(lines)[:, own] >= CONFIDENCE
-        # Most lines are settled by a glance, at a fraction of the cost.
-        kept = model.probabilities(lines, _GLANCED_CHARACTERS)[:, own] >= 10 * _RULED_OUT
+        # The first few characters settle most lines, at a fraction of the cost.
+        kept = model.probabilities(lines, _FIRST_PASS_CHARACTERS)[:, own] >= 10 * _RULED_OUT
         doubtful = np.flatnonzero(~kept)
-        scores = model.probabilities([lines[place] for place in doubtful.tolist()])
+        scores = model.probabilities([lines[index] for index in doubtful.tolist()])
         kept[doubtful] = (scores.max(axis=1) < CONFIDENCE) | (scores[:, own] >= _RULED_OUT)
         return kept
 
@@ -109,7 +114,7 @@ def _score(
     priors: NDArray[np.float32],
     language_of: NDArray[np.int64],
 ) -> NDArray[np.float32]:
-    """Naive Bayes over the byte n-grams that an automaton finds, tempered by the root of the length."""
+    """Naive Bayes over byte n-grams, found by an automaton. The softmax temperature is sqrt(length)."""
     result = np.zeros((len(ends), n_languages), np.float32)
     counts = np.zeros(len(weights), np.int32)
     seen = np.empty(len(weights), np.int32)

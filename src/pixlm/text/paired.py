@@ -18,7 +18,7 @@ from pixlm.text.columns import (
     text_and_label,
 )
 from pixlm.text.formats.delimited import possible_names
-from pixlm.text.formats.table import ReadOptions, Table
+from pixlm.text.formats.table import DataTable, ReadOptions
 from pixlm.text.scripts import script_counts
 
 _LATIN_NAMES = (
@@ -40,7 +40,9 @@ class _Candidate(NamedTuple):
     certain: bool  # sure enough to overrule reading the table as labelled texts
 
 
-def pair_columns(table: Table, rows: Rows, options: ReadOptions, expected: bool) -> tuple[int, int] | None:
+def pair_columns(
+    table: DataTable, rows: Rows, options: ReadOptions, expected: bool
+) -> tuple[int, int] | None:
     """The script's column and the Latin one, or None if the rows are better read as labelled texts.
 
     If pairs are `expected`, any two text columns are taken, unless one clearly holds labels.
@@ -76,7 +78,7 @@ def header_names(lines: Sequence[str]) -> list[str]:
 def is_word_list(lines: Sequence[str], expected: bool) -> bool:
     """Whether lines of two cells are surely pairs. With blank lines, a word list looks like a BIO file."""
     rows = [line.split("\t") for line in lines if line.count("\t") == 1]
-    found = _candidate(Table("", None, 2, ()), rows, None, None, expected)
+    found = _candidate(DataTable("", None, 2, ()), rows, None, None, expected)
     return bool(header_names(lines) or (found and found.certain))
 
 
@@ -105,7 +107,7 @@ def _is_latin(texts: Sequence[str]) -> bool:
 
 
 def _candidate(
-    table: Table, rows: Rows, script: int | None, latin: int | None, expected: bool
+    table: DataTable, rows: Rows, script: int | None, latin: int | None, expected: bool
 ) -> _Candidate | None:
     """Two columns that could be pairs, given those that the user chose. By default Latin comes first."""
     sample = rows[:: 1 + len(rows) // _SAMPLED_ROWS]

@@ -16,7 +16,7 @@ from pixlm.runs import RECORD_FILE, RESULTS_FILE, STUDY_FILE, WORK_FOLDER, read_
 log = logging.getLogger(__name__)
 
 STDIN = Path("-")
-# The files of a prepared corpus. They are named here because every reader of text must know one on sight.
+# The files of a prepared corpus. They are named here because every reader of text must recognise one.
 TEXT_FILE, BLOCKS_FILE, SUMMARY_FILE = "text.txt", "blocks.npy", "corpus.json"
 _COMPRESSIONS = {".gz", ".xz", ".zst", ".bz2"}
 _FORMATS = {
@@ -30,7 +30,7 @@ _FORMATS = {
 }
 _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes.split()}
 _STUDY_FILES = (STUDY_FILE, RESULTS_FILE)
-_PAPERWORK = {"readme", "license", "licence", "copying", "changelog", "citation"}
+_DOCUMENTATION = {"readme", "license", "licence", "copying", "changelog", "citation"}
 
 
 def _uncompressed(path: Path) -> Path:
@@ -127,7 +127,7 @@ def _raise(error: OSError) -> None:
 def is_data(path: Path) -> bool:
     """Whether a file that was found in a folder, not named, should be read."""
     # An uncompressed .json beside the data is far more often its metadata than more of it.
-    if path.suffix.lower() == ".json" or stem(path).lower() in _PAPERWORK:
+    if path.suffix.lower() == ".json" or stem(path).lower() in _DOCUMENTATION:
         return False
     return format_of(path) not in (None, "foreign")
 

@@ -1,4 +1,4 @@
-"""What a corpus is written in, and so which filters would harm it."""
+"""Finding a corpus's scripts and language, and from those, which cleaning filters are safe to run."""
 
 import logging
 from collections import Counter
@@ -11,25 +11,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
-from pixlm.text.characters import PRIVATE_SCRIPT, URL, CharacterFilter, in_scripts, utf8_sizes
+from pixlm.text.characters import PRIVATE_SCRIPT, CharacterFilter, in_scripts
 from pixlm.text.language import SHARED_SCRIPTS, LanguageFilter
-from pixlm.text.scripts import NEUTRAL_SCRIPTS, SCRIPTS, code_points, script_name, script_table
+from pixlm.text.scripts import NEUTRAL_SCRIPTS, SCRIPTS, script_name, script_table
 
 log = logging.getLogger(__name__)
 
 _WRITING_SYSTEMS = {"Jpan": ("Hani", "Hira", "Kana", "Latn"), "Kore": ("Hang", "Hani", "Latn")}
 _SECOND_SCRIPT_SHARE = 1 / 3
-# A script that is mixed into another, such as kana or a font's precomposed stacks, needs far less.
+# A smaller share is enough for a script that is mixed into another, as kana is into Han.
 _MIXED_IN_SHARE = 0.05
-_PRIVATE_ALPHABET = 10
+_PRIVATE_ALPHABET = 10  # this many different private-use characters suggest a font's own encoding
 
 
 @dataclass(frozen=True)
-class Profile:
+class CorpusProfile:
+    """The scripts of one corpus, and the filters that were fitted to it."""
+
     scripts: list[str]
     characters: CharacterFilter
     language: LanguageFilter | None
-    idle: dict[str, str]  # the filters that were left out to do no harm, and why
+    idle: dict[str, str]  # the filters that were switched off because they would damage this corpus, and why
 
 
 def _script_codes(names: Sequence[str]) -> list[str]:
@@ -45,7 +47,10 @@ def _script_codes(names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(code for name in names for code in systems[name.casefold()]))
 
 
-def _own_scripts(codes: NDArray[np.intp], weights: NDArray[np.int64]) -> list[str]:
+def _own_scripts(codes: NDArray[np.intp], counts: NDArray[np.int64]) -> list[str]:
+    """The scripts that a corpus is written in, from its code points and their counts."""
+    # Scripts are weighed in UTF-8 bytes, since a Han character says more than a Latin letter does.
+    weights = counts * (1 + np.searchsorted([0x80, 0x800, 0x10000], codes, side="right"))
     private = in_scripts([PRIVATE_SCRIPT], codes)
     sizes: Counter[str] = Counter()
     for number, weight in zip(script_table()[codes], weights, strict=True):
@@ -66,7 +71,7 @@ def _own_scripts(codes: NDArray[np.intp], weights: NDArray[np.int64]) -> list[st
 
 
 class Profiler:
-    """Fits the chosen filters to corpora. `scripts` and `language` overrule what it would find."""
+    """Fits the chosen filters to corpora. `scripts` and `language` override what it detects."""
 
     def __init__(
         self,
@@ -78,14 +83,18 @@ class Profiler:
         self._filters, self._drawable = filters, drawable
         self._scripts = _script_codes(scripts)
         self._language = LanguageFilter.named(language) if language else None
-        # A shell's glob can name thousands of files, and most are fitted alike.
-        self._character_filter = lru_cache(maxsize=8)(self._build_character_filter)
+
+        @lru_cache(maxsize=8)  # a shell's glob can name thousands of files, and most get the same filter
+        def character_filter(own: tuple[str, ...], active: frozenset[str], keep_own: bool) -> CharacterFilter:
+            return CharacterFilter(own, active, drawable | in_scripts(own) if keep_own else drawable)
+
+        self._character_filter = character_filter
 
     def __call__(
         self, name: str, codes: NDArray[np.intp], counts: NDArray[np.int64], sample: Sequence[str]
-    ) -> Profile:
+    ) -> CorpusProfile:
         """Profile a corpus from its code points with their counts, and a sample of its lines."""
-        own = self._scripts or _own_scripts(codes, counts * utf8_sizes(codes))
+        own = self._scripts or _own_scripts(codes, counts)
         idle = _harmful_filters(own)
         letters = in_scripts(own, codes)
         lacking = counts[letters & ~self._drawable[codes]].sum() / max(1, counts[letters].sum())
@@ -105,16 +114,8 @@ class Profiler:
             language = LanguageFilter.found([line for line in compress(cleaned, ~foreign) if line])
             if not language:
                 idle["language"] = "the identifier does not recognise one language in most lines"
-        return Profile(
-            own, characters, language, {key: why for key, why in idle.items() if key in self._filters}
-        )
-
-    def _build_character_filter(
-        self, own: tuple[str, ...], active: frozenset[str], unfit_fonts: bool
-    ) -> CharacterFilter:
-        return CharacterFilter(
-            own, active, self._drawable | in_scripts(own) if unfit_fonts else self._drawable
-        )
+        idle = {key: why for key, why in idle.items() if key in self._filters}
+        return CorpusProfile(own, characters, language, idle)
 
 
 def _harmful_filters(own: list[str]) -> dict[str, str]:
@@ -130,8 +131,3 @@ def _harmful_filters(own: list[str]) -> dict[str, str]:
     elif own[0] not in SHARED_SCRIPTS:
         idle["language"] = "the identifier cannot tell more than the script does"
     return idle
-
-
-def letter_counts(text: str) -> NDArray[np.int64]:
-    """How often each code point occurs outside web addresses, up to the largest that does."""
-    return np.bincount(code_points(URL.sub("", text)))

@@ -15,7 +15,7 @@ from pixlm.text import paths
 from pixlm.text.decoding import text_lines
 from pixlm.text.formats.delimited import possible_names
 from pixlm.text.formats.reading import load_lines, open_table
-from pixlm.text.formats.table import MISSING, SAMPLE_ROWS, ReadOptions, Table
+from pixlm.text.formats.table import MISSING, SAMPLE_ROWS, DataTable, ReadOptions
 from pixlm.text.units import split_words
 
 log = logging.getLogger(__name__)
@@ -98,7 +98,7 @@ def _subjects(files: list[Path]) -> dict[Path, str]:
     return subjects
 
 
-def _tables(files: list[Path], header_names: list[str]) -> Iterator[tuple[Path, Table]]:
+def _tables(files: list[Path], header_names: list[str]) -> Iterator[tuple[Path, DataTable]]:
     options = ReadOptions(header_names=header_names, sample_rows=None)
     return ((file, open_table(file, lines, options)) for file, lines in load_lines(files).items())
 
@@ -107,7 +107,7 @@ def _one_line(cell: Any) -> str:
     return "" if cell is None or cell is MISSING else " ".join(split_words(str(cell)))
 
 
-def _read_subject(table: Table, subject: str) -> Iterator[Question | None]:
+def _read_subject(table: DataTable, subject: str) -> Iterator[Question | None]:
     """The question of each row, or None if the row has no answer."""
     if not set(table.names) >= _NEEDED:
         raise PixlmError(
@@ -139,7 +139,7 @@ def read_confusables(path: PathLike) -> list[Question]:
     return [question for file, table in tables for question in _read_confusables(table, paths.stem(file))]
 
 
-def _read_confusables(table: Table, subject: str) -> list[Question]:
+def _read_confusables(table: DataTable, subject: str) -> list[Question]:
     if table.header is None and table.width == 2:
         table.header = ["context", "candidates"]
     context = next((name for name in _CONTEXT_NAMES if name in table.names), None)

@@ -6,19 +6,13 @@ from typing import Any, NamedTuple
 
 from pixlm.errors import PixlmError
 
-# The masthead fields are lists of letters, the posters are word-long fragments of the others.
-_RUNNING_TEXT = (
-    "styles",
-    "tester",
-    "specimen_48",
-    "specimen_36",
-    "specimen_32",
-    "specimen_21",
-    "specimen_16",
-)
+# The other fields hold lists of letters, or single words cut from these.
+_RUNNING_TEXT = ("styles", "tester", *(f"specimen_{size}" for size in (48, 36, 32, 21, 16)))
 
 
 class LanguageSample(NamedTuple):
+    """One language's lines of sample text."""
+
     id: str  # such as dz_Tibt
     name: str  # in English
     texts: list[str]

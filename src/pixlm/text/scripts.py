@@ -34,7 +34,7 @@ def script_counts(text: str) -> Counter[str]:
 
 
 def by_script(characters: NDArray[np.intp]) -> Counter[str]:
-    """The same, from counts by code point."""
+    """Like `script_counts`, from an array of counts by code point."""
     return _named(np.bincount(script_table()[: len(characters)], weights=characters))
 
 

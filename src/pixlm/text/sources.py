@@ -15,7 +15,7 @@ from pixlm.text import columns, paths
 from pixlm.text.decoding import MAX_LINE_CHARACTERS, peek, text_lines
 from pixlm.text.formats import jsonl
 from pixlm.text.formats.reading import load_lines, open_table
-from pixlm.text.formats.table import MISSING, SAMPLE_ROWS, Column, ReadOptions, Table, from_records
+from pixlm.text.formats.table import MISSING, SAMPLE_ROWS, Column, DataTable, ReadOptions, from_records
 
 log = logging.getLogger(__name__)
 
@@ -136,7 +136,7 @@ class _SourceReader:
         options = ReadOptions(header_names=[] if self.column is None else [str(self.column)])
         return self._texts(open_table(path, lines, options, form), form == "table")
 
-    def _texts(self, table: Table, delimited: bool) -> _NumberedTexts:
+    def _texts(self, table: DataTable, delimited: bool) -> _NumberedTexts:
         # Bare strings, in JSON or from Python, have no columns to choose from.
         if table.fixed_columns or (table.header is None and not delimited):
             index = 0
@@ -159,7 +159,7 @@ def _is_header(line: str) -> bool:
     )
 
 
-def _choose_column(table: Table, delimited: bool) -> tuple[Table, int]:
+def _choose_column(table: DataTable, delimited: bool) -> tuple[DataTable, int]:
     """The text column, by its name or else by its content, and the table less any header found on the way."""
     if table.width == 1 and not set(table.names) & {*columns.LABEL_NAMES}:
         return table, 0
@@ -182,7 +182,7 @@ def _is_name(cell: str, index: int, below: list[list[Any]]) -> bool:
     return not cell or (is_word and cell not in columns.strings_in(below, index))
 
 
-def _text(table: Table, index: int, number: int, cell: Any) -> str:
+def _text(table: DataTable, index: int, number: int, cell: Any) -> str:
     if isinstance(cell, str) and len(cell) <= MAX_LINE_CHARACTERS:
         return cell
     if cell is None or (isinstance(cell, float) and cell != cell):

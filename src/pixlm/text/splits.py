@@ -13,7 +13,7 @@ from pixlm.files import PathLike
 from pixlm.text import paths
 from pixlm.text.columns import LABEL_NAMES, LABEL_OPTION
 from pixlm.text.decoding import Item
-from pixlm.text.formats.table import Column, Table, plain
+from pixlm.text.formats.table import Column, DataTable, plain
 
 SPLITS = ("train", "dev", "test")
 UNSPLIT = "all"
@@ -98,7 +98,9 @@ def _one_set(folder: Path, split: str, files: list[Path]) -> list[Path]:
     return files
 
 
-def find_split_column(table: Table, rows: Sequence[list[object]], label_column: Column | None) -> int | None:
+def find_split_column(
+    table: DataTable, rows: Sequence[list[object]], label_column: Column | None
+) -> int | None:
     """The column that is named `split`, or whose values are the names of splits."""
     label = None if label_column is None else table.find(label_column, LABEL_OPTION)
     for index, name in enumerate(table.names or [""] * table.width):

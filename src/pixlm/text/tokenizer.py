@@ -28,7 +28,7 @@ _BATCH_LINES = 4096
 
 
 class Tokenizer:
-    """Latin text to ids and back. `make_tokenizer` and `load` make it."""
+    """Converts Latin text to token ids and back. Get one from `make_tokenizer` or `load`."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class Tokenizer:
         inner.no_truncation()
         inner.add_special_tokens([token for token in (bos, eos) if inner.token_to_id(token) is None])
         inner.encode_special_tokens = True  # "</s>" in a user's text is text
-        self.kind, self.script, self._inner, self._marks = kind, script, inner, (bos, eos)
+        self.kind, self.script, self._inner, self._bos_eos = kind, script, inner, (bos, eos)
         self.vocabulary: dict[str, int] = inner.get_vocab()
         self.size = max(self.vocabulary.values()) + 1
         self.bos, self.eos = self.vocabulary[bos], self.vocabulary[eos]
@@ -53,12 +53,12 @@ class Tokenizer:
         self.special = special | {self.bos, self.eos} | ({self.unknown} - {None})
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Tokenizer, (self.kind, self._inner, *self._marks, self.script)
+        return Tokenizer, (self.kind, self._inner, *self._bos_eos, self.script)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The ids of each text, with no special tokens added."""
         if self.kind in ("grapheme", "characters"):
-            # The library's own lookup of ready-made pieces is several times slower than a dict's.
+            # For text that is already split, a dict lookup is several times faster than the library.
             unknown = repeat(self.vocabulary[_UNKNOWN])
             return [list(map(self.vocabulary.get, _pieces(text, self.script), unknown)) for text in texts]
         return [
@@ -72,7 +72,7 @@ class Tokenizer:
         return self._inner.decode_batch([[each for each in row if each not in self.special] for row in rows])
 
     def extended(self, lines: Sequence[str]) -> "Tokenizer":
-        """With the characters or graphemes that these lines add. Ids stay as they are."""
+        """A copy that also has the new characters or graphemes in these lines. Existing ids are kept."""
         if self.kind not in ("grapheme", "characters"):
             return self
         return _learn_pieces(
@@ -80,7 +80,7 @@ class Tokenizer:
         )
 
     def trimmed(self, lines: Iterable[str]) -> "Tokenizer":
-        """A BPE cut down to what these lines use. They split as before, and any other text still can."""
+        """A BPE pruned to the tokens that these lines use. They split as before; other text still encodes."""
         if self.kind != "bpe":
             return self
         used = {self.bos, self.eos, self.unknown}
@@ -88,18 +88,18 @@ class Tokenizer:
             used.update(chain.from_iterable(self.encode(batch)))
         tokens = {token for token, number in self.vocabulary.items() if number in used}
         described = trim_bpe(json.loads(self._inner.to_str()), tokens)
-        return Tokenizer(self.kind, tokenizers.Tokenizer.from_str(json.dumps(described)), *self._marks)
+        return Tokenizer(self.kind, tokenizers.Tokenizer.from_str(json.dumps(described)), *self._bos_eos)
 
     @cached_property
     def digest(self) -> str:
         """Equal for tokenizers with the same tokens, ids and rules, wherever they are kept."""
         rules = replace(self.script.table, font="") if self.script else None
-        return hashlib.sha256(repr((self._inner.to_str(), self._marks, rules)).encode()).hexdigest()
+        return hashlib.sha256(repr((self._inner.to_str(), self._bos_eos, rules)).encode()).hexdigest()
 
     def save(self, folder: PathLike) -> None:
         script = self.script.save(folder) if self.script else None
         write_text(Path(folder, TOKENIZER_FILE), self._inner.to_str())
-        bos, eos = self._marks
+        bos, eos = self._bos_eos
         write_json(Path(folder, SETTINGS_FILE), {"kind": self.kind, "bos": bos, "eos": eos, "script": script})
 
     @staticmethod
@@ -108,7 +108,7 @@ class Tokenizer:
         folder = Path(folder)
         inner = _read_inner(folder / TOKENIZER_FILE)
         if not (folder / SETTINGS_FILE).exists():
-            return Tokenizer(type(inner.model).__name__.lower(), inner, *_declared_marks(folder))
+            return Tokenizer(type(inner.model).__name__.lower(), inner, *_declared_bos_eos(folder))
         match read_json(folder / SETTINGS_FILE):
             case {"kind": str(kind), "bos": str(bos), "eos": str(eos), "script": str() | None as name}:
                 script = open_script(folder / name if name.endswith(".toml") else name) if name else None
@@ -119,14 +119,14 @@ class Tokenizer:
 def make_tokenizer(
     name: PathLike, lines: Sequence[str], script: Script | None = None, size: int | None = None
 ) -> Tokenizer:
-    """Learn one of `KINDS` from Latin lines, or open a folder or a hub id. `size` bounds a learned BPE."""
+    """Train one of `KINDS` on Latin lines, or open a folder or hub id. `size` limits a new BPE."""
     if name == "bpe":
         return _learn_bpe(lines, BPE_SIZE if size is None else size)
     if name == "characters":
         return _learn_pieces("characters", lines, None)
     if name == "grapheme":
         if script is None:
-            raise PixlmError("The grapheme tokenizer follows a script. Name one, such as javanese.")
+            raise PixlmError("The grapheme tokenizer needs a script. Name one, such as javanese.")
         return _learn_pieces("grapheme", lines, script)
     if Path(name).is_dir():
         return Tokenizer.load(name)
@@ -167,7 +167,7 @@ def _learn_pieces(
 def _learn_bpe(lines: Sequence[str], size: int) -> Tokenizer:
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     if size < (least := len(alphabet) + len(_SPECIAL)):
-        raise PixlmError(f"A BPE needs {least} tokens for its bytes and marks. Choose a larger size.")
+        raise PixlmError(f"A BPE needs {least} tokens for bytes, BOS, EOS and UNK. Choose a larger size.")
     inner = tokenizers.Tokenizer(models.BPE())
     inner.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     inner.decoder = decoders.ByteLevel()
@@ -190,12 +190,12 @@ def _read_inner(path: Path) -> tokenizers.Tokenizer:
         raise PixlmError(f"{path} is not a tokenizer ({error}). Restore it, or name another.") from None
 
 
-def _declared_marks(folder: Path) -> tuple[str, str]:
+def _declared_bos_eos(folder: Path) -> tuple[str, str]:
     """The BOS and EOS tokens that a hub tokenizer's settings name, and otherwise Llama's."""
-    marks = {"bos_token": _BOS, "eos_token": _EOS}
+    tokens = {"bos_token": _BOS, "eos_token": _EOS}
     for settings in (read_json(folder / name) for name in _HUB_SETTINGS if (folder / name).exists()):
-        for key in marks:
+        for key in tokens:
             match settings.get(key) if isinstance(settings, dict) else None:
                 case str(token) | {"content": str(token)} if token:
-                    marks[key] = token
-    return marks["bos_token"], marks["eos_token"]
+                    tokens[key] = token
+    return tokens["bos_token"], tokens["eos_token"]

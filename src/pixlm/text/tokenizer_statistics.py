@@ -1,4 +1,4 @@
-"""The usual measures of a tokenizer's fit to a text."""
+"""Tokenizer statistics: fertility, unknown tokens, round trips and vocabulary overlap."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -25,7 +25,7 @@ def measure(tokenizer: Tokenizer, sentences: Sequence[str]) -> dict[str, Any]:
 
 
 def overlap(first: Tokenizer, second: Tokenizer) -> dict[str, Any]:
-    """Intersection over union. Tokens are compared as text, since each kind has its own mark for a space."""
+    """Vocabulary intersection over union. Tokens are decoded first, since each kind marks spaces its way."""
     ours, theirs = (
         set(each.decode([[number] for number in each.vocabulary.values()])) - {""} for each in (first, second)
     )

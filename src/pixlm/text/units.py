@@ -1,4 +1,4 @@
-"""Cutting text into units by script alone: Tibetan syllables, spaced words, clusters of unspaced scripts.
+"""Splitting text into units by script alone: Tibetan syllables, spaced words, clusters of unspaced scripts.
 
 Each punctuation mark or symbol, the tsheg included, is a unit of its own. So the units hold every visible
 character, and a syllable is the same whether tshegs or spaces surround it.
@@ -33,7 +33,7 @@ _CLUSTER = regex.compile(r"\X")
 _PUNCTUATION = regex.compile(r"\p{P}+")
 _NARROW_SPACE, _FIRST_MONGOLIAN, _LAST_MONGOLIAN = 0x202F, 0x1820, 0x18AA
 _SPACED_WORD = regex.compile(f"(?:\\S|{_NARROW_SPACE:c}(?=[{_FIRST_MONGOLIAN:c}-{_LAST_MONGOLIAN:c}]))+")
-# Filled as characters turn up, since classifying all of Unicode would add a second to every start.
+# Filled in as characters are first seen, since classifying all of Unicode would add a second to every start.
 _kind_table = np.zeros(CODE_POINTS, dtype=np.uint8)
 
 
@@ -64,7 +64,7 @@ def unit_spans(codes: NDArray[np.uint32]) -> tuple[NDArray[np.int64], NDArray[np
 
 
 def distinct_units(text: str) -> tuple[list[str], list[int], NDArray[np.int64]]:
-    """Each spelling once, in order of appearance, with its count and the offset where it first stands."""
+    """Each spelling once, in order of appearance, with its count and the offset of its first occurrence."""
     codes = code_points(text)
     starts, ends = unit_spans(codes)
     counts = _count_at_first(codes, starts, ends)

@@ -18,7 +18,7 @@ from pixlm.text import paths
 from pixlm.text.columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES
 from pixlm.text.decoding import peek, text_lines
 from pixlm.text.formats import jsonl
-from pixlm.text.formats.table import Column, Table, plain
+from pixlm.text.formats.table import Column, DataTable, plain
 from pixlm.text.paired import SCRIPT_NAMES
 from pixlm.text.scripts import NEUTRAL_SCRIPTS, SCRIPTS, code_points, script_table
 from pixlm.text.seen import Flags
@@ -92,7 +92,7 @@ def given_inputs(texts: Any, column: Column | None, trained: Trained, kind: str)
     names = list(names)
     if len(set(names)) < len(names):
         raise PixlmError("The table has two columns of one name. Rename one, or pass the column itself.")
-    table = Table(_TABLE, [str(name) for name in names], len(names), ())
+    table = DataTable(_TABLE, [str(name) for name in names], len(names), ())
     for choice in _wanted(trained, column, kind):
         if choice == [None]:
             worded = [name for name in names if plain(name) not in LABEL_NAMES and _holds_text(texts[name])]

@@ -1,4 +1,4 @@
-"""Running Latin text as examples for transliteration."""
+"""Making transliteration examples from ordinary Latin text."""
 
 import logging
 import re
@@ -16,7 +16,7 @@ _SENTENCE_END = re.compile(r""" (?:(?<=[.!?] )|(?<=[.!?]["'”’)] ))""")
 
 
 def sentences(lines: Iterable[str]) -> Iterator[str]:
-    """The sentences of running text, in lower case, since the scripts have none, and singly spaced."""
+    """The sentences of the lines, with single spaces, and in lower case because the scripts have no case."""
     for line in lines:
         if tidy := " ".join(normalize("NFC", line.lower()).split()):
             yield from _SENTENCE_END.split(tidy)

@@ -1,14 +1,14 @@
 """Script to everyday Latin spelling, a cluster at a time.
 
-The cluster rule is pinned here and not taken from Unicode's, which has changed for these scripts: a letter
-with all its signs, and in a script with conjuncts the letters that a virama joins to it.
+A cluster is a letter with all its signs and, in a script with conjuncts, the letters that a virama joins to
+it. Unicode's grapheme clusters are not used, because their rules for these scripts change between versions.
 """
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
-from pixlm.text.aksara.memo import Memo
-from pixlm.text.aksara.table import Table, any_of
+from pixlm.text.aksara.table import CACHE_SIZE, Table, any_of
 
 
 class _Cluster(NamedTuple):
@@ -22,6 +22,8 @@ def _inverse(section: dict[str, str]) -> dict[str, str]:
 
 
 class Reader:
+    """Reads the script of a table as Latin. Characters with no rule pass through."""
+
     def __init__(self, table: Table) -> None:
         self.table = table
         self._consonants = _inverse(table.consonants)
@@ -50,7 +52,7 @@ class Reader:
             re.DOTALL,
         )
         self._sign = re.compile(any_of(table.signs))
-        self._clusters = Memo(self._read_cluster)
+        self._clusters = lru_cache(CACHE_SIZE)(self._read_cluster)
 
     def read(self, text: str) -> str:
         return "".join(self.pieces(text))
@@ -58,14 +60,12 @@ class Reader:
     def pieces(self, text: str) -> list[str]:
         """The Latin of each cluster. Any other character is a piece by itself."""
         pieces, before = [], ""
-        for cluster in self._cluster.findall(self._variant.sub(self._usual, text)):
-            latin, vowel, carried = self._clusters[cluster]
+        usual = self._variant.sub(lambda found: found[1] or self._variants[found[0]], text)
+        for cluster in self._cluster.findall(usual):
+            latin, vowel, carried = self._clusters(cluster)
             pieces.append("h" + latin if carried == before else latin)
             before = vowel
         return pieces
-
-    def _usual(self, found: re.Match[str]) -> str:
-        return found[1] or self._variants[found[0]]
 
     def _read_cluster(self, cluster: str) -> _Cluster:
         signs = self._sign.findall(cluster)

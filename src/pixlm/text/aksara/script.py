@@ -1,34 +1,37 @@
-"""A script that can be written and read."""
+"""Opening a built-in script or a key map, and converting text with it."""
 
 import os
 import re
 import shutil
 from collections import Counter
-from collections.abc import Iterable
-from functools import cache, cached_property
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, atomic, write_text
-from pixlm.text.aksara.memo import Memo
 from pixlm.text.aksara.reading import Reader
-from pixlm.text.aksara.table import any_of, parse_table
+from pixlm.text.aksara.table import CACHE_SIZE, any_of, parse_table
 from pixlm.text.aksara.writing import Writer
 
 BUILT_IN = ("javanese", "balinese", "sundanese")
 _SAVED_KEY_MAP = "key_map.toml"
 _MAX_KEY_MAP_BYTES = 1 << 16
+_MAX_CACHED_CHARACTERS = 64
 
 
 class Script:
-    """One table's rules in both directions. `open_script` makes it."""
+    """Converts between Latin and one script. Get one from `open_script`."""
 
     def __init__(self, source: str, path: Path | None = None) -> None:
         self.source, self._path = source, path
         self.table = parse_table(source, str(path))
         self.name = self.table.name
+        writer, reader = Writer(self.table), Reader(self.table)
+        self._write, self._read = lru_cache(CACHE_SIZE)(writer.write), lru_cache(CACHE_SIZE)(reader.read)
+        self._pieces = lru_cache(CACHE_SIZE)(lambda word: [" ", *reader.pieces(writer.write(word))])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Script, (self.source, self._path)
@@ -47,15 +50,15 @@ class Script:
 
     def to_script(self, text: str, spaces: bool = True) -> str:
         """Write Latin text. Without `spaces`, words run together, as they do in scripts with conjuncts."""
-        written = " ".join(map(self._written.__getitem__, text.split(" ")))
+        written = " ".join(_by_word(self._write, text))
         return written if spaces or not self.table.conjuncts else self._gap.sub("", written)
 
     def to_latin(self, text: str) -> str:
-        return " ".join(map(self._read.__getitem__, text.split(" ")))
+        return " ".join(_by_word(self._read, text))
 
     def graphemes(self, latin: str) -> list[str]:
-        """Latin to script, to clusters, and each back to Latin. Each space is a piece."""
-        return list(chain.from_iterable(map(self._pieces.__getitem__, latin.split(" "))))[1:]
+        """The Latin spelling of each cluster that the text has in the script. Each space is a piece too."""
+        return list(chain.from_iterable(_by_word(self._pieces, latin)))[1:]
 
     def save(self, folder: PathLike) -> str:
         """Put a key map and its font in a folder. Returns its file name there, or a built-in's name."""
@@ -71,26 +74,17 @@ class Script:
         return _SAVED_KEY_MAP
 
     @cached_property
-    def _written(self) -> Memo[str]:
-        return Memo(Writer(self.table).write)
-
-    @cached_property
-    def _reader(self) -> Reader:
-        return Reader(self.table)
-
-    @cached_property
-    def _read(self) -> Memo[str]:
-        return Memo(self._reader.read)
-
-    @cached_property
-    def _pieces(self) -> Memo[list[str]]:
-        return Memo(lambda word: [" ", *self._reader.pieces(self._written[word])])
-
-    @cached_property
     def _gap(self) -> re.Pattern[str]:
         """Spaces or a hyphen inside the script. Digits keep theirs, or two numbers would become one."""
         own = any_of(self.table.characters - set(self.table.digits))
         return re.compile(f"[ -](?<={own}.)(?:(?<= ) *+)?(?={own})")
+
+
+def _by_word(cached: Any, text: str) -> Iterator[Any]:
+    """Apply a cached function to each word. Text without spaces skips the cache, which it would bloat."""
+    words = text.split(" ")
+    is_unspaced = len(text) > _MAX_CACHED_CHARACTERS * len(words)
+    return map(cached.__wrapped__ if is_unspaced else cached, words)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""What a script is made of. Built-in scripts and users' key maps are TOML files of the same form."""
+"""A script's letters and rules. Built-in scripts and users' key maps are TOML files of the same form."""
 
 import re
 import tomllib
@@ -8,11 +8,16 @@ from typing import Any, get_origin
 
 from pixlm.errors import PixlmError
 
+CACHE_SIZE = 1 << 17  # running text repeats its words and syllables, so each is converted only once
+
 
 # Checked by hand, since importing pydantic would double the start-up time of `pixlm aksara`.
 @dataclass(frozen=True)
 class Table:
-    """Sections lead from Latin to the script, except where a comment says otherwise."""
+    """A parsed key map. Each dict maps Latin to the script, except where a comment says otherwise.
+
+    Its repr is part of a grapheme tokenizer's digest, which stored runs hold. So do not rename it.
+    """
 
     name: str
     virama: str
@@ -21,10 +26,10 @@ class Table:
     font: str = ""
     reserved: str = ""  # further characters that the font draws as something else
     conjuncts: bool = False
-    carrier: str = ""  # the letter that bears a vowel with no consonant before it
+    carrier: str = ""  # the letter that carries a vowel with no consonant before it
     foreign_h: str = ""  # an h after a consonant, where the plain letter would be taken for the carrier
     doubles_h: bool = False  # an h between unlike vowels is written twice, as before a suffix
-    h_between_like_vowels: bool = False  # the one place where the carrier is read aloud
+    h_between_like_vowels: bool = False  # the carrier is read as h between two equal vowels
     digits: str = ""
     number_mark: str = ""
     medials: dict[str, str] = field(default_factory=dict)
@@ -37,6 +42,7 @@ class Table:
 
     @property
     def inherent(self) -> str:
+        """The vowel that a consonant has when it carries no vowel sign."""
         return next(vowel for vowel, sign in self.vowels.items() if not sign)
 
     @property
@@ -60,7 +66,7 @@ def one_of(characters: Iterable[str]) -> str:
 
 
 def any_of(texts: Iterable[str]) -> str:
-    """A pattern that takes the longest of these texts and never gives it back."""
+    """A pattern that matches the longest of these texts, without backtracking."""
     ordered = sorted(set(filter(None, texts)), key=lambda text: (-len(text), text))
     choices = [re.escape(text) for text in ordered if len(text) > 1]
     single = one_of(text for text in ordered if len(text) == 1)
@@ -94,7 +100,7 @@ def _check_types(entries: dict[str, Any]) -> None:
             raise ValueError(f"`{name}` must be {wanted[kind]}")
         for key, item in value.items() if isinstance(value, dict) else ():
             if not key or not isinstance(item, str) or " " in key:
-                raise ValueError(f"[{name}] must lead from text without spaces to text, unlike {key!r}")
+                raise ValueError(f"[{name}] must map text without spaces to text, unlike {key!r}")
 
 
 def _check_meaning(table: Table) -> None:

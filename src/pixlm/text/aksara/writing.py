@@ -1,15 +1,17 @@
 """Latin to script, a syllable at a time."""
 
 import re
+from functools import lru_cache
 
-from pixlm.text.aksara.memo import Memo
-from pixlm.text.aksara.table import Table, any_of, one_of
+from pixlm.text.aksara.table import CACHE_SIZE, Table, any_of, one_of
 from pixlm.text.normalization import normalize
 
 UNWRITABLE = "\ufffd"
 
 
 class Writer:
+    """Writes Latin words in the script of a table. Characters with no rule pass through."""
+
     def __init__(self, table: Table) -> None:
         self.table = table
         sounds = [*table.consonants, *table.vowels]
@@ -19,14 +21,14 @@ class Writer:
         self._spelling = re.compile(any_of(self._spellings))
 
         consonant, vowel = any_of(table.consonants), any_of(table.vowels)
-        # The n of "ny" is no final n, nor the n of "ng".
+        # The n in "ny" or "ng" is not a syllable-final n.
         longer = [sound for sound in table.consonants if sound not in table.finals]
         longer = [sound for sound in longer if sound.startswith(tuple(table.finals))]
         final = f"(?!{any_of(longer)}){any_of(table.finals)}(?!{vowel})"
         self._consonant = re.compile(consonant)
         self._parts = re.compile(f"({consonant}*+)({vowel})?(.*)")
         self._syllable = re.compile(f"{consonant}*+{vowel}(?:{final})?|{consonant}++|.", re.DOTALL)
-        self._syllables = Memo(self._write_syllable)
+        self._syllables = lru_cache(CACHE_SIZE)(self._write_syllable)
         self._ligature = re.compile(f"(?<!{re.escape(table.virama)}){any_of(table.ligatures)}")
 
         letters = set("".join([*usual, *decomposed]))
@@ -37,7 +39,7 @@ class Writer:
             f"({self._word.pattern})|({number})|{any_of(table.punctuation)}|.", re.DOTALL
         )
         self._digits = dict(zip("0123456789", table.digits, strict=False))
-        # In a font that borrows code points, these would be drawn as letters that the text does not have.
+        # A font that reuses ASCII keys would draw these characters as letters that the text does not have.
         self._taken = table.characters | set("".join(table.variants) + table.reserved) if table.font else ()
         closers = [table.virama, *(sign for sound, sign in table.finals.items() if sound != "h")]
         self._h_after_consonant = re.compile(f"({any_of(closers)}){re.escape(table.carrier)}")
@@ -53,32 +55,29 @@ class Writer:
         if word:
             return self._write_word(word)
         if number:
-            digits = "".join(self._digits.get(each) or self._pass(each) for each in number)
+            digits = "".join(self._digits.get(each) or self._pass_through(each) for each in number)
             return self.table.number_mark + digits + self.table.number_mark
-        return self.table.punctuation.get(piece[0]) or self._pass(piece[0])
+        return self.table.punctuation.get(piece[0]) or self._pass_through(piece[0])
 
-    def _pass(self, character: str) -> str:
+    def _pass_through(self, character: str) -> str:
         return UNWRITABLE if character in self._taken else character
 
     def _write_word(self, word: str) -> str:
         table = self.table
-        word = self._spelling.sub(self._respell, word.lower())
+        word = self._spelling.sub(lambda found: self._spellings[found[0]], word.lower())
         if table.doubles_h and "h" in word:
             word = self._h_between_vowels.sub(lambda found: found[0] + "h", word)
-        written = "".join(map(self._syllables.__getitem__, self._syllable.findall(word)))
+        written = "".join(map(self._syllables, self._syllable.findall(word)))
         if table.foreign_h and "h" in word:
             written = self._h_after_consonant.sub(lambda found: found[1] + table.foreign_h, written)
         return written
-
-    def _respell(self, found: re.Match[str]) -> str:
-        return self._spellings[found[0]]
 
     def _write_syllable(self, syllable: str) -> str:
         table = self.table
         (onset, vowel, final), *_ = self._parts.findall(syllable)
         sounds = self._consonant.findall(onset)
         if not sounds and not vowel:
-            return self._pass(syllable)
+            return self._pass_through(syllable)
         medial = table.medials[sounds.pop()] if vowel and sounds[1:] and sounds[-1] in table.medials else ""
         stack = table.virama.join(table.consonants[sound] for sound in sounds)
         if not vowel:

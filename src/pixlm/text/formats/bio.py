@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pixlm.errors import PixlmError
 from pixlm.text.columns import LABEL_NAMES, TEXT_NAMES, holds_numbers
 from pixlm.text.decoding import blocks
-from pixlm.text.formats.table import Files, ReadOptions, Row, Table, plain
+from pixlm.text.formats.table import DataTable, Files, ReadOptions, Row, plain
 from pixlm.text.paths import label
 
 log = logging.getLogger(__name__)
@@ -20,12 +20,12 @@ _MAX_MEAN_WORD = 10
 _MAX_MEAN_SENTENCE = 150
 
 
-def read(files: Files, options: ReadOptions) -> Iterator[Table]:
+def read(files: Files, options: ReadOptions) -> Iterator[DataTable]:
     """All the files are read with one choice of columns, since a short file may not show which is which."""
     sentences = {label(path): _sentences(list(lines), options.skipped) for path, lines in files.items()}
     headers = [_pop_header(found) for found in sentences.values()]
     width, rows = _usual_rows([sentence for found in sentences.values() for sentence in found])
-    layout = Table(next(iter(sentences)), next(filter(None, headers), None), max(2, width), ())
+    layout = DataTable(next(iter(sentences)), next(filter(None, headers), None), max(2, width), ())
     word, tag = _choose_columns(layout, rows if width > 1 else [], options)
     known = {cells[tag] for cells in rows if width > 1}
     has_span_tags = holds_spans(known)
@@ -59,7 +59,7 @@ def read(files: Files, options: ReadOptions) -> Iterator[Table]:
                 yield sentence[0][0], [" ".join(words), words, tags]
 
     for file in sentences:
-        yield Table(file, ["text", "words", "tags"], 3, rows_of(file), fixed_columns=True)
+        yield DataTable(file, ["text", "words", "tags"], 3, rows_of(file), fixed_columns=True)
 
 
 def matches(lines: Sequence[str]) -> bool:
@@ -118,7 +118,7 @@ def _pop_header(sentences: list[list[Row]]) -> list[str] | None:
     return None
 
 
-def _choose_columns(layout: Table, rows: list[list[str]], options: ReadOptions) -> tuple[int, int]:
+def _choose_columns(layout: DataTable, rows: list[list[str]], options: ReadOptions) -> tuple[int, int]:
     """The index of the words, and of the tags."""
     indices = range(layout.width)
     if options.label_column is not None:

@@ -8,16 +8,16 @@ from conllu.parser import DEFAULT_FIELD_PARSERS, DEFAULT_FIELDS, parse_comment_l
 
 from pixlm.errors import PixlmError
 from pixlm.text.decoding import blocks
-from pixlm.text.formats.table import Files, ReadOptions, Row, Table
+from pixlm.text.formats.table import DataTable, Files, ReadOptions, Row
 from pixlm.text.paths import label
 
 _WORD_LINE = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){9}")
 
 
-def read(files: Files, options: ReadOptions) -> Iterator[Table]:
+def read(files: Files, options: ReadOptions) -> Iterator[DataTable]:
     for path, lines in files.items():
         rows = _sentences(lines, label(path), options)
-        yield Table(label(path), ["text", "words", "tags"], 3, rows, fixed_columns=True)
+        yield DataTable(label(path), ["text", "words", "tags"], 3, rows, fixed_columns=True)
 
 
 def matches(lines: Sequence[str]) -> bool:
@@ -27,7 +27,7 @@ def matches(lines: Sequence[str]) -> bool:
 
 
 def _sentences(lines: Iterable[str], file: str, options: ReadOptions) -> Iterator[Row]:
-    fields = Table(file, list(DEFAULT_FIELDS), len(DEFAULT_FIELDS), ())
+    fields = DataTable(file, list(DEFAULT_FIELDS), len(DEFAULT_FIELDS), ())
     tag_field = DEFAULT_FIELDS[fields.find(options.label_column or "upos", "--label-column")]
     parsers = {"id": DEFAULT_FIELD_PARSERS["id"]}
     for block in blocks(lines):

@@ -11,7 +11,7 @@ from typing import Any
 from pixlm.errors import PixlmError
 from pixlm.text.columns import USUAL_NAMES
 from pixlm.text.decoding import MAX_LINE_CHARACTERS, peek
-from pixlm.text.formats.table import SAMPLE_ROWS, Files, ReadOptions, Row, Table, plain
+from pixlm.text.formats.table import SAMPLE_ROWS, DataTable, Files, ReadOptions, Row, plain
 from pixlm.text.paths import label
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ _MAX_NAME = 60
 _QUOTED_CELL = re.compile(r'(?<![^\t\n])"(?:[^"]++|"")*+"(?![^\t\n])')
 
 
-def read(files: Files, options: ReadOptions) -> Iterator[Table]:
+def read(files: Files, options: ReadOptions) -> Iterator[DataTable]:
     chosen = [str(column) for column in (options.text_column, options.label_column) if column]
     wanted = [*options.header_names, *chosen, *",".join(chosen).split(",")]
     names = USUAL_NAMES | {plain(name) for name in wanted if name and not name.isdecimal()}
@@ -36,7 +36,7 @@ def possible_names(line: str) -> list[str]:
     return [plain(cell) for cell in re.split(r'[\t,;|"]', line)]
 
 
-def _parse(lines: Iterator[str], file: str, names: set[str], quoted: bool | None) -> Table:
+def _parse(lines: Iterator[str], file: str, names: set[str], quoted: bool | None) -> DataTable:
     csv.field_size_limit(MAX_LINE_CHARACTERS)
     opening = list(islice(lines, SAMPLE_ROWS))
     declared = re.fullmatch(r'"?sep=(.)"?', opening[0]) if opening else None
@@ -46,7 +46,7 @@ def _parse(lines: Iterator[str], file: str, names: set[str], quoted: bool | None
     sample, rows = peek(_split(chain(opening, lines), separator, file, quoted), SAMPLE_ROWS)
     filled = [row for row in sample if row[1]]
     if not filled:
-        return Table(file, None, 1, _checked(rows, None, 1, file))
+        return DataTable(file, None, 1, _checked(rows, None, 1, file))
 
     index = _find_header([cells for _, cells in filled], names)
     if index is None:
@@ -58,7 +58,9 @@ def _parse(lines: Iterator[str], file: str, names: set[str], quoted: bool | None
         width, start = len(header), filled[index][0] + 1
     if index:
         log.warning("%s: skipped the title above line %d.", file, filled[index][0])
-    return Table(file, header, width, _checked((row for row in rows if row[0] >= start), header, width, file))
+    return DataTable(
+        file, header, width, _checked((row for row in rows if row[0] >= start), header, width, file)
+    )
 
 
 def _usual_width(rows: Sequence[list[str]]) -> int:

@@ -7,11 +7,11 @@ from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.text.decoding import MAX_LINE_CHARACTERS
-from pixlm.text.formats.table import Files, ReadOptions, Table, from_records
+from pixlm.text.formats.table import DataTable, Files, ReadOptions, from_records
 from pixlm.text.paths import label
 
 
-def read(files: Files, options: ReadOptions) -> Iterator[Table]:
+def read(files: Files, options: ReadOptions) -> Iterator[DataTable]:
     for path, lines in files.items():
         yield from_records(_records(iter(lines), label(path)), label(path), options.sample_rows)
 

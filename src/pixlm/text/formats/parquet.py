@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from pixlm.errors import PixlmError
-from pixlm.text.formats.table import SAMPLE_ROWS, Files, ReadOptions, Row, Table
+from pixlm.text.formats.table import SAMPLE_ROWS, DataTable, Files, ReadOptions, Row
 
 
-class _ParquetTable(Table):
+class _ParquetTable(DataTable):
     def column(self, index: int) -> Iterator[tuple[int, Any]]:
         """Reads just that column from disk."""
         rows = _rows(Path(self.file), (self.header or [])[index : index + 1])
         return ((number, cells[0]) for number, cells in rows)
 
 
-def read(files: Files, options: ReadOptions) -> Iterator[Table]:
+def read(files: Files, options: ReadOptions) -> Iterator[DataTable]:
     for path in files:
         with _open(path) as file:
             # Flattening names the fields one level down, as in `translation.bo`.

@@ -7,10 +7,10 @@ from pixlm.errors import PixlmError
 from pixlm.text import paths
 from pixlm.text.decoding import text_lines
 from pixlm.text.formats import bio, conllu, delimited, jsonl, parquet
-from pixlm.text.formats.table import Files, ReadOptions, Table
+from pixlm.text.formats.table import DataTable, Files, ReadOptions
 
 # By the names that `paths.format_of` gives.
-READERS: dict[str, Callable[[Files, ReadOptions], Iterator[Table]]] = {
+READERS: dict[str, Callable[[Files, ReadOptions], Iterator[DataTable]]] = {
     "table": delimited.read,
     "json": jsonl.read,
     "parquet": parquet.read,
@@ -21,7 +21,7 @@ MAX_HELD_LINES = 10_000_000
 MAX_HELD_BYTES = 4_000_000_000
 
 
-def open_table(path: Path, lines: Iterable[str], options: ReadOptions, form: str | None = None) -> Table:
+def open_table(path: Path, lines: Iterable[str], options: ReadOptions, form: str | None = None) -> DataTable:
     """One file's table. Its format is `form`, or what its ending says, or else delimited text."""
     return next(READERS.get(form or paths.format_of(path) or "", delimited.read)({path: lines}, options))
 

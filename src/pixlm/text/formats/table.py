@@ -30,7 +30,7 @@ class ReadOptions:
 
 
 @dataclass
-class Table:
+class DataTable:
     """The rows of one file. They are streamed, unless `rows` is a list."""
 
     file: str
@@ -94,7 +94,7 @@ def plain(name: object) -> str:
     return "".join(str(name).translate(_IGNORED_IN_NAMES).split()).casefold()
 
 
-def from_records(records: Iterable[tuple[int, Any]], file: str, sample_rows: int | None) -> Table:
+def from_records(records: Iterable[tuple[int, Any]], file: str, sample_rows: int | None) -> DataTable:
     """A table from numbered dicts. None is an empty row, and any other value stands for every column."""
     sample, records = peek(((number, _flattened(record)) for number, record in records), sample_rows)
     header = list(dict.fromkeys(key for _, record in sample if isinstance(record, dict) for key in record))
@@ -106,7 +106,7 @@ def from_records(records: Iterable[tuple[int, Any]], file: str, sample_rows: int
         return [] if record is None else [record] * width
 
     rows = ((number, cells(record)) for number, record in records)
-    return Table(file, header or None, width, rows)
+    return DataTable(file, header or None, width, rows)
 
 
 def _flattened(record: Any) -> Any:
