@@ -132,10 +132,26 @@ def test_a_tokenizer_folder_is_found_under_the_data_and_known_by_content(recipe,
     assert folders[0] != folders[1]
 
 
-def test_test_items_in_a_corpus_are_counted(recipe, caplog):
+def test_test_items_in_a_corpus_stay_out_of_pretraining(recipe):
+    assert not any("hold_out" in job.arguments for job in jobs(recipe))
     edit(recipe, 'corpora.jav = "javanese"', 'corpora.jav = ["javanese/train.tsv", "javanese/test.tsv"]')
-    jobs(recipe)
-    assert caplog.text.count("6 of the 6 test items of the task Javanese are in the corpus jav") == 1
+    job = next(job for job in jobs(recipe) if job.command == "adapt")
+    (corpus,) = pixlm.adapt(out=job.folder, dry_run=True, **job.arguments)["corpora"]
+    assert corpus["in_task"] == 6
+
+
+def test_test_items_of_a_classification_task_stay_out_of_pretraining(toy, tmp_path):
+    tested = [line.split("\t")[1] for line in (toy.topics / "test.tsv").read_text().splitlines()]
+    other = [f"Line {number} is about nothing at all." for number in range(400)]
+    (tmp_path / "corpus.txt").write_text("\n".join(other + tested[:3]))
+    (tmp_path / "recipe.toml").write_text(
+        f"start = '{toy.units}'\nfit = false\ncorpora.mine = 'corpus.txt'\n"
+        f"tasks.topics.path = '{toy.topics}'\n"
+        "conditions.adapted.corpora.mine = 'all'\n"
+    )
+    job = jobs(tmp_path / "recipe.toml")[0]
+    (corpus,) = pixlm.adapt(out=job.folder, dry_run=True, **job.arguments)["corpora"]
+    assert (corpus["in_task"], corpus["lines"]) == (3, 400)
 
 
 @pytest.mark.parametrize(

@@ -67,14 +67,16 @@ def test_overwrite_keeps_the_files_that_pixlm_did_not_write(stored_by, toy, run,
         listed = set(record.pop("files"))
         (run / "run.json").write_text(json.dumps(record))
         assert {"task/model.safetensors", "results.json"} <= listed == set(contents(run)) - {"run.json"}
+        # 0.2.0 wrote no such file.
+        for path in run.glob("*/trained_on.npz"):
+            path.unlink()
     add_my_files(run)
     adapt(toy, run, overwrite=True)
     adapt(toy, tmp_path / "fresh")
     after = contents(run)
     assert all(after.pop(name) == b"mine\n" for name in MINE)
-    assert after.keys() >= contents(tmp_path / "fresh").keys()
     assert not {"task/model.safetensors", "predictions.json"} & after.keys()
-    assert stored_by == "no list of files" or after.keys() == contents(tmp_path / "fresh").keys()
+    assert after.keys() == contents(tmp_path / "fresh").keys()
 
 
 def test_a_name_that_the_user_has_taken_is_not_replaced(tmp_path):

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
@@ -21,17 +20,17 @@ from pixlm.models.dualgpt import config as dualgpt
 from pixlm.models.storage import CONFIG_FILE
 from pixlm.render.fonts import open_fonts
 from pixlm.studies.recipe import Recipe
+from pixlm.tasks.held_out import held_out_texts
 from pixlm.tasks.reading import TaskReading, examples_digest
 from pixlm.tasks.supervised import require_labels
 from pixlm.text.aksara import BUILT_IN, open_script
 from pixlm.text.labelled import TaskData
-from pixlm.text.overlap import overlap_keys
 from pixlm.text.pairs import read_pairs
 from pixlm.text.paths import expand
 from pixlm.text.questions import holds_questions, read_questions
+from pixlm.text.seen import Barred, pieces_of
+from pixlm.text.sources import read_lines
 from pixlm.text.tokenizer import KINDS
-
-log = logging.getLogger(__name__)
 
 Reading = Literal["labels", "pairs", "text"]
 # The arguments of `pixlm.analyze` that name files.
@@ -76,8 +75,7 @@ class Inputs:
         self.recipe, self.data = recipe, data
         self._digest, self._files = cache(_file_digest), cache(lambda name: expand(data / name))
         self.task_key, self.asks_questions = cache(self._task_key), cache(self._asks_questions)
-        self._task, self._paired_texts = cache(self._read_task), cache(self._read_paired_texts)
-        self.warn_of_leak = cache(self._warn_of_leak)
+        self._task, self.leaks = cache(self._read_task), cache(self._leaks)
 
     def start(self, name: str, settings: dict[str, Any]) -> Start:
         """A folder is known by its content, and a preset or a hub id by its name."""
@@ -157,17 +155,20 @@ class Inputs:
         reading = TaskReading(self.recipe.data_seed, task.text_column, task.label_column)
         return reading.read(self.task_path(name), need_training, kind="transliteration" if pairs else None)
 
-    def _read_paired_texts(self, corpus: str) -> set[str]:
-        return overlap_keys(map(str, chain(*read_pairs(self.corpus(corpus)[0], self.recipe.data_seed) or ())))
+    def held_out(self, tasks: Iterable[tuple[str, bool]], pairs: bool) -> list[str]:
+        """The dev and test texts of tasks, each given by its name and whether it is trained on."""
+        return sorted(
+            {text for name, trained in tasks for text in held_out_texts(self._task(name, pairs, trained))}
+        )
 
-    def _warn_of_leak(self, corpus: str, task: str, need_training: bool) -> None:
-        """Pre-training on a pair is training on the task, and a shared pre-training knows of no task."""
-        test, seen = self._task(task, True, need_training).test, self._paired_texts(corpus)
-        if leaked := sum(not seen.isdisjoint(overlap_keys(map(str, example))) for example in test):
-            log.warning(
-                "%s of the %s test items of the task %s are in the corpus %s, which flatters its score.",
-                *(f"{leaked:,}", f"{len(test):,}", task, corpus),
-            )
+    def _leaks(self, corpus: str, tasks: tuple[tuple[str, bool], ...], pairs: bool) -> bool:
+        """Whether a corpus holds any of these tasks' dev and test texts."""
+        source, _ = self.corpus(corpus)
+        if pairs and (examples := read_pairs(source, self.recipe.data_seed)) is not None:
+            texts: Iterable[str] = map(str, chain(*examples))
+        else:
+            texts = (piece for line in read_lines(source) for piece in pieces_of(line.text))
+        return bool(Barred(self.held_out(tasks, pairs)).found_in(texts).any())
 
     def analysis(self, name: str) -> tuple[dict[str, Any], dict[str, Any]]:
         """The arguments of `pixlm.analyze`, and their key."""

@@ -4,7 +4,6 @@ So equal pre-trainings are shared, finished work is found again, and changed wor
 """
 
 from dataclasses import dataclass, field
-from itertools import product
 from pathlib import Path
 from typing import Any, Literal
 
@@ -103,10 +102,6 @@ class _ConditionPlan:
             cells = self._not_finetuned()
         if not cells:
             raise PixlmError("It has nothing to do. Give it `corpora`, or a task to score.")
-        if self.start.reading == "pairs":
-            together = self.condition.finetune_on
-            for corpus, task in product(self.condition.corpora, self.scored):
-                self.inputs.warn_of_leak(corpus, task, together is None or task in together)
         return cells
 
     def _setting(self, name: str) -> Any:
@@ -161,8 +156,24 @@ class _ConditionPlan:
             "seed": seed,
             "split_seed": recipe.data_seed,
         }
+        if hold_out := self._hold_out():
+            arguments["hold_out"] = hold_out
+            key.append(hashed(hold_out))
         job = self._job("adapt", title, key, arguments | opening | settings)
         return _Model(key, {"model": job.folder / ADAPTED_FOLDER, "fit": drawing["fit"]}, job)
+
+    def _hold_out(self) -> list[str]:
+        """The dev and test texts to keep out of pre-training.
+
+        None if the corpora hold none, so that conditions with different tasks still share one pre-training.
+        """
+        if self.start.reading == "text":
+            return []
+        together, pairs = self.condition.finetune_on, self.start.reading == "pairs"
+        names = [name for name in {*(together or ()), *self.scored} if not self._for_language_models(name)]
+        tasks = tuple((name, together is None or name in together) for name in sorted(names))
+        leaks = tasks and any(self.inputs.leaks(corpus, tasks, pairs) for corpus in self.condition.corpora)
+        return self.inputs.held_out(tasks, pairs) if leaks else []
 
     def _not_finetuned(self) -> list[Cell]:
         """Pre-training is the experiment then, so it runs for each seed. A given model is scored once."""

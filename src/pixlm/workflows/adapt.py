@@ -36,6 +36,7 @@ def adapt(
     model_settings: Mapping[str, Any] | None = None,
     blocks: Sequence[int | None] | None = None,
     column: str | None = None,
+    hold_out: Sequence[str] = (),
     task: Tasks | None = None,
     finetuning: Mapping[str, Any] | None = None,
     ignore_labels: Sequence[str] | None = None,
@@ -60,7 +61,8 @@ def adapt(
     budget. `training` and `finetuning` take the fields of `pixlm.train.settings.Training`, and
     `model_settings` those of a preset's configuration. A `font_size` or `baseline` takes the place of the
     fit. What is held out is drawn by `split_seed`, or else by `seed`. A `dry_run` checks everything and
-    writes nothing. `note` heads the report. Returns the content of `results.json`.
+    writes nothing. `note` heads the report. Lines that hold a text of `hold_out` are left out, as are
+    those that hold the task's dev and test texts. Returns the content of `results.json`.
     """
     sources = _name_sources(corpus, blocks)
     refuse_occupied(out, "adapt", overwrite, [start, task, fonts, *sources.values()])
@@ -89,6 +91,7 @@ def adapt(
         split_seed,
         is_preset(start),
         plan.data if plan else None,
+        hold_out,
     )
     material = material_of(model, request)
     if plan and not unadapted:

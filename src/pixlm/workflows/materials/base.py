@@ -2,6 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -30,11 +31,14 @@ class Request:
     # Whether the model is a preset, with nothing learned yet.
     fresh: bool
     task: TaskData | None
+    # The dev and test texts of tasks that the model will meet later.
+    hold_out: Sequence[str] = ()
 
     @cached_property
     def barred(self) -> Barred | None:
         """The task's dev and test texts, which pre-training must leave out."""
-        return Barred(held_out_texts(self.task)) if self.task else None
+        texts = [*self.hold_out, *(held_out_texts(self.task) if self.task else ())]
+        return Barred(texts) if texts else None
 
 
 def note_left_out(name: str, lines: int) -> None:
