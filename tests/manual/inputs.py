@@ -25,7 +25,7 @@ def write_inputs(folder, chinese_news):
         **dict.fromkeys(("my.txt", "tibetan.txt", "news.txt.xz"), tibetan),
         **dict.fromkeys(("dzongkha/text.txt", "more/text.txt"), dzongkha),
         **dict.fromkeys(("javanese.txt", "corpus.txt"), javanese),
-        **dict.fromkeys(("held-out.txt", "other.txt"), chinese[:2]),
+        **{key: [line[::-1] for line in chinese[:2]] for key in ("held-out.txt", "other.txt")},
         "corpus/news.jsonl.zst": _records("content", tibetan),
         "more.jsonl": _records("text", dzongkha),
         "nepali.jsonl": _records("text", sample_texts("ne_Deva")),
