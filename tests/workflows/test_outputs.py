@@ -188,6 +188,7 @@ def test_an_interrupted_run_resumes(overwriting, toy, run, tmp_path, monkeypatch
         # As 0.2.0 left an unfinished run.
         record = json.loads((out / "run.json").read_text())
         del record["files"], record["command"]
+        record["model"]["probes"] = ["a"]
         (out / "run.json").write_text(json.dumps(record))
         shutil.rmtree(out / "unfinished/.new")
     adapt(toy, out, **options)
