@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 from pixlm.errors import PixlmError
-from pixlm.text.labelled import read_task
+from pixlm.text.labelled import Shape, read_task
 
 LABELS = ("sport", "review", "health")
 EXAMPLES = [(f'Text {n} says "yes", and goes on', LABELS[n % 3]) for n in range(30)]
@@ -245,3 +245,12 @@ def test_a_title_beside_a_longer_text_is_a_question(tmp_path):
     with pytest.raises(PixlmError, match=r"'title' .* or 'description' .* --text-column"):
         whole(tmp_path, "a.csv", content)
     assert whole(tmp_path, "a.csv", content, text_column="description").test == EXAMPLES
+
+
+def test_a_task_reports_its_shape_and_can_be_told_it(tmp_path):
+    content = "ꦲꦤ\thana\nꦲꦤꦕ\thanaca\n"
+    for shape in (Shape.LABELLED_TEXTS, Shape.TEXT_PAIRS):
+        assert whole(tmp_path, "a.tsv", content, kind=shape).shape is shape
+    assert whole(tmp_path, "a.bio", "a O\n").shape is Shape.TAGGED_WORDS
+    with pytest.raises(PixlmError, match="Choose classification, tagging, transliteration"):
+        whole(tmp_path, "a.tsv", content, kind="sorting")

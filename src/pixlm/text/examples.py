@@ -59,9 +59,7 @@ def read_examples(
     for path, table in tables.items():
         if table.fixed_columns:
             by_file[path] = [Example(*cells[-2:]) for _, cells in table.rows]
-    tables = _aligned(
-        {path: table for path, table in tables.items() if not table.fixed_columns and table.rows}
-    )
+    tables = _aligned({path: each for path, each in tables.items() if each.rows and not each.fixed_columns})
     split_values = _take_split_column(tables, label_column)
     are_pairs, by_line = _table_examples(tables, options, expected) if tables else (False, {})
     by_file |= {path: list(examples.values()) for path, examples in by_line.items()}

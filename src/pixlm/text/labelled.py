@@ -10,7 +10,7 @@ from typing import Any
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.text import splits
-from pixlm.text.examples import Example, FileExamples, Shape, read_examples
+from pixlm.text.examples import Example, Shape, read_examples
 from pixlm.text.formats.bio import holds_spans
 from pixlm.text.formats.table import Column
 from pixlm.text.normalization import normalize
@@ -50,9 +50,11 @@ def read_task(
     `need_training`, a lone file, or a folder's held-out files when it has no train file, are the test set.
     The shape follows from the files; `kind` settles whether two columns are labelled texts or text pairs.
     """
+    if kind is not None and kind not in (*Shape, *(kinds := [shape.value for shape in Shape])):
+        raise PixlmError(f"There is no kind of task {kind!r}. Choose {', '.join(kinds)}.")
+    expected = None if kind is None else Shape(kind)
     files = splits.split_files(path)
     use_split_column = set(files) <= {"train", splits.UNSPLIT}
-    expected = None if kind is None else Shape(kind)
     found = read_examples(list(chain(*files.values())), text_column, label_column, expected, use_split_column)
     for file, examples in found.by_file.items():
         _require_labels(file, found.shape, examples)
@@ -67,7 +69,7 @@ def read_task(
         log.info("%s has no splits, so its files were split at random with seed %d.", path, seed)
     elif "train" in given or (splits.UNSPLIT in given and need_training):
         if carved := tuple(split for split in ("dev", "test") if split not in given):
-            given |= _draw_rows(given.get("train") or given[splits.UNSPLIT], carved, seed, path, found)
+            given |= _draw_rows(given.get("train") or given[splits.UNSPLIT], carved, seed, path, found.shape)
     elif need_training:
         raise PixlmError(f"{path} has no train file or rows. Add them, or name one file to have it split.")
     elif "test" not in given:
@@ -80,20 +82,16 @@ def read_task(
 
 
 def _draw_rows(
-    examples: list[Example], names: tuple[str, ...], seed: int, path: PathLike, found: FileExamples
+    examples: list[Example], names: tuple[str, ...], seed: int, path: PathLike, shape: Shape
 ) -> dict[str, list[Example]]:
-    has_classes = found.shape is Shape.LABELLED_TEXTS
-    drawn = splits.draw_rows(
-        examples, [str(each.target) if has_classes else "" for each in examples], names, seed
-    )
+    classes = [str(example.target) if shape is Shape.LABELLED_TEXTS else "" for example in examples]
+    drawn = splits.draw_rows(examples, classes, names, seed)
     if drawn is None:
         raise PixlmError(
             f"{path} has too few different examples to spare a {' and a '.join(names)} set. "
             "Add more, or give a folder with train, dev and test files."
         )
-    log.info(
-        "%s has no %s set, so a tenth of the rows was drawn with seed %d.", path, " or ".join(names), seed
-    )
+    log.info("%s has no %s set: drew it from the rows with seed %d.", path, " or ".join(names), seed)
     pairs = list(zip(examples, drawn, strict=True))
     return {name: [example for example, split in pairs if split == name] for name in ("train", *names)}
 
@@ -109,11 +107,8 @@ def _require_labels(file: PathLike, shape: Shape, examples: list[Example]) -> No
         raise PixlmError(f"{file} has no labelled example. Fill it, or take it out of the task.")
     if shape is Shape.TAGGED_WORDS and labels == ["_"]:
         raise PixlmError(f"{file} has only _ for its tags. Choose another field with --label-column.")
-    if (
-        shape is Shape.LABELLED_TEXTS
-        and holds_spans(labels)
-        and any(tag[:2] in ("B-", "I-") for tag in labels)
-    ):
+    are_span_tags = holds_spans(labels) and any(label.startswith(("B-", "I-")) for label in labels)
+    if shape is Shape.LABELLED_TEXTS and are_span_tags:
         raise PixlmError(
             f"{file} has tags for words ({some(labels, 3)}) in a table. Save it as .bio: "
             "a word, a tab and its tag on each line, and a blank line after each sentence."
