@@ -19,8 +19,8 @@ from PIL import Image
 
 import pixlm
 from pixlm.errors import PixlmError
-from pixlm.tasks.vlm.address import Address
-from pixlm.tasks.vlm.images import Images
+from pixlm.vlm_baseline.address import Address
+from pixlm.vlm_baseline.images import Images
 
 SYLLABLES = {"ha": "ꦲ", "na": "ꦤ", "ci": "ꦕꦶ", "ru": "ꦫꦸ", "ké": "ꦏꦺ", "dang": "ꦢꦁ", "ksa": "ꦏ꧀ꦱ"}
 SECRET = "sk-test-0123456789abcdef"

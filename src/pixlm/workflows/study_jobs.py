@@ -13,11 +13,11 @@ from pixlm.errors import PixlmError, explain
 from pixlm.hub import download
 from pixlm.studies.outcomes import is_finished
 from pixlm.studies.plan import Job
-from pixlm.tasks.vlm.address import Address
-from pixlm.tasks.vlm.client import CallSettings
 from pixlm.text.tokenizer import make_tokenizer
 from pixlm.train import processes
 from pixlm.train.settings import Training
+from pixlm.vlm_baseline.address import Address
+from pixlm.vlm_baseline.client import CallSettings
 
 _TRAINS = ("adapt", "finetune")
 _NO_BEARING_ON_SIZE = {"seed", *Training.model_fields} - {"held_out_blocks"}

@@ -15,11 +15,11 @@ from pixlm.runs import LOG_FOLDER, RESULTS_FILE, results_header, write_predictio
 from pixlm.tasks.reading import examples_digest
 from pixlm.tasks.scoring import text_key, text_keys, text_of
 from pixlm.tasks.text_scoring import score_texts
-from pixlm.tasks.vlm.address import Address
-from pixlm.tasks.vlm.client import PROMPT, CallSettings, Client, answer, question
-from pixlm.tasks.vlm.images import Images
-from pixlm.tasks.vlm.replies import ReplyLog, ask_all
 from pixlm.text.labelled import Example, TaskData, read_task
+from pixlm.vlm_baseline.address import Address
+from pixlm.vlm_baseline.client import PROMPT, CallSettings, Client, answer, question
+from pixlm.vlm_baseline.images import Images
+from pixlm.vlm_baseline.replies import ReplyLog, ask_all
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from pixlm.errors import PixlmError
-from pixlm.tasks.vlm.address import KEY_VARIABLE, Address
 from pixlm.text.paths import some
+from pixlm.vlm_baseline.address import KEY_VARIABLE, Address
 
 PROMPT = (
     "Read the text in this image and write it in Latin letters. Transliterate it; do not translate it. "

@@ -16,7 +16,7 @@ from rich.progress import track
 
 from pixlm.console import show_line, shows_bars
 from pixlm.errors import PixlmError
-from pixlm.tasks.vlm.client import Client, Message, Outcome
+from pixlm.vlm_baseline.client import Client, Message, Outcome
 
 log = logging.getLogger(__name__)
 
