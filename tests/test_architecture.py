@@ -19,7 +19,7 @@ LAYERS = [
         "similarity",
         "models",
     ),
-    *("tasks", "train", "analysis", "studies", "report", "workflows", "cli"),
+    *("tasks", "train", "analysis", "vlm_baseline", "studies", "report", "workflows", "cli"),
 ]
 SOURCE = Path(pixlm.__file__).parent
 

@@ -11,7 +11,7 @@ import pytest
 import pixlm
 from pixlm import console
 from pixlm.report import similarity
-from pixlm.report.run import Exhibit, _curves, write_run_report
+from pixlm.report.run import ReportSection, _curves, write_run_report
 from pixlm.report.summaries import SUMMARIES
 from pixlm.text.samples import sample_texts
 from pixlm.train.progress import ProgressBar
@@ -115,7 +115,7 @@ def test_a_run_report_names_its_data_and_its_caveats(tmp_path):
         "task": {"name": "titles", "sizes": {"train": 3, "dev": 2, "test": 1}},
         "after": {"training": training, "paths": {}, "test": {"macro_f1": 50}},
     }
-    words = Exhibit("Words", table=[["Text"], ["<i>/short"], ["ng" * 40]])
+    words = ReportSection("Words", table=[["Text"], ["<i>/short"], ["ng" * 40]])
     write_run_report(tmp_path / "a.html", results, [words])
     page = (tmp_path / "a.html").read_text("utf-8")
     assert "Adapting “units” to &lt;b&gt;news, for the task titles" in page

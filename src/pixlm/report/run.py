@@ -20,7 +20,7 @@ _SAMPLES, _SAMPLE_CHARACTERS = 4, 160
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class ReportSection:
     """A section that a family of models or a kind of task adds to the report."""
 
     title: str
@@ -32,19 +32,19 @@ class Exhibit:
     pictures: Sequence[tuple[NDArray[np.uint8], str]] = ()
 
 
-def seen_exhibit(renderer: Renderer, texts: Sequence[str], results: dict[str, Any]) -> Exhibit:
+def seen_exhibit(renderer: Renderer, texts: Sequence[str], results: dict[str, Any]) -> ReportSection:
     fitted = (
         ", with size and baseline fitted to this text" if (results.get("fit") or {}).get("needed") else ""
     )
     shown = [text[:_SAMPLE_CHARACTERS] for text in texts[:_SAMPLES]]
-    return Exhibit(
+    return ReportSection(
         "What the model sees",
         f"The {renderer.layout} layout at {renderer.font_size:g} pt{fitted}. Signature {renderer.signature}.",
         pictures=[(renderer(text).pixels, text) for text in shown],
     )
 
 
-def corpus_exhibit(results: dict[str, Any], columns: dict[str, str], text: str = "") -> Exhibit:
+def corpus_exhibit(results: dict[str, Any], columns: dict[str, str], text: str = "") -> ReportSection:
     """`columns` titles the counts to show. A corpus's own held-out loss follows, if it has one."""
     curve, best = results["pretraining"]["dev_curve"], results["pretraining"]["best"] or {}
     rows = [["Corpus", *columns.values()]]
@@ -53,10 +53,10 @@ def corpus_exhibit(results: dict[str, Any], columns: dict[str, str], text: str =
         if (key := f"loss/{corpus['name']}") in best:
             rows[0] = ["Corpus", *columns.values(), "Held-out loss"]
             rows[-1].append(f"{curve[0][key]:.3f} → {best[key]:.3f}")
-    return Exhibit("Corpora", text, table=rows)
+    return ReportSection("Corpora", text, table=rows)
 
 
-def write_run_report(path: Path, results: dict[str, Any], exhibits: list[Exhibit]) -> None:
+def write_run_report(path: Path, results: dict[str, Any], exhibits: list[ReportSection]) -> None:
     finetunings = {title: results[key]["training"] for key, title in FINETUNINGS.items() if key in results}
     pretraining = {"pre-training": results["pretraining"]} if "pretraining" in results else {}
     systems = run_scores(results)

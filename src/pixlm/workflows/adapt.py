@@ -13,7 +13,7 @@ from pixlm.models.config import DEFAULT_PRESET, is_preset
 from pixlm.models.devices import pick_device
 from pixlm.models.rendered import RenderedModel
 from pixlm.outputs import refuse_occupied
-from pixlm.report.run import Exhibit, write_run_report
+from pixlm.report.run import ReportSection, write_run_report
 from pixlm.runs import ADAPTED_FOLDER, REPORT_FILE, results_header
 from pixlm.tasks.reading import TaskReading, Tasks
 from pixlm.text.sources import Source, as_paths_if_files
@@ -123,7 +123,7 @@ def adapt(
         results |= run.stage(
             "conclusion", lambda: material.conclude(adapted.to(pick_device(device)), results)
         )
-        exhibits: list[Exhibit] = []
+        exhibits: list[ReportSection] = []
         if plan and unadapted:
             scores, exhibits = plan.compare(run, unadapted, adapted)
             results |= scores

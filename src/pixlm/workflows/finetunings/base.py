@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from pixlm.models.base import TextModel
-from pixlm.report.run import Exhibit
+from pixlm.report.run import ReportSection
 from pixlm.runs import TASK_FOLDER, write_predictions
 from pixlm.tasks.held_out import trained_on, with_task
 from pixlm.tasks.reading import TaskReading, Tasks, examples_digest, task_paths
@@ -51,7 +51,7 @@ class Finetuning(ABC):
     def baselines(self) -> dict[str, dict[str, Any]]: ...
 
     @abstractmethod
-    def exhibits(self, outcome: dict[str, Any], predicted: list[Target]) -> list[Exhibit]: ...
+    def exhibits(self, outcome: dict[str, Any], predicted: list[Target]) -> list[ReportSection]: ...
 
     def identity(self) -> dict[str, Any]:
         return {
@@ -65,13 +65,13 @@ class Finetuning(ABC):
         sizes = {"train": len(data.train), "dev": len(data.dev), "test": len(data.test)}
         return {"name": self.name, "kind": data.kind, "sizes": sizes, "skipped": data.skipped}
 
-    def finetune(self, run: Run, start: TextModel, keep: bool) -> tuple[dict[str, Any], list[Exhibit]]:
+    def finetune(self, run: Run, start: TextModel, keep: bool) -> tuple[dict[str, Any], list[ReportSection]]:
         outcome = self._stage(run, "finetuning", start, "Fine-tuning", keep)
         return self._conclude(run, "finetuned", outcome)
 
     def compare(
         self, run: Run, unadapted: TextModel, adapted: TextModel
-    ) -> tuple[dict[str, Any], list[Exhibit]]:
+    ) -> tuple[dict[str, Any], list[ReportSection]]:
         before = self._stage(run, "before", unadapted, "Fine-tuning before adaptation", keep=False)
         after = self._stage(run, "after", adapted, "Fine-tuning after adaptation", keep=True)
         gain = paired_test(self.resampled(before.pop("predictions")), self.resampled(after["predictions"]))
@@ -94,7 +94,9 @@ class Finetuning(ABC):
 
         return run.stage(stage, compute)
 
-    def _conclude(self, run: Run, key: str, outcome: dict[str, Any]) -> tuple[dict[str, Any], list[Exhibit]]:
+    def _conclude(
+        self, run: Run, key: str, outcome: dict[str, Any]
+    ) -> tuple[dict[str, Any], list[ReportSection]]:
         predicted = outcome.pop("predictions")
         if run.writes:
             write_predictions(run.folder, self.gold, predicted)

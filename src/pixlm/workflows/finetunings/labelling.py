@@ -8,7 +8,7 @@ from pixlm.errors import PixlmError
 from pixlm.models.base import Encoder
 from pixlm.models.linear_path import LinearPath
 from pixlm.models.unit import UnitModel
-from pixlm.report.run import Exhibit
+from pixlm.report.run import ReportSection
 from pixlm.report.scores import label_table
 from pixlm.tasks.baselines import score_baselines
 from pixlm.tasks.blend import add_linear_path, score_paths
@@ -104,6 +104,6 @@ class Labelling(Finetuning):
     def resampled(self, predicted: list[Target]) -> Counts:
         return resampled_macro_f1(self.gold, [predicted], self.ignore_labels)
 
-    def exhibits(self, outcome: dict[str, Any], predicted: list[Target]) -> list[Exhibit]:
+    def exhibits(self, outcome: dict[str, Any], predicted: list[Target]) -> list[ReportSection]:
         paths = _alone(outcome["paths"]["test"]) if "paths" in outcome else ""
-        return [Exhibit("The final model by label", paths, table=label_table(outcome["test"]))]
+        return [ReportSection("The final model by label", paths, table=label_table(outcome["test"]))]

@@ -8,7 +8,7 @@ import numpy as np
 
 from pixlm.errors import PixlmError
 from pixlm.models.dualgpt.model import DualGPT
-from pixlm.report.run import Exhibit
+from pixlm.report.run import ReportSection
 from pixlm.tasks.dual import ImageToText, Pair
 from pixlm.tasks.held_out import split_by_seen
 from pixlm.tasks.reading import TaskReading, Tasks
@@ -99,13 +99,13 @@ class Transliterating(Finetuning):
         ]
         return {"rules, from code points": score_texts(self.gold, read)}
 
-    def exhibits(self, outcome: dict[str, Any], predicted: list[Any]) -> list[Exhibit]:
+    def exhibits(self, outcome: dict[str, Any], predicted: list[Any]) -> list[ReportSection]:
         rows = [
             [*pair, reading]
             for pair, reading in zip(as_pairs(self.data.test[:_SHOWN]), predicted, strict=False)
         ]
         return [
-            Exhibit(
+            ReportSection(
                 "The first test items",
                 table=[["Text", "Reference", "The model's reading"], *rows],
                 text_columns=3,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pixlm.report.run import Exhibit
+from pixlm.report.run import ReportSection
 from pixlm.tasks.held_out import held_out_texts
 from pixlm.tasks.objective import Objective
 from pixlm.text.labelled import TaskData
@@ -70,5 +70,5 @@ class Material(ABC):
         return {}
 
     @abstractmethod
-    def exhibits(self, trained: Any, results: dict[str, Any]) -> list[Exhibit]:
+    def exhibits(self, trained: Any, results: dict[str, Any]) -> list[ReportSection]:
         """The report's sections on the corpora and on what the model has learned."""

@@ -14,7 +14,7 @@ from pixlm.models.rendered import RenderedModel
 from pixlm.models.unit import UnitModel
 from pixlm.render.pictures import side_by_side
 from pixlm.render.renderer import Renderer
-from pixlm.report.run import Exhibit, corpus_exhibit, seen_exhibit
+from pixlm.report.run import ReportSection, corpus_exhibit, seen_exhibit
 from pixlm.tasks.masked_units import MaskedUnits
 from pixlm.tasks.pretraining import Pretraining
 from pixlm.tasks.reconstruction import Reconstruction
@@ -80,13 +80,13 @@ class Blocks(Material):
     def objective(self, model: RenderedModel) -> Pretraining:
         return (MaskedUnits if isinstance(model, UnitModel) else Reconstruction)(model, self.mix)
 
-    def exhibits(self, trained: RenderedModel, results: dict[str, Any]) -> list[Exhibit]:
+    def exhibits(self, trained: RenderedModel, results: dict[str, Any]) -> list[ReportSection]:
         objective, samples = self.objective(trained), _samples(self.mix.shares, trained.renderer)
         loss = objective.loss_caption
         return [
             seen_exhibit(trained.renderer, samples, results),
             corpus_exhibit(results, _COLUMNS, f"The loss is the {loss[0].lower()}{loss[1:]}"),
-            Exhibit(
+            ReportSection(
                 "Masked reconstructions",
                 f"In each picture: the text, what the model was shown, and {objective.picture_caption}.",
                 pictures=[

@@ -11,7 +11,7 @@ import regex
 from pixlm.corpus.mix import split_shuffled
 from pixlm.errors import PixlmError
 from pixlm.models.dualgpt.model import DualGPT
-from pixlm.report.run import Exhibit, corpus_exhibit, seen_exhibit
+from pixlm.report.run import ReportSection, corpus_exhibit, seen_exhibit
 from pixlm.tasks.dual import DualPretraining, Pair
 from pixlm.text.aksara import make_pairs
 from pixlm.text.labelled import Example
@@ -91,7 +91,7 @@ class Pairs(Material):
     def objective(self, model: DualGPT) -> DualPretraining:
         return DualPretraining(model, self.train, self.dev)
 
-    def exhibits(self, trained: DualGPT, results: dict[str, Any]) -> list[Exhibit]:
+    def exhibits(self, trained: DualGPT, results: dict[str, Any]) -> list[ReportSection]:
         return [seen_exhibit(trained.renderer, self.sample, results), corpus_exhibit(results, _COLUMNS)]
 
 

@@ -15,7 +15,7 @@ from pixlm.models.glyph.cost import count_cost
 from pixlm.models.glyph.model import GlyphModel
 from pixlm.models.glyph.vocabulary import Vocabulary, as_text
 from pixlm.render.glyphs import LINE_BREAK
-from pixlm.report.run import Exhibit, corpus_exhibit
+from pixlm.report.run import ReportSection, corpus_exhibit
 from pixlm.tasks.held_out import split_by_seen
 from pixlm.tasks.next_character import predict_next, score_sequences
 from pixlm.tasks.next_character_scores import counting_baselines
@@ -138,7 +138,7 @@ class Sequences(Material):
             found["cost"]["samples_per_second"] = summary["samples"] / summary["step_seconds"]
         return found
 
-    def exhibits(self, trained: GlyphModel, results: dict[str, Any]) -> list[Exhibit]:
+    def exhibits(self, trained: GlyphModel, results: dict[str, Any]) -> list[ReportSection]:
         rows = (self.test if len(self.test) else self.train)[:_SHOWN_CONTINUATIONS]
         half = (trained.max_length + 1) // 2
         pairs = [(as_text(row[:half]), as_text(row[half:])) for row in rows]
@@ -152,12 +152,12 @@ class Sequences(Material):
         return [
             *([_glyph_exhibit(trained, results["glyphs"])] if trained.config.input == "glyphs" else []),
             corpus_exhibit(results, _COLUMNS),
-            Exhibit(
+            ReportSection(
                 "Continuations",
                 table=[["Text", "The model goes on", "The corpus goes on"], *continued],
                 text_columns=3,
             ),
-            Exhibit("Cost", table=[["", "Cost"], *costs]),
+            ReportSection("Cost", table=[["", "Cost"], *costs]),
         ]
 
 
@@ -243,7 +243,7 @@ def _survey(model: GlyphModel, characters: str, counts: NDArray[np.int64]) -> di
     return {"missing": [{"char": c, "count": int(counts[ord(c)])} for c in missing], "identical": identical}
 
 
-def _glyph_exhibit(model: GlyphModel, survey: dict[str, Any]) -> Exhibit:
+def _glyph_exhibit(model: GlyphModel, survey: dict[str, Any]) -> ReportSection:
     config, shown = model.config, model.classes.characters[:_SHOWN_GLYPHS]
     kinds = {"No glyph": [item["char"] for item in survey["missing"]], "Identical": survey["identical"]}
     listed = [
@@ -253,7 +253,7 @@ def _glyph_exhibit(model: GlyphModel, survey: dict[str, Any]) -> Exhibit:
     ]
     fonts = some([font.path.name for font in model.fonts])
     sheet = model.glyphs.sheet(shown, max(4, _SHEET_PIXELS // (config.resolution + 1)))
-    return Exhibit(
+    return ReportSection(
         "What the model sees",
         f"Glyphs of {config.resolution} px from {fonts}, with the top {config.crop:.0%} "
         f"kept. Characters with no glyph: {len(survey['missing']):,}. Groups that draw to the same pixels: "
