@@ -11,6 +11,7 @@ LAYERS = [
         "console",
         "files",
         "hub",
+        "results",
         "runs",
         "outputs",
         "text",
