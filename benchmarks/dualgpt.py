@@ -15,14 +15,14 @@ from torch import nn
 from transformers import LlamaConfig, LlamaModel
 
 import pixlm
-from pixlm.models.checkpoint import open_model
-from pixlm.models.devices import autocast, pick_device
-from pixlm.tasks.dual import ImageToText
+from pixlm.checkpoint import open_model
+from pixlm.families.dualgpt.objectives import ImageToText
+from pixlm.families.dualgpt.preparation import choose_tokenizer, learn_lines
+from pixlm.nn.devices import autocast, pick_device
 from pixlm.text.aksara import make_pairs, open_script
 from pixlm.text.sources import read_lines
 from pixlm.train.loop import Trainer
-from pixlm.train.settings import Training
-from pixlm.workflows.dualgpt import choose_tokenizer, learn_lines
+from pixlm.train.settings import TrainingConfig
 
 # Sentences in a step, and steps to time.
 PRESETS = {"dualgpt-tiny": (32, 2), "dualgpt-base": (4, 1)}
@@ -69,7 +69,7 @@ def training_row(preset, pairs, device):
     learn_lines(model, pairs)
     batch = pairs[:size]
     with tempfile.TemporaryDirectory() as folder:
-        settings = Training(steps=100, batch_size=size)
+        settings = TrainingConfig(steps=100, batch_size=size)
         trainer = Trainer(
             ImageToText(model, batch, []), settings, 0, str(device), Path(folder, "s"), Path(folder)
         )

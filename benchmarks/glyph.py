@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pixlm.models.checkpoint import open_model
-from pixlm.models.glyph.sharing import SharedGlyphs
-from pixlm.models.glyph.vocabulary import Vocabulary, as_text
-from pixlm.tasks.next_character_training import NextCharacter, Windows
+from pixlm.checkpoint import open_model
+from pixlm.families.glyph.objective import NextCharacter, Windows
+from pixlm.families.glyph.sharing import SharedGlyphs
+from pixlm.families.glyph.vocabulary import Vocabulary, as_text
 from pixlm.text.scripts import code_points
 from pixlm.text.sources import read_lines
 from pixlm.train.defaults import training_for

@@ -19,17 +19,17 @@ import torch
 import transformers
 
 from pixlm import Renderer
+from pixlm.checkpoint import open_model
 from pixlm.corpus.mix import Mix, take_share
 from pixlm.corpus.store import Corpus, StoredText
-from pixlm.models.checkpoint import open_model
-from pixlm.models.devices import autocast, pick_device, uses_bfloat16
-from pixlm.tasks.masked_units import MaskedUnits
-from pixlm.tasks.reconstruction import Reconstruction
+from pixlm.families.pixel.pretrain import Reconstruction
+from pixlm.families.units.pretrain import MaskedUnits
+from pixlm.nn.devices import autocast, pick_device, uses_bfloat16
 from pixlm.tasks.supervised import Supervised, label_set
 from pixlm.text.labelled import read_task
 from pixlm.text.sources import read_lines
 from pixlm.train.loop import Trainer
-from pixlm.train.settings import Training
+from pixlm.train.settings import TrainingConfig
 
 PUBLISHED = {
     "hidden_dropout_prob": 0.1,
@@ -85,7 +85,7 @@ def baseline_seconds(patches, labels, batch, micro_batch, device, repeats):
 
 def our_step(objective, batch, device, repeats):
     """Seconds for a step, the share of them spent drawing, and the lengths of one batch's inputs."""
-    settings = Training(steps=10_000, batch_size=batch, learning_rate=1e-5)
+    settings = TrainingConfig(steps=10_000, batch_size=batch, learning_rate=1e-5)
     with tempfile.TemporaryDirectory() as folder:
         trainer = Trainer(objective, settings, 0, str(device), Path(folder) / "state", Path(folder))
     draw, drawing, lengths = Renderer.batch, [], []

@@ -70,10 +70,10 @@ def toy(tmp_path_factory):
     import torch
 
     from pixlm import Renderer
-    from pixlm.models.checkpoint import save_checkpoint
-    from pixlm.models.config import PRESETS
-    from pixlm.models.pixel import PixelModel
-    from pixlm.models.unit import UnitModel
+    from pixlm.checkpoint import save_checkpoint
+    from pixlm.families.pixel.model import PixelModel
+    from pixlm.families.presets import PRESETS
+    from pixlm.families.units.model import UnitModel
 
     folder = tmp_path_factory.mktemp("toy")
     rng = np.random.default_rng(0)

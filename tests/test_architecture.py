@@ -5,22 +5,11 @@ from pathlib import Path
 
 import pixlm
 
+# Each layer imports only from itself and the layers before it.
 LAYERS = [
-    *(
-        "errors",
-        "console",
-        "files",
-        "hub",
-        "results",
-        "runs",
-        "outputs",
-        "text",
-        "render",
-        "corpus",
-        "similarity",
-        "models",
-    ),
-    *("tasks", "train", "analysis", "vlm_baseline", "studies", "report", "workflows", "cli"),
+    *("errors", "console", "files", "hub", "results", "run_folder", "text", "render", "corpus", "similarity"),
+    *("sections", "nn", "train", "tasks", "families", "checkpoint", "vlm_baseline", "studies", "report"),
+    *("workflows", "cli"),
 ]
 SOURCE = Path(pixlm.__file__).parent
 

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 import pixlm
-from pixlm.analysis.findings import examine
+from pixlm.families.glyph.analysis.findings import examine
 from pixlm.files import remove
 from pixlm.similarity import atlas
 from pixlm.studies.plan import plan_study

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from pixlm.models.glyph.config import PRESETS
-from pixlm.models.glyph.model import GlyphModel
-from pixlm.models.glyph.vocabulary import Vocabulary
+from pixlm.families.glyph.config import PRESETS
+from pixlm.families.glyph.model import GlyphModel
+from pixlm.families.glyph.vocabulary import Vocabulary
 from pixlm.render.glyphs import glyph_fonts
 
 # The first character of each word settles the second, and the second ones come in pairs that look alike.

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 import pixlm
-from pixlm.analysis.attribution import attribution_maps, map_statistics, masking_gaps
-from pixlm.analysis.confusables import mine, score_confusables
-from pixlm.analysis.letters import Letters, as_running_text
-from pixlm.models.checkpoint import save_checkpoint
+from pixlm.checkpoint import save_checkpoint
+from pixlm.families.glyph.analysis.attribution import attribution_maps, map_statistics, masking_gaps
+from pixlm.families.glyph.analysis.confusables import mine, score_confusables
+from pixlm.families.glyph.analysis.letters import Letters, as_running_text
 from pixlm.text.samples import sample_texts
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from pixlm.models.checkpoint import save_checkpoint
-from pixlm.tasks.multiple_choice import accuracy, choose
+from pixlm.checkpoint import save_checkpoint
+from pixlm.families.glyph.multiple_choice import accuracy, choose
 from pixlm.text.questions import Question
 from pixlm.workflows.choices import score_choices
 

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 from scipy.spatial import distance
 
-from pixlm.analysis import geometry
-from pixlm.analysis.geometry import nearest_rows, within_groups, within_pairs
+from pixlm.families.glyph.analysis import geometry
+from pixlm.families.glyph.analysis.geometry import nearest_rows, within_groups, within_pairs
 
 CHARACTERS = [chr(0x4E00 + number) for number in range(120)]
 

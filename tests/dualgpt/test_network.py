@@ -7,13 +7,13 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from transformers import LlamaConfig, LlamaModel
 
-from pixlm.models.checkpoint import load_checkpoint, open_model, save_checkpoint
-from pixlm.models.dualgpt.generation import generate
-from pixlm.tasks.dual import DualPretraining, ImageToText
-from pixlm.tasks.reconstruction import pixel_loss
+from pixlm.checkpoint import load_checkpoint, open_model, save_checkpoint
+from pixlm.families.dualgpt.generation import generate
+from pixlm.families.dualgpt.objectives import DualPretraining, ImageToText
+from pixlm.families.dualgpt.preparation import choose_tokenizer, learn_lines
+from pixlm.families.pixel.pretrain import pixel_loss
 from pixlm.text.aksara import open_script
 from pixlm.train.muon import Muon
-from pixlm.workflows.dualgpt import choose_tokenizer, learn_lines
 
 LATIN = ["aku mangan sega ing pasar.", "wong", "prabu tindak menyang kutha, banjur sare.", "dina iki udan"]
 PAIRS = [(open_script("javanese").to_script(text), text) for text in LATIN]

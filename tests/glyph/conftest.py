@@ -1,7 +1,7 @@
 import pytest
 
-from pixlm.models.checkpoint import open_model
-from pixlm.models.glyph.vocabulary import Vocabulary
+from pixlm.checkpoint import open_model
+from pixlm.families.glyph.vocabulary import Vocabulary
 from pixlm.render.fonts import default_fonts
 
 

@@ -5,13 +5,13 @@ import pytest
 import torch
 import transformers
 
+from pixlm.checkpoint import load_checkpoint, save_checkpoint
 from pixlm.errors import PixlmError
-from pixlm.models.checkpoint import load_checkpoint, save_checkpoint
-from pixlm.models.glyph.config import PRESETS
-from pixlm.models.glyph.cost import count_cost
-from pixlm.models.glyph.encoders import GlyphEncoder
-from pixlm.models.glyph.vocabulary import as_text
-from pixlm.tasks.next_character_training import NextCharacter, Windows
+from pixlm.families.glyph.config import PRESETS
+from pixlm.families.glyph.cost import count_cost
+from pixlm.families.glyph.encoders import GlyphEncoder
+from pixlm.families.glyph.objective import NextCharacter, Windows
+from pixlm.families.glyph.vocabulary import as_text
 from pixlm.text.scripts import code_points
 
 DESIGNS = [

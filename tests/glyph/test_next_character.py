@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from pixlm.models.glyph.vocabulary import Vocabulary
-from pixlm.tasks.next_character import log_probabilities, predict_next, score_text
-from pixlm.tasks.next_character_scores import Outcomes, counting_baselines
+from pixlm.families.glyph.next_character import log_probabilities, predict_next, score_text
+from pixlm.families.glyph.scores import Outcomes, counting_baselines
+from pixlm.families.glyph.vocabulary import Vocabulary
 from pixlm.text.scripts import code_points
 
 

@@ -10,15 +10,15 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from pixlm import Renderer
-from pixlm.models.attention import Packing
-from pixlm.models.checkpoint import load_checkpoint
-from pixlm.models.config import PixelConfig
-from pixlm.models.dropout import dropout
-from pixlm.models.pixel import PixelModel
-from pixlm.models.pixel_format import to_stored
-from pixlm.models.transformer import compile_blocks
-from pixlm.tasks.masking import span_mask
-from pixlm.tasks.reconstruction import masked_batch, pixel_loss
+from pixlm.checkpoint import load_checkpoint
+from pixlm.families.pixel.masking import span_mask
+from pixlm.families.pixel.model import PixelModel
+from pixlm.families.pixel.pixel_format import to_stored
+from pixlm.families.pixel.pretrain import masked_batch, pixel_loss
+from pixlm.families.presets import PixelConfig
+from pixlm.nn.dropout import dropout
+from pixlm.nn.packing import Packing
+from pixlm.nn.transformer import compile_blocks
 
 SIZES = {
     "hidden_size": 32,

@@ -10,11 +10,11 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.svm import LinearSVC
 
 from pixlm import Renderer
-from pixlm.models import linear_path
-from pixlm.models.config import UnitConfig
-from pixlm.models.fingerprints import _describe, _hash_units, read_units
-from pixlm.models.linear_path import LinearPath, count_features
-from pixlm.models.unit import UnitModel
+from pixlm.families.presets import UnitConfig
+from pixlm.families.units import linear_path
+from pixlm.families.units.fingerprints import _describe, _hash_units, read_units
+from pixlm.families.units.linear_path import LinearPath, count_features
+from pixlm.families.units.model import UnitModel
 
 RENDERER = Renderer(layout="aligned", font_size=6, baseline=10)
 WORDS = ["བོད", "སྒྲོན", "ཡིག", "river", "riverside", "汉", "ស្ក", "!"]

@@ -7,7 +7,7 @@ import torch
 from pixlm.errors import PixlmError
 from pixlm.train.defaults import training_for
 from pixlm.train.schedule import Schedule
-from pixlm.train.settings import Training, check_settings
+from pixlm.train.settings import TrainingConfig, check_settings
 
 
 def epochs_of(schedule, sizes):
@@ -29,9 +29,9 @@ def test_the_papers_curriculum_reaches_the_papers_sample_counts():
 def test_repeated_epochs_nest_and_incremental_ones_share_nothing():
     given = {"epochs": 6, "batch_size": 4, "curriculum": "5,2,1"}
     sizes = [5, 8, 13, 20, 26, 26]
-    repeated = epochs_of(Schedule(Training(**given), 26, 1), sizes)
+    repeated = epochs_of(Schedule(TrainingConfig(**given), 26, 1), sizes)
     assert list(map(len, repeated)) == sizes and all(map(set.issubset, repeated, repeated[1:]))
-    fresh = epochs_of(Schedule(Training(**given, regime="incremental"), 26, 1), sizes)
+    fresh = epochs_of(Schedule(TrainingConfig(**given, regime="incremental"), 26, 1), sizes)
     assert list(map(len, fresh)) == sizes and set.union(*fresh[:3]) == set(range(26))
 
 
@@ -55,12 +55,12 @@ def test_stopping_early_leaves_the_learning_rate_alone():
 
 
 def test_settings_that_earlier_runs_lack_are_no_part_of_their_identity():
-    assert set(training_for("pretraining", "units", {}).deciding()) == {
+    assert set(training_for("pretraining", "units", {}).result_affecting()) == {
         *("steps", "epochs", "minutes", "batch_size", "learning_rate", "schedule", "warmup_steps"),
         *("warmup_share", "weight_decay", "adam_beta2", "adam_epsilon", "max_gradient_norm", "patience"),
         *("class_balance", "max_length", "held_out_blocks", "precision"),
     }
-    assert Training(regime="incremental").deciding()["regime"] == "incremental"
+    assert TrainingConfig(regime="incremental").result_affecting()["regime"] == "incremental"
 
 
 @pytest.mark.parametrize("terms", ["0,5", "5,-1", "1,2,3,4", "many"])
@@ -70,6 +70,6 @@ def test_a_bad_curriculum_is_refused(terms):
 
 
 def test_dev_scores_can_come_at_fixed_steps_and_at_the_end():
-    schedule = Schedule(Training(steps=25, dev_every=10), 1000, 0)
+    schedule = Schedule(TrainingConfig(steps=25, dev_every=10), 1000, 0)
     due = [schedule.validations_due(step, 0) for step in range(26)]
     assert [step for step in range(1, 26) if due[step] > due[step - 1]] == [10, 20, 25]

@@ -11,14 +11,14 @@ import transformers
 import yaml
 
 import pixlm
-from pixlm.models.attention import Packing
-from pixlm.models.checkpoint import open_model
-from pixlm.models.devices import pick_device, send
+from pixlm.checkpoint import open_model
+from pixlm.nn.devices import pick_device, send
+from pixlm.nn.packing import Packing
 from pixlm.tasks.supervised import Supervised
 from pixlm.text.aksara import open_script
 from pixlm.text.labelled import Example
 from pixlm.train import loop
-from pixlm.train.settings import Training
+from pixlm.train.settings import TrainingConfig
 
 SIZES = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 TEXTS = ["a quiet lake", "old smoke near the river 7"]
@@ -142,7 +142,7 @@ def trainer_of(start, folder, **settings):
     objective = Supervised(model, [Example(text, label) for text, label in zip(TEXTS, "ab", strict=True)], [])
     # As if each example were a full block of `base`.
     objective.typical_length = 529 * 768 / model.width
-    return loop.Trainer(objective, Training(**settings), 0, None, folder / "state.pt", folder)
+    return loop.Trainer(objective, TrainingConfig(**settings), 0, None, folder / "state.pt", folder)
 
 
 @pytest.mark.parametrize(("name", "blocks"), [("H100", 40), ("T4", 7), ("M2", 5)])

@@ -12,11 +12,11 @@ import torch
 from safetensors.torch import load_file
 
 import pixlm
-from pixlm.tasks.pretraining import Pretraining
+from pixlm.families.masked import Pretraining
 from pixlm.train import loop, state
 from pixlm.train.defaults import training_for
 from pixlm.train.schedule import Schedule
-from pixlm.train.settings import Training
+from pixlm.train.settings import TrainingConfig
 
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 
@@ -50,7 +50,7 @@ def test_published_checkpoints_get_the_papers_tables():
 def test_the_rate_follows_transformers_schedule_but_wastes_no_step_at_zero(name):
     from transformers import get_scheduler
 
-    schedule = Schedule(Training(steps=50, warmup_steps=10, schedule=name, learning_rate=1), 100, 0)
+    schedule = Schedule(TrainingConfig(steps=50, warmup_steps=10, schedule=name, learning_rate=1), 100, 0)
     rate = get_scheduler(name, torch.optim.SGD([torch.zeros(1)], 1), 10, 50).lr_lambdas[0]
     expected = [rate(step + (step < 10)) for step in range(50)]
     assert [schedule.learning_rate(step, 0) for step in range(50)] == pytest.approx(expected)
@@ -58,7 +58,7 @@ def test_the_rate_follows_transformers_schedule_but_wastes_no_step_at_zero(name)
 
 @pytest.mark.parametrize("budget", [{"steps": 63}, {"minutes": 63 / 60}])
 def test_a_warm_up_longer_than_the_run_takes_a_third_of_it(budget):
-    schedule = Schedule(Training(**budget, warmup_steps=100, learning_rate=1), 100, 0)
+    schedule = Schedule(TrainingConfig(**budget, warmup_steps=100, learning_rate=1), 100, 0)
     rates = [schedule.learning_rate(step, seconds=step) for step in range(63)]
     # The clock is read before a step, so a budget in minutes peaks one step later.
     rising = [max(0.01, (step + ("steps" in budget)) / 21) for step in range(21)]
@@ -76,7 +76,7 @@ def test_frozen_weights_stay_as_they_are_in_that_stage_only(toy, tmp_path):
 
 
 def test_each_epoch_is_another_order_of_all_examples():
-    schedule = Schedule(Training(epochs=2, batch_size=4), 10, 0)
+    schedule = Schedule(TrainingConfig(epochs=2, batch_size=4), 10, 0)
     first, second = (
         [int(i) for step in steps for i in schedule.indices(step)] for steps in ((0, 1, 2), (3, 4, 5))
     )

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import pixlm
-from pixlm.models.checkpoint import load_checkpoint
+from pixlm.checkpoint import load_checkpoint
 from pixlm.tasks.held_out import holding_out_unseen, trained_on, with_task
-from pixlm.tasks.reading import TaskReading
+from pixlm.tasks.reading import TaskOptions
 from pixlm.text.labelled import Example, TaskData, read_task
 from pixlm.text.seen import Seen
 
@@ -46,7 +46,7 @@ def test_a_grown_task_is_not_tested_on_what_an_earlier_one_trained(first, tmp_pa
     run, v1 = first
     v2 = table(tmp_path / "v2.tsv", TEXTS[:154])
     assert inputs(read_task(v2).test) & inputs(v1.train)
-    data = TaskReading().read(v2, seen=load_checkpoint(run).history.seen)
+    data = TaskOptions().read(v2, seen=load_checkpoint(run).history.seen)
     assert inputs(v1.test) <= inputs(data.test) and not inputs(data.test) & inputs(v1.train + v1.dev)
     assert not inputs(data.dev) & inputs(v1.train)
     results = pixlm.finetune(run, v2, tmp_path / "r2", **QUICK)

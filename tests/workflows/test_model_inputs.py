@@ -177,8 +177,6 @@ def test_a_table_of_pictures_is_read_in_evaluate_and_refused_in_training(runs, t
 
 def test_a_hub_id_is_located_once(runs, monkeypatch):
     asked = []
-    monkeypatch.setattr(
-        "pixlm.models.checkpoint.download", lambda name: asked.append(name) or runs / "units/task"
-    )
+    monkeypatch.setattr("pixlm.checkpoint.download", lambda name: asked.append(name) or runs / "units/task")
     pixlm.evaluate("someone/model", runs / "table.tsv")
     assert asked == ["someone/model"]

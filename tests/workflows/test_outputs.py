@@ -13,7 +13,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 import pixlm
-from pixlm.outputs import claim_folder
+from pixlm.run_folder import claim_folder
 from pixlm.text.samples import sample_texts
 from pixlm.text.sources import read_lines
 from pixlm.train.loop import Trainer

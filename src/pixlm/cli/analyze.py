@@ -32,7 +32,7 @@ def analyze(
 ) -> None:
     """What has a glyph model made of its characters? Geometry, confusable pairs and attribution."""
     from pixlm.report.summaries import analysis_summary
-    from pixlm.runs import REPORT_FILE
+    from pixlm.run_folder import REPORT_FILE
     from pixlm.workflows.analyze import CASES
     from pixlm.workflows.analyze import analyze as run
 

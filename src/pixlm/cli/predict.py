@@ -92,7 +92,7 @@ def predict(
     """Label, tag, transliterate or continue texts, as the model does. Prints a line for each text."""
     if not texts and not images and file is None:
         raise PixlmError("There is nothing to read. Give a text, --file or --image.")
-    from pixlm.workflows.inputs import as_picture
+    from pixlm.tasks.inputs import as_picture
     from pixlm.workflows.model import load
 
     loaded = load(model, fonts=fonts, layout=layout, device=device)
@@ -146,7 +146,7 @@ def embed(
     import numpy as np
 
     from pixlm.files import atomic
-    from pixlm.outputs import refuse_occupied_file
+    from pixlm.run_folder import refuse_occupied_file
     from pixlm.workflows.model import load
 
     refuse_occupied_file(out, "embed", _VECTORS_MARK, overwrite, [file])
@@ -162,8 +162,8 @@ def embed(
 
 def _read(model: Any, file: Path | None, column: str | None, tabbed: bool = False) -> Iterator[Any]:
     """With `tabbed`, both texts of a pair stand in one line or cell."""
-    from pixlm.models.history import Trained
-    from pixlm.workflows.inputs import file_inputs
+    from pixlm.nn.history import Trained
+    from pixlm.tasks.inputs import file_inputs
 
     if file is not None:
         yield from file_inputs(file, column, Trained() if tabbed else model.network.history.input, model.kind)

@@ -137,7 +137,7 @@ def adapt(
     **options: Any,
 ) -> dict[str, Any]:
     """Pre-train a model on your text, or go on pre-training one. Budgets bound the pre-training alone."""
-    from pixlm.models.config import DEFAULT_PRESET
+    from pixlm.families.presets import DEFAULT_PRESET
     from pixlm.workflows.adapt import adapt
 
     options |= {"blocks": blocks, "column": column, "task": task or None}
@@ -182,7 +182,7 @@ def _training(pairs: list[str] | None, **named: Any) -> dict[str, Any]:
 
 def _print_run(command: str, results: dict[str, Any], out: Path, as_json: bool) -> None:
     from pixlm.report.summaries import SUMMARIES
-    from pixlm.runs import REPORT_FILE
+    from pixlm.run_folder import REPORT_FILE
     from pixlm.train.processes import is_main_process
 
     if not is_main_process():

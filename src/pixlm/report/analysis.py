@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from pixlm.analysis.findings import Findings
+from pixlm.families.glyph.analysis.findings import Findings
 from pixlm.report.page import save_figure, write_page
 from pixlm.report.scores import bracketed
 from pixlm.report.tables import Rows
-from pixlm.runs import REPORT_FILE
+from pixlm.run_folder import REPORT_FILE
 
 _SETS = {"given": "your file", "running": "running text", "balanced": "balanced pairs"}
 _MAP_MEASURES = {"centre_mass": "Centre mass", "centre_excess": "Centre excess", "entropy": "Entropy, nats"}

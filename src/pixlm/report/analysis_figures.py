@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.offsetbox import AnnotationBbox, OffsetImage
 from numpy.typing import NDArray
 
-from pixlm.analysis.findings import Findings
-from pixlm.analysis.geometry import Floats
+from pixlm.families.glyph.analysis.findings import Findings
+from pixlm.families.glyph.analysis.geometry import Floats
 from pixlm.render.glyphs import Glyphs
 
 _GLYPH_POINTS = 15

@@ -11,17 +11,17 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from pixlm.checkpoint import local_folder
 from pixlm.errors import PixlmError
+from pixlm.families.dualgpt import config as dualgpt
+from pixlm.families.presets import family_of, is_preset, preset_config, with_settings
 from pixlm.files import read_json
 from pixlm.hub import is_hub_id
-from pixlm.models.checkpoint import local_folder
-from pixlm.models.config import family_of, is_preset, preset_config, with_settings
-from pixlm.models.dualgpt import config as dualgpt
-from pixlm.models.storage import CONFIG_FILE
+from pixlm.nn.weight_files import CONFIG_FILE
 from pixlm.render.fonts import open_fonts
 from pixlm.studies.recipe import Recipe
 from pixlm.tasks.held_out import held_out_texts
-from pixlm.tasks.reading import TaskReading, examples_digest
+from pixlm.tasks.reading import TaskOptions, examples_digest
 from pixlm.tasks.supervised import require_labels
 from pixlm.text.aksara import BUILT_IN, open_script
 from pixlm.text.labelled import TaskData
@@ -152,7 +152,7 @@ class Inputs:
 
     def _read_task(self, name: str, pairs: bool, need_training: bool) -> TaskData:
         task = self.recipe.tasks[name]
-        reading = TaskReading(self.recipe.data_seed, task.text_column, task.label_column)
+        reading = TaskOptions(self.recipe.data_seed, task.text_column, task.label_column)
         return reading.read(self.task_path(name), need_training, kind="transliteration" if pairs else None)
 
     def held_out(self, tasks: Iterable[tuple[str, bool]], pairs: bool) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pixlm.files import read_object
-from pixlm.runs import PREDICTIONS_FILE, RESULTS_FILE
+from pixlm.run_folder import PREDICTIONS_FILE, RESULTS_FILE
 from pixlm.studies.plan import Job
 from pixlm.tasks.scoring import Target
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pixlm.errors import PixlmError
-from pixlm.models.config import DEFAULT_PRESET, is_preset
+from pixlm.families.presets import DEFAULT_PRESET, is_preset
 from pixlm.render.renderer import Renderer
-from pixlm.runs import ADAPTED_FOLDER, TASK_FOLDER
+from pixlm.run_folder import ADAPTED_FOLDER, TASK_FOLDER
 from pixlm.studies.inputs import Inputs, hashed
 from pixlm.studies.recipe import PRETRAINING, Condition, Recipe, Vlm
 from pixlm.train.defaults import training_for
-from pixlm.train.settings import Stage, Training, layered
+from pixlm.train.settings import Stage, TrainingConfig, layered
 
 Command = Literal["adapt", "finetune", "evaluate", "analyze", "vlm"]
 _KEY_LENGTH = 12
@@ -70,12 +70,14 @@ def plan_study(recipe: Recipe, data: Path, out: Path) -> tuple[list[Job], list[C
     return list(jobs.values()), cells
 
 
-def _settings(stage: Stage, *layers: Training) -> tuple[dict[str, Any], dict[str, Any]]:
+def _settings(stage: Stage, *layers: TrainingConfig) -> tuple[dict[str, Any], dict[str, Any]]:
     """The checked settings that the layers give, and those of them that decide the result."""
     settings = layered(*(layer.model_dump(exclude_unset=True) for layer in layers))
     training_for(stage, None, settings)
     return settings, {
-        name: value for name, value in Training(**settings).deciding().items() if name in settings
+        name: value
+        for name, value in TrainingConfig(**settings).result_affecting().items()
+        if name in settings
     }
 
 

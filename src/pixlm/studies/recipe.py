@@ -26,7 +26,7 @@ from pixlm.errors import PixlmError, explain
 from pixlm.files import PathLike
 from pixlm.studies.grid import cell_name, expand_grids
 from pixlm.text.paths import some
-from pixlm.train.settings import Training
+from pixlm.train.settings import TrainingConfig
 
 # The task whose scores are those of a pre-training on its held-out text.
 PRETRAINING = "pretraining"
@@ -70,7 +70,7 @@ class Task(Section):
     ignore_labels: list[str] = []
     # For a model that is scored on the task without being fine-tuned on it.
     fonts: Several[str] | None = None
-    finetuning: Training = Training()
+    finetuning: TrainingConfig = TrainingConfig()
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
@@ -90,8 +90,8 @@ class Model(Section):
     fit: bool = True
     font_size: float | None = None
     baseline: float | None = None
-    pretraining: Training = Training()
-    finetuning: Training = Training()
+    pretraining: TrainingConfig = TrainingConfig()
+    finetuning: TrainingConfig = TrainingConfig()
 
 
 class Vlm(Section):

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from pixlm.models.linear_path import MOST_LINEAR_WEIGHTS
+from pixlm.families.units.linear_path import MOST_LINEAR_WEIGHTS
 from pixlm.tasks.held_out import trained_on, with_task
 from pixlm.tasks.scoring import as_list, score_test_set, text_of
 from pixlm.text.labelled import Example, TaskData

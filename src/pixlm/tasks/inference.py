@@ -9,8 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pixlm.models.attention import batches_by_size
-from pixlm.models.base import Encoder, Input, TextModel
+from pixlm.nn.base import Encoder, TextModel
+from pixlm.nn.packing import batches_by_size
+from pixlm.render.strips import Input
 
 # Small enough for a CPU's cache, and large enough to fill a GPU.
 _BATCH_CHARACTERS = {"cpu": 6_000}

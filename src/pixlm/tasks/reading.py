@@ -10,7 +10,7 @@ from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
-from pixlm.models.history import TaskRecord
+from pixlm.nn.history import TaskRecord
 from pixlm.tasks.held_out import holding_out_unseen
 from pixlm.text.labelled import Example, TaskData, read_task
 from pixlm.text.seen import Seen
@@ -24,7 +24,7 @@ def task_paths(task: Tasks) -> list[PathLike]:
 
 
 @dataclass(frozen=True)
-class TaskReading:
+class TaskOptions:
     """How a task's files become splits and scores. A fine-tuned model keeps it, so that `evaluate` agrees."""
 
     split_seed: int = 0

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pixlm.errors import PixlmError
-from pixlm.models.base import Encoder
-from pixlm.models.devices import send
+from pixlm.nn.base import Encoder
+from pixlm.nn.devices import send
 from pixlm.tasks.inference import Outputs, logits, survey, windows
-from pixlm.tasks.objective import Batch
 from pixlm.tasks.scoring import as_list, label_tally
 from pixlm.text.labelled import Example, TaskData
 from pixlm.text.paths import some
+from pixlm.train.objective import Batch
 
 
 def label_set(examples: Sequence[Example]) -> list[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, read_object
 from pixlm.hub import WEIGHT_FILES
-from pixlm.runs import RECORD_FILE, RESULTS_FILE, STUDY_FILE, WORK_FOLDER, read_record
+from pixlm.run_folder import RECORD_FILE, RESULTS_FILE, STUDY_FILE, WORK_FOLDER, read_record
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from pixlm.train.settings import Training
+from pixlm.train.settings import TrainingConfig
 
 _MOST_GROWING_EPOCHS = 10_000
 # Keeps the order in which a curriculum brings examples in apart from every epoch's shuffle.
@@ -20,7 +20,7 @@ def _shuffle(examples: int, seed: int, epoch: int) -> NDArray[np.int64]:
 
 
 class Epochs:
-    def __init__(self, settings: Training, examples: int, seed: int) -> None:
+    def __init__(self, settings: TrainingConfig, examples: int, seed: int) -> None:
         self.settings, self.examples, self.seed = settings, examples, seed
         # For each epoch that grows: its size, and the steps and samples before it. The last size then stays.
         self._sizes: list[int] = []

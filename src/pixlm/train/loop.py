@@ -17,15 +17,15 @@ import torch
 from accelerate import DistributedDataParallelKwargs
 
 from pixlm.errors import PixlmError
-from pixlm.models.devices import accelerator_memory, autocast, uses_bfloat16
-from pixlm.models.rendered import RenderedModel
-from pixlm.models.transformer import Block, compile_blocks, compiler_problem
-from pixlm.tasks.objective import Batch, Objective
+from pixlm.nn.devices import accelerator_memory, autocast, uses_bfloat16
+from pixlm.nn.rendered import StripEncoder
+from pixlm.nn.transformer import Block, compile_blocks, compiler_problem
 from pixlm.train import processes
 from pixlm.train.muon import Muon, inner_matrices
+from pixlm.train.objective import Batch, Objective
 from pixlm.train.progress import ProgressBar
 from pixlm.train.schedule import Schedule
-from pixlm.train.settings import Training
+from pixlm.train.settings import TrainingConfig
 from pixlm.train.state import State, restore_state, save_state
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ class Trainer:
     def __init__(
         self,
         objective: Objective,
-        settings: Training,
+        settings: TrainingConfig,
         seed: int,
         device: str | None,
         state_file: Path,
@@ -65,7 +65,7 @@ class Trainer:
         self.model = model = objective.model
         self.schedule = Schedule(settings, len(objective), seed)
         # A model built on transformers may have parts that a step leaves out, such as a pooler.
-        unused = not isinstance(model, RenderedModel)
+        unused = not isinstance(model, StripEncoder)
         parallel = DistributedDataParallelKwargs(find_unused_parameters=unused, broadcast_buffers=False)
         self.accelerator, self.device = processes.start(
             device, log_with=settings.tracker, project_dir=log_folder, kwargs_handlers=[parallel]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import torch
 
-from pixlm.models.devices import pick_device
+from pixlm.nn.devices import pick_device
 
 if TYPE_CHECKING:
     from accelerate import Accelerator

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.train.epochs import Epochs
-from pixlm.train.settings import Training
+from pixlm.train.settings import TrainingConfig
 
 _LEAST_VALIDATIONS = 5
 _MOST_VALIDATIONS = 15
@@ -24,7 +24,7 @@ def _falling(share: float) -> float:
 class Schedule:
     """All of it follows from the step and the clock, so a resumed run needs no other state."""
 
-    def __init__(self, settings: Training, examples: int, seed: int) -> None:
+    def __init__(self, settings: TrainingConfig, examples: int, seed: int) -> None:
         self.settings, self.epochs = settings, Epochs(settings, examples, seed)
         by_epochs = None if settings.epochs is None else self.epochs.steps_for(settings.epochs)
         # The learning rate follows the budget's steps, even if the run is to stop before them.

@@ -31,7 +31,7 @@ _DECIDING_IF_SET = {
 }
 
 
-class Training(BaseModel):
+class TrainingConfig(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     # Training ends at the first of these that is reached.
@@ -102,17 +102,17 @@ class Training(BaseModel):
     def is_empty(self) -> bool:
         return 0 in (self.steps, self.epochs, self.minutes)
 
-    def deciding(self) -> dict[str, Any]:
+    def result_affecting(self) -> dict[str, Any]:
         """The settings that decide the result. The others may change when a run resumes."""
         unset = _DECIDING_IF_SET - self.model_fields_set
         return self.model_dump(exclude={"micro_batch_size", "compile", "tracker", *unset})
 
 
-def check_settings(overrides: dict[str, Any]) -> Training:
+def check_settings(overrides: dict[str, Any]) -> TrainingConfig:
     try:
-        return Training(**{name: value for name, value in overrides.items() if value is not None})
+        return TrainingConfig(**{name: value for name, value in overrides.items() if value is not None})
     except ValidationError as error:
-        raise PixlmError(f"Bad training setting. {explain(error, Training.model_fields)}") from None
+        raise PixlmError(f"Bad training setting. {explain(error, TrainingConfig.model_fields)}") from None
 
 
 def layered(*layers: dict[str, Any]) -> dict[str, Any]:

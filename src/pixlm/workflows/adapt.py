@@ -5,23 +5,22 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pixlm.checkpoint import Fonts, load_checkpoint, model_identity, open_model
 from pixlm.errors import PixlmError
+from pixlm.families.blocks import Blocks
+from pixlm.families.presets import DEFAULT_PRESET, is_preset
+from pixlm.families.pretraining import PretrainingData, Request
 from pixlm.files import PathLike
-from pixlm.models.base import TextModel
-from pixlm.models.checkpoint import Fonts, load_checkpoint, model_identity, open_model
-from pixlm.models.config import DEFAULT_PRESET, is_preset
-from pixlm.models.devices import pick_device
-from pixlm.models.rendered import RenderedModel
-from pixlm.outputs import refuse_occupied
+from pixlm.nn.base import TextModel
+from pixlm.nn.devices import pick_device
+from pixlm.nn.legibility import Geometry
+from pixlm.nn.rendered import StripEncoder
 from pixlm.report.run import ReportSection, write_run_report
-from pixlm.runs import ADAPTED_FOLDER, REPORT_FILE, results_header
-from pixlm.tasks.reading import TaskReading, Tasks
+from pixlm.run_folder import ADAPTED_FOLDER, REPORT_FILE, refuse_occupied, results_header
+from pixlm.tasks.reading import TaskOptions, Tasks
 from pixlm.text.sources import Source, as_paths_if_files
 from pixlm.train.defaults import training_for
 from pixlm.workflows.finetune import plan_finetuning
-from pixlm.workflows.legibility import Geometry
-from pixlm.workflows.materials.base import Material, Request
-from pixlm.workflows.materials.blocks import Blocks
 from pixlm.workflows.run import open_run
 
 # Each holds a file open, and macOS allows a process 256.
@@ -58,7 +57,7 @@ def adapt(
     """Pre-train `start` on a corpus. With a `task`, also fine-tune before and after, and compare.
 
     A list of `Path`s, or a mapping from names to sources, is a mix of corpora, and `blocks` gives each a
-    budget. `training` and `finetuning` take the fields of `pixlm.train.settings.Training`, and
+    budget. `training` and `finetuning` take the fields of `pixlm.train.settings.TrainingConfig`, and
     `model_settings` those of a preset's configuration. A `font_size` or `baseline` takes the place of the
     fit. What is held out is drawn by `split_seed`, or else by `seed`. A `dry_run` checks everything and
     writes nothing. `note` heads the report. Lines that hold a text of `hold_out` are left out, as are
@@ -72,7 +71,7 @@ def adapt(
     split_seed = seed if split_seed is None else split_seed
     plan = None
     if task is not None:
-        reading = TaskReading(split_seed, text_column, label_column, [*(ignore_labels or ())])
+        reading = TaskOptions(split_seed, text_column, label_column, [*(ignore_labels or ())])
         plan = plan_finetuning(task, reading, model, dict(finetuning or {}))
     elif ignore_labels or text_column or label_column or (finetuning or {}).keys() - {"tracker"}:
         raise PixlmError("Options of a task were given, but no task. Add --task, or leave them out.")
@@ -102,7 +101,7 @@ def adapt(
     identity = {
         "model": model_identity(model),
         "corpora": material.identity,
-        "pre-training settings": settings.deciding(),
+        "pre-training settings": settings.result_affecting(),
         **({} if split_seed == seed else {"split seed": split_seed}),
         **(plan.identity() if plan else {"task": None}),
     }
@@ -135,16 +134,16 @@ def adapt(
     return results
 
 
-def _material_for(model: TextModel, start: PathLike) -> Callable[[Any, Request], Material]:
+def _material_for(model: TextModel, start: PathLike) -> Callable[[Any, Request], PretrainingData]:
     if model.kind == "language":
-        from pixlm.workflows.materials.sequences import Sequences
+        from pixlm.families.glyph.pretrain import Sequences
 
         return Sequences
     if model.kind == "transliteration":
-        from pixlm.workflows.materials.pairs import Pairs
+        from pixlm.families.dualgpt.pretrain import Pairs
 
         return Pairs
-    if not isinstance(model, RenderedModel):
+    if not isinstance(model, StripEncoder):
         raise PixlmError(f"{start} reads tokens, not pixels. It can be fine-tuned, but not adapted.")
     if model.kind != "pretraining":
         raise PixlmError(

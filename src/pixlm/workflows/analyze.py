@@ -5,14 +5,13 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from pixlm.analysis.findings import examine
-from pixlm.analysis.geometry import largest_groups
-from pixlm.analysis.letters import as_running_text, closest_sample
 from pixlm.errors import PixlmError
+from pixlm.families.glyph.analysis.findings import examine
+from pixlm.families.glyph.analysis.geometry import largest_groups
+from pixlm.families.glyph.analysis.letters import as_running_text, closest_sample
+from pixlm.families.glyph.model import GlyphModel
 from pixlm.files import PathLike, write_json
-from pixlm.models.glyph.model import GlyphModel
-from pixlm.outputs import claim_folder, refuse_occupied
-from pixlm.runs import RESULTS_FILE, results_header
+from pixlm.run_folder import RESULTS_FILE, claim_folder, refuse_occupied, results_header
 from pixlm.similarity.sampling import even_sample
 from pixlm.text.hanzi import radicals_by_code_point, read_structures
 from pixlm.text.questions import read_confusables

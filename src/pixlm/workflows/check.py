@@ -6,10 +6,10 @@ from pathlib import Path
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
-from pixlm.outputs import refuse_occupied_file
 from pixlm.render.audit.result import Audit
 from pixlm.render.audit.run import audit
 from pixlm.report.check import warnings, write_report
+from pixlm.run_folder import refuse_occupied_file
 from pixlm.text.sources import Source, read_lines
 from pixlm.workflows.render import choose_renderer
 

@@ -3,10 +3,10 @@
 import logging
 from typing import Any
 
+from pixlm.families.glyph.model import GlyphModel
+from pixlm.families.glyph.multiple_choice import accuracy, by_subject, choose, pick
 from pixlm.files import PathLike
-from pixlm.models.glyph.model import GlyphModel
 from pixlm.tasks.held_out import split_by_seen
-from pixlm.tasks.multiple_choice import accuracy, by_subject, choose, pick
 from pixlm.text.questions import read_questions
 
 log = logging.getLogger(__name__)

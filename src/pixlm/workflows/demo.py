@@ -10,8 +10,7 @@ from babel import Locale
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, read_object, write_text
-from pixlm.outputs import Output
-from pixlm.runs import RESULTS_FILE
+from pixlm.run_folder import RESULTS_FILE, Output
 from pixlm.text.samples import sample_texts
 from pixlm.workflows.adapt import adapt
 from pixlm.workflows.evaluate import evaluate

@@ -8,21 +8,20 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from pixlm.checkpoint import Fonts
 from pixlm.errors import PixlmError, explain
 from pixlm.files import PathLike, write_json
-from pixlm.models.base import Encoder, TextModel
-from pixlm.models.checkpoint import Fonts
-from pixlm.models.history import History
-from pixlm.outputs import claim_folder, refuse_occupied
-from pixlm.runs import RESULTS_FILE, results_header, write_predictions
+from pixlm.nn.base import Encoder, TextModel
+from pixlm.nn.history import History
+from pixlm.run_folder import RESULTS_FILE, claim_folder, refuse_occupied, results_header, write_predictions
 from pixlm.tasks.held_out import trained_on, used_for, with_task
-from pixlm.tasks.reading import TaskReading, examples_digest
+from pixlm.tasks.inputs import as_picture, file_inputs
+from pixlm.tasks.reading import TaskOptions, examples_digest
 from pixlm.tasks.supervised import label_set, require_labels
 from pixlm.text.labelled import Example, TaskData
 from pixlm.text.paths import some
 from pixlm.text.seen import Seen
 from pixlm.workflows.finetune import finetuning_of
-from pixlm.workflows.inputs import as_picture, file_inputs
 from pixlm.workflows.model import load
 
 log = logging.getLogger(__name__)
@@ -73,7 +72,7 @@ def evaluate(
 
 
 def _score_language(network: Any, task: PathLike, column: str | None) -> dict[str, Any]:
-    from pixlm.tasks.next_character import score_text
+    from pixlm.families.glyph.next_character import score_text
     from pixlm.text.questions import holds_questions
     from pixlm.workflows.choices import score_choices
 
@@ -86,7 +85,7 @@ def _score_language(network: Any, task: PathLike, column: str | None) -> dict[st
 def _score_task(network: TextModel, model: PathLike, task: PathLike, given: dict[str, Any]) -> dict[str, Any]:
     record = network.history.task
     try:
-        reading = TypeAdapter(TaskReading).validate_python((record.reading if record else {}) | given)
+        reading = TypeAdapter(TaskOptions).validate_python((record.reading if record else {}) | given)
     except ValidationError as error:
         raise PixlmError(f"The task.json of {model} is damaged ({explain(error)}). Restore it.") from None
     data = reading.read(

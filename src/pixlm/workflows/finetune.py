@@ -3,20 +3,19 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pixlm.checkpoint import Fonts, model_identity, open_model
 from pixlm.errors import PixlmError
+from pixlm.families.presets import DEFAULT_PRESET, DEFAULT_TRANSLITERATOR, is_preset
 from pixlm.files import PathLike
-from pixlm.models.base import Encoder, TextModel
-from pixlm.models.checkpoint import Fonts, model_identity, open_model
-from pixlm.models.config import DEFAULT_PRESET, DEFAULT_TRANSLITERATOR, is_preset
-from pixlm.models.rendered import Drawing
-from pixlm.outputs import refuse_occupied
+from pixlm.nn.base import Encoder, TextModel
+from pixlm.nn.legibility import Geometry, choose_geometry, warn_if_illegible
+from pixlm.nn.rendered import StripModel
 from pixlm.report.run import seen_exhibit, write_run_report
-from pixlm.runs import REPORT_FILE, results_header
-from pixlm.tasks.reading import TaskReading, Tasks, task_paths
+from pixlm.run_folder import REPORT_FILE, refuse_occupied, results_header
+from pixlm.tasks.reading import TaskOptions, Tasks, task_paths
 from pixlm.text.labelled import TaskData
 from pixlm.workflows.finetunings.base import Finetuning
 from pixlm.workflows.finetunings.labelling import Labelling
-from pixlm.workflows.legibility import Geometry, choose_geometry, warn_if_illegible
 from pixlm.workflows.run import open_run
 
 
@@ -31,7 +30,7 @@ def finetuning_of(model: TextModel) -> Any:
 
 def plan_finetuning(
     task: Tasks,
-    reading: TaskReading,
+    reading: TaskOptions,
     model: TextModel,
     overrides: dict[str, Any],
     data: TaskData | None = None,
@@ -75,13 +74,13 @@ def finetune(
     """Fine-tune a preset, a checkpoint or a Hugging Face encoder, and score it on the task's test set.
 
     With None, the task's kind picks the preset.
-    Several tasks are trained jointly. `training` takes the fields of `pixlm.train.settings.Training`. A
+    Several tasks are trained jointly. `training` takes the fields of `pixlm.train.settings.TrainingConfig`. A
     checkpoint keeps its geometry: `fit`, `font_size`, `baseline` and `model_settings` concern a preset.
     Splits that the task lacks are drawn by `split_seed`, or else by `seed`. Returns the content of
     `results.json`.
     """
     refuse_occupied(out, "finetune", overwrite, [model, task_paths(task), fonts])
-    reading = TaskReading(
+    reading = TaskOptions(
         seed if split_seed is None else split_seed, text_column, label_column, [*(ignore_labels or ())]
     )
     data = None
@@ -93,11 +92,11 @@ def finetune(
     results = results_header("finetune", model, seed)
     geometry = Geometry(fit, font_size, baseline)
     if is_preset(model):
-        assert isinstance(start, Drawing)
+        assert isinstance(start, StripModel)
         results["fit"] = choose_geometry(start, plan.sample, True, geometry)
     elif geometry.given:
         raise PixlmError(f"Fine-tuning keeps the size and baseline of {model}. Set them with `pixlm adapt`.")
-    elif fit and isinstance(start, Drawing):
+    elif fit and isinstance(start, StripModel):
         warn_if_illegible(start, plan.sample)
     with open_run(
         out, "finetune", {"model": model_identity(start), **plan.identity()}, seed, device, overwrite
@@ -105,7 +104,9 @@ def finetune(
         scores, exhibits = plan.finetune(run, start, keep_model)
         results |= scores
         if run.writes:
-            seen = [seen_exhibit(start.renderer, plan.sample, results)] if isinstance(start, Drawing) else []
+            seen = (
+                [seen_exhibit(start.renderer, plan.sample, results)] if isinstance(start, StripModel) else []
+            )
             write_run_report(run.folder / REPORT_FILE, results, exhibits + seen)
         run.finish(results)
     return results

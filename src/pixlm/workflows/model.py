@@ -9,20 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
+from pixlm.checkpoint import Fonts, load_checkpoint
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
-from pixlm.models.base import Encoder, Input, TextModel
-from pixlm.models.checkpoint import Fonts, load_checkpoint
-from pixlm.models.devices import Precision, autocast, pick_device
-from pixlm.models.rendered import Drawing
+from pixlm.nn.base import Encoder, TextModel
+from pixlm.nn.devices import Precision, autocast, pick_device
+from pixlm.nn.legibility import count_unfinished, count_unseen
+from pixlm.nn.rendered import StripModel
 from pixlm.render.renderer import Renderer
+from pixlm.render.strips import Input
 from pixlm.tasks.inference import embeddings, logits
+from pixlm.tasks.inputs import given_inputs, unlike_training
 from pixlm.tasks.supervised import best_labels
 from pixlm.text.formats.table import Column
 from pixlm.text.paths import some
 from pixlm.text.scripts import script_name
-from pixlm.workflows.inputs import given_inputs, unlike_training
-from pixlm.workflows.legibility import count_unfinished, count_unseen
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ class Model:
     @property
     def renderer(self) -> Renderer | None:
         """What draws the model's strips, if it reads any."""
-        return self.network.renderer if isinstance(self.network, Drawing) else None
+        return self.network.renderer if isinstance(self.network, StripModel) else None
 
     def __repr__(self) -> str:
         labels = f" with {len(self.labels)} labels" if self.labels else ""
@@ -67,7 +68,7 @@ class Model:
             elif self.kind == "transliteration":
                 predictions = _transliterate(network, inputs)
             else:
-                from pixlm.tasks.next_character import predict_next
+                from pixlm.families.glyph.next_character import predict_next
 
                 predictions = predict_next(network, _as_strings(inputs), continue_by)
         for number in self._unlike_training(inputs):
@@ -128,7 +129,7 @@ class Model:
 
 
 def _transliterate(network: Any, inputs: list[Any]) -> list[dict[str, Any]]:
-    from pixlm.tasks.transliteration import transliterate
+    from pixlm.families.dualgpt.reading import transliterate
 
     _as_strings(["" if _is_picture(item) else item for item in inputs])
     readings = transliterate(network, inputs)

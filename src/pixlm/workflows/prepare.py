@@ -12,9 +12,8 @@ from pixlm import __version__
 from pixlm.corpus.store import write_corpus
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, write_json
-from pixlm.outputs import claim_folder, refuse_occupied
 from pixlm.render.renderer import Renderer
-from pixlm.runs import RESULTS_FILE
+from pixlm.run_folder import RESULTS_FILE, claim_folder, refuse_occupied
 from pixlm.text.clean import Cleaner
 from pixlm.text.formats.table import Column
 from pixlm.text.paths import STDIN, label

@@ -9,13 +9,12 @@ from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, atomic, read_json
-from pixlm.outputs import refuse_occupied_file
 from pixlm.render import saved
 from pixlm.render.glyphs import Glyphs, glyph_fonts
 from pixlm.render.pictures import png
 from pixlm.render.renderer import Renderer
 from pixlm.render.strips import Input
-from pixlm.runs import ADAPTED_FOLDER, TASK_FOLDER
+from pixlm.run_folder import ADAPTED_FOLDER, TASK_FOLDER, refuse_occupied_file
 from pixlm.text.paths import some
 from pixlm.text.units import split_words
 

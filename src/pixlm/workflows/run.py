@@ -5,15 +5,14 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+from pixlm.checkpoint import save_checkpoint
 from pixlm.files import PathLike, read_object, remove, write_json
-from pixlm.models.base import TextModel
-from pixlm.models.checkpoint import save_checkpoint
-from pixlm.outputs import Output, claim_folder
-from pixlm.runs import LOG_FOLDER, RESULTS_FILE
-from pixlm.tasks.objective import Objective
+from pixlm.nn.base import TextModel
+from pixlm.run_folder import LOG_FOLDER, RESULTS_FILE, Output, claim_folder
 from pixlm.train import processes
 from pixlm.train.loop import Trainer
-from pixlm.train.settings import Training
+from pixlm.train.objective import Objective
+from pixlm.train.settings import TrainingConfig
 from pixlm.train.state import is_damaged
 
 
@@ -43,7 +42,7 @@ class Run:
                 remove(self._work / f"{name}.pt")
         return processes.from_main_process(result)
 
-    def train(self, name: str, objective: Objective, settings: Training, title: str) -> dict[str, Any]:
+    def train(self, name: str, objective: Objective, settings: TrainingConfig, title: str) -> dict[str, Any]:
         logs = (self.folder if self._output.replacing else self._output.folder) / LOG_FOLDER
         state_file, log_folder = self._work / f"{name}.pt", logs / name
         if self._overwrite and self.writes and state_file.exists() and is_damaged(state_file):

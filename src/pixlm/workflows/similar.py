@@ -8,8 +8,7 @@ from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, write_json
-from pixlm.outputs import claim_folder, refuse_occupied, refuse_occupied_file
-from pixlm.runs import REPORT_FILE, RESULTS_FILE
+from pixlm.run_folder import REPORT_FILE, RESULTS_FILE, claim_folder, refuse_occupied, refuse_occupied_file
 from pixlm.similarity import DEFAULT_CHARACTERS
 from pixlm.similarity.atlas import load_atlas
 from pixlm.similarity.candidates import declared_script, find_languages, name_of

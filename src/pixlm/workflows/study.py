@@ -9,10 +9,9 @@ from typing import Any
 from pixlm import __version__
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, is_partial, write_json
-from pixlm.models.devices import pick_device
-from pixlm.outputs import require_writable
+from pixlm.nn.devices import pick_device
 from pixlm.report.study import write_study_report
-from pixlm.runs import FORMAT_VERSION, REPORT_FILE, RESULTS_FILE, STUDY_FILE
+from pixlm.run_folder import FORMAT_VERSION, REPORT_FILE, RESULTS_FILE, STUDY_FILE, require_writable
 from pixlm.studies.execute import Workers, run_jobs
 from pixlm.studies.outcomes import is_finished, read_results
 from pixlm.studies.plan import Cell, Job, plan_study

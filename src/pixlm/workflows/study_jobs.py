@@ -15,12 +15,12 @@ from pixlm.studies.outcomes import is_finished
 from pixlm.studies.plan import Job
 from pixlm.text.tokenizer import make_tokenizer
 from pixlm.train import processes
-from pixlm.train.settings import Training
+from pixlm.train.settings import TrainingConfig
 from pixlm.vlm_baseline.address import Address
 from pixlm.vlm_baseline.client import CallSettings
 
 _TRAINS = ("adapt", "finetune")
-_NO_BEARING_ON_SIZE = {"seed", *Training.model_fields} - {"held_out_blocks"}
+_NO_BEARING_ON_SIZE = {"seed", *TrainingConfig.model_fields} - {"held_out_blocks"}
 
 
 def _function(job: Job) -> Callable[..., dict[str, Any]]:

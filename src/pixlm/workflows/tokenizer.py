@@ -6,7 +6,7 @@ from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
-from pixlm.outputs import claim_folder, refuse_occupied
+from pixlm.run_folder import claim_folder, refuse_occupied
 from pixlm.text.aksara import detect_script, open_script
 from pixlm.text.aksara.pairs import sentences
 from pixlm.text.formats.table import Column

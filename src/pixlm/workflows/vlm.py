@@ -10,8 +10,15 @@ from pydantic import ValidationError
 
 from pixlm.errors import PixlmError, explain
 from pixlm.files import PathLike, atomic, write_json
-from pixlm.outputs import RETRY_FILE, claim_folder, refuse_occupied
-from pixlm.runs import LOG_FOLDER, RESULTS_FILE, results_header, write_predictions
+from pixlm.run_folder import (
+    LOG_FOLDER,
+    RESULTS_FILE,
+    RETRY_FILE,
+    claim_folder,
+    refuse_occupied,
+    results_header,
+    write_predictions,
+)
 from pixlm.tasks.reading import examples_digest
 from pixlm.tasks.scoring import text_key, text_keys, text_of
 from pixlm.tasks.text_scoring import score_texts

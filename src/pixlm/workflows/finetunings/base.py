@@ -7,16 +7,16 @@ from typing import Any
 
 import torch
 
-from pixlm.models.base import TextModel
+from pixlm.nn.base import TextModel
+from pixlm.nn.legibility import sample_of
 from pixlm.report.run import ReportSection
-from pixlm.runs import TASK_FOLDER, write_predictions
+from pixlm.run_folder import TASK_FOLDER, write_predictions
 from pixlm.tasks.held_out import trained_on, with_task
-from pixlm.tasks.reading import TaskReading, Tasks, examples_digest, task_paths
+from pixlm.tasks.reading import TaskOptions, Tasks, examples_digest, task_paths
 from pixlm.tasks.scoring import Counts, Target, paired_test
 from pixlm.text.labelled import Example, TaskData
 from pixlm.text.seen import Flags
-from pixlm.train.settings import Training
-from pixlm.workflows.legibility import sample_of
+from pixlm.train.settings import TrainingConfig
 from pixlm.workflows.run import Run
 
 
@@ -24,9 +24,9 @@ class Finetuning(ABC):
     """A task and its settings, checked before any training starts."""
 
     metric: str
-    settings: Training
+    settings: TrainingConfig
 
-    def __init__(self, task: Tasks, data: TaskData, reading: TaskReading) -> None:
+    def __init__(self, task: Tasks, data: TaskData, reading: TaskOptions) -> None:
         self.name = " + ".join(Path(path).resolve().name for path in task_paths(task))
         self.data, self.reading = data, reading
         self.gold = [example.target for example in data.test]
@@ -56,7 +56,7 @@ class Finetuning(ABC):
     def identity(self) -> dict[str, Any]:
         return {
             "task": examples_digest(self.data.train, self.data.dev, self.data.test),
-            "fine-tuning settings": self.settings.deciding(),
+            "fine-tuning settings": self.settings.result_affecting(),
             "ignored labels": list(self.reading.ignore_labels),
         }
 

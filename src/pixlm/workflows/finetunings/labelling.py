@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from pixlm.errors import PixlmError
-from pixlm.models.base import Encoder
-from pixlm.models.linear_path import LinearPath
-from pixlm.models.unit import UnitModel
+from pixlm.families.units.blend import add_linear_path, score_paths
+from pixlm.families.units.linear_path import LinearPath
+from pixlm.families.units.model import UnitModel
+from pixlm.nn.base import Encoder
+from pixlm.nn.legibility import count_unseen, require_drawable
 from pixlm.report.run import ReportSection
 from pixlm.report.scores import label_table
 from pixlm.tasks.baselines import score_baselines
-from pixlm.tasks.blend import add_linear_path, score_paths
 from pixlm.tasks.inference import logits
-from pixlm.tasks.reading import TaskReading, Tasks
+from pixlm.tasks.reading import TaskOptions, Tasks
 from pixlm.tasks.scoring import Counts, Target, marks_entities, resampled_macro_f1, score_test_set
 from pixlm.tasks.supervised import Supervised, best_labels, label_set, require_labels
 from pixlm.text.labelled import Example, TaskData
@@ -22,7 +23,6 @@ from pixlm.text.seen import Flags
 from pixlm.train.defaults import training_for
 from pixlm.train.settings import Stage
 from pixlm.workflows.finetunings.base import Finetuning
-from pixlm.workflows.legibility import count_unseen, require_drawable
 from pixlm.workflows.run import Run
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class Labelling(Finetuning):
     metric = "macro_f1"
 
     def __init__(
-        self, task: Tasks, data: TaskData, reading: TaskReading, model: Encoder, overrides: dict[str, Any]
+        self, task: Tasks, data: TaskData, reading: TaskOptions, model: Encoder, overrides: dict[str, Any]
     ) -> None:
         super().__init__(task, data, reading)
         self.ignore_labels = reading.ignore_labels

@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 
 from pixlm.errors import PixlmError
-from pixlm.models.dualgpt.model import DualGPT
+from pixlm.families.dualgpt.model import DualGPT
+from pixlm.families.dualgpt.objectives import ImageToText, Pair
+from pixlm.families.dualgpt.preparation import choose_tokenizer, drop_too_long, learn_lines
+from pixlm.families.dualgpt.reading import transliterate
+from pixlm.nn.legibility import count_unfinished, count_unseen, require_drawable
 from pixlm.report.run import ReportSection
-from pixlm.tasks.dual import ImageToText, Pair
 from pixlm.tasks.held_out import split_by_seen
-from pixlm.tasks.reading import TaskReading, Tasks
+from pixlm.tasks.inputs import refuse_pictures
+from pixlm.tasks.reading import TaskOptions, Tasks
 from pixlm.tasks.scoring import Counts
 from pixlm.tasks.text_scoring import resampled, score_texts
-from pixlm.tasks.transliteration import transliterate
 from pixlm.text.aksara import detect_script
 from pixlm.text.aksara.script import BUILT_IN
 from pixlm.text.labelled import Example, TaskData
 from pixlm.text.seen import Flags
 from pixlm.train.defaults import training_for
-from pixlm.workflows.dualgpt import choose_tokenizer, fitting, learn_lines
 from pixlm.workflows.finetunings.base import Finetuning
-from pixlm.workflows.inputs import refuse_pictures
-from pixlm.workflows.legibility import count_unfinished, count_unseen, require_drawable
 from pixlm.workflows.run import Run
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class Transliterating(Finetuning):
     gold: list[Any]
 
     def __init__(
-        self, task: Tasks, data: TaskData, reading: TaskReading, model: DualGPT, overrides: dict[str, Any]
+        self, task: Tasks, data: TaskData, reading: TaskOptions, model: DualGPT, overrides: dict[str, Any]
     ) -> None:
         super().__init__(task, data, reading)
         refuse_pictures([example.input for example in data.train], self.name)
@@ -58,7 +58,7 @@ class Transliterating(Finetuning):
     def train(self, run: Run, stage: str, start: DualGPT, title: str) -> tuple[DualGPT, dict[str, Any]]:
         model, pairs = start.copy(), as_pairs(self.data.train)
         choose_tokenizer(model, pairs)
-        pairs, counts = fitting(model, pairs, self.name)
+        pairs, counts = drop_too_long(model, pairs, self.name)
         if not self.settings.is_empty():
             learn_lines(model, pairs)
         objective = ImageToText(model, pairs, as_pairs(self.data.dev))

@@ -1,0 +1,156 @@
+"""The encoders pre-train on blocks of running text."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pixlm.corpus.mix import Mix, Share, take_share
+from pixlm.corpus.pack import MIN_BLOCK_PATCHES
+from pixlm.corpus.store import Corpus, StoredText, open_corpus
+from pixlm.errors import PixlmError
+from pixlm.families.masked import Pretraining
+from pixlm.families.pixel.pretrain import Reconstruction
+from pixlm.families.pretraining import PretrainingData, Request, note_left_out
+from pixlm.families.units.model import UnitModel
+from pixlm.families.units.pretrain import MaskedUnits
+from pixlm.nn.legibility import choose_geometry, require_glyphs, sample_of
+from pixlm.nn.rendered import StripEncoder
+from pixlm.render.pictures import side_by_side
+from pixlm.render.renderer import Renderer
+from pixlm.report.run import ReportSection, corpus_exhibit, seen_exhibit
+from pixlm.text.paths import SUMMARY_FILE
+from pixlm.text.seen import Barred, Seen, pieces_of, without
+from pixlm.text.sources import Source, read_lines
+
+log = logging.getLogger(__name__)
+
+_FIT_SAMPLE_BYTES = 9_000_000
+_PICTURES, _PICTURE_PATCHES = 4, 48
+_COLUMNS = {
+    "lines": "Lines",
+    "in_task": "Lines in the task's dev or test set",
+    "blocks": "Blocks",
+    "train_blocks": "Trained on",
+    "held_out_blocks": "Held out",
+    "short_blocks_dropped": "Too short",
+    "characters_without_glyph": "No glyph",
+}
+
+
+class Blocks(PretrainingData):
+    def __init__(self, model: StripEncoder, request: Request) -> None:
+        stored = {name: store(source, request.column) for name, source in request.sources.items()}
+        in_task = dict.fromkeys(stored, 0)
+        if request.barred:
+            for name, item in stored.items():
+                stored[name], in_task[name] = _leaving_out(request.barred, name, item)
+        texts = {name: item.text if isinstance(item, Corpus) else item for name, item in stored.items()}
+        missing = {name: _count_missing(name, text, model.renderer) for name, text in texts.items()}
+        sample = [piece for text in texts.values() for piece in text.sample(_FIT_SAMPLE_BYTES // len(texts))]
+        self.sample = [piece for piece in sample if piece]
+        sample += sample_of(request.task.train) if request.task else []
+        fit = choose_geometry(model, sample, request.fresh, request.geometry)
+        held_out = request.settings.held_out_blocks
+        shares = [
+            take_share(name, _pack(name, item, model.renderer), budget, held_out, request.seed)
+            for (name, item), budget in zip(stored.items(), request.budgets, strict=True)
+        ]
+        self.mix = Mix(shares)
+        if not len(self.mix):
+            raise PixlmError(
+                f"The corpus draws to fewer than {MIN_BLOCK_PATCHES} patches, too few to train on."
+            )
+        self.results = {
+            "fit": fit,
+            "signature": model.renderer.signature,
+            "corpora": [
+                _summarise(share, missing[share.name]) | {"in_task": in_task[share.name]} for share in shares
+            ],
+        }
+        self.identity = [
+            (share.corpus.text.digest, len(share.train), len(share.held_out)) for share in shares
+        ]
+
+    def added_to(self, seen: Seen) -> Seen:
+        lines = (line for share in self.mix.shares for line in share.corpus.lines_of(share.train))
+        return seen.adding("corpus", lines, running=True)
+
+    def objective(self, model: StripEncoder) -> Pretraining:
+        return (MaskedUnits if isinstance(model, UnitModel) else Reconstruction)(model, self.mix)
+
+    def exhibits(self, trained: StripEncoder, results: dict[str, Any]) -> list[ReportSection]:
+        objective, samples = self.objective(trained), _samples(self.mix.shares, trained.renderer)
+        loss = objective.loss_caption
+        return [
+            seen_exhibit(trained.renderer, samples, results),
+            corpus_exhibit(results, _COLUMNS, f"The loss is the {loss[0].lower()}{loss[1:]}"),
+            ReportSection(
+                "Masked reconstructions",
+                f"In each picture: the text, what the model was shown, and {objective.picture_caption}.",
+                pictures=[
+                    (np.concatenate([side_by_side(row) for row in objective.illustrate(text)]), "")
+                    for text in samples
+                ],
+            ),
+        ]
+
+
+def store(source: Source, column: str | None) -> Corpus | StoredText:
+    if isinstance(source, str | Path) and (Path(source) / SUMMARY_FILE).is_file():
+        return open_corpus(source)
+    return StoredText.spool(line.text for line in read_lines(source, column))
+
+
+def _leaving_out(barred: Barred, name: str, stored: Corpus | StoredText) -> tuple[Corpus | StoredText, int]:
+    """The corpus without the task's held-out texts, and how many lines, or parts of long ones, held them."""
+    text = stored.text if isinstance(stored, Corpus) else stored
+    found = barred.found_in(piece for line in text for piece in pieces_of(line))
+    if not found.any():
+        return stored, 0
+    if found.all():
+        raise PixlmError(f"All of {name} is in the task's dev or test set. Pre-train on other text.")
+    note_left_out(name, int(found.sum()))
+    return StoredText.spool(filter(None, without(text, found))), int(found.sum())
+
+
+def _count_missing(name: str, text: StoredText, renderer: Renderer) -> int:
+    missing = text.count(~renderer.drawable)
+    require_glyphs(name, missing, text.characters)
+    if missing:
+        log.warning("%s characters of %s have no glyph; `pixlm check` lists them.", f"{missing:,}", name)
+    return missing
+
+
+def _pack(name: str, stored: Corpus | StoredText, renderer: Renderer) -> Corpus:
+    if isinstance(stored, StoredText):
+        stored = Corpus.packed(stored, renderer)
+    elif stored.signature != renderer.signature:
+        stored = Corpus.packed(stored.text, renderer)
+    summary = stored.summary
+    log.info("%s: %s lines in %s blocks.", name, f"{summary['lines']:,}", f"{summary['blocks']:,}")
+    if dropped := summary["short_blocks_dropped"]:
+        log.warning("%s: %d blocks under %d patches are left out.", name, dropped, MIN_BLOCK_PATCHES)
+    return stored
+
+
+def _summarise(share: Share, missing: int) -> dict[str, Any]:
+    return {
+        "name": share.name,
+        **share.corpus.summary,
+        "train_blocks": len(share.train),
+        "held_out_blocks": len(share.held_out),
+        "characters_without_glyph": missing,
+    }
+
+
+def _samples(shares: list[Share], renderer: Renderer) -> list[str]:
+    """The openings of a few blocks of each corpus, held out where there are any."""
+    samples = []
+    for share in shares:
+        for index in [*share.held_out, *share.train[:_PICTURES]][: max(1, _PICTURES // len(shares))]:
+            text = share.corpus[index]
+            start, end, _ = renderer.wrap(text, min(_PICTURE_PATCHES, renderer.max_patches - 1))[0]
+            samples.append(text[start:end])
+    return samples

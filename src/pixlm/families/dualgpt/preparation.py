@@ -1,0 +1,93 @@
+"""What a DualGPT takes from its training text before any step: its tokens and the shape of a line."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from pixlm.errors import PixlmError
+from pixlm.families.dualgpt.model import DualGPT
+from pixlm.families.dualgpt.objectives import Pair
+from pixlm.families.dualgpt.photographs import common_boxes
+from pixlm.text.aksara import Script, detect_script
+from pixlm.text.tokenizer import batches, make_tokenizer
+
+log = logging.getLogger(__name__)
+
+_SAMPLE, _WIDTH_SAMPLE = 500, 10_000
+_USUAL_LINES = 90
+
+
+def _evenly(pairs: Sequence[Pair], count: int) -> Sequence[Pair]:
+    return pairs[:: 1 + len(pairs) // count]
+
+
+def script_for(model: DualGPT, written: Sequence[str]) -> Script | None:
+    """The script that the user named, or else the text's, or else the one that the model last learned."""
+    return model.script if model.config.script else detect_script(written) or model.script
+
+
+def choose_tokenizer(model: DualGPT, pairs: Sequence[Pair]) -> None:
+    """A model keeps the tokenizer that it has, unless the user names another."""
+    config = model.config
+    model.script = script_for(model, [written for written, _ in _evenly(pairs, _SAMPLE)])
+    lines = [latin for _, latin in pairs if latin]
+    if model.tokenizer and not config.tokenizer:
+        extended = model.tokenizer.extended(lines) if config.extend_tokenizer else model.tokenizer
+        if added := extended.size - model.tokenizer.size:
+            log.info("The tokenizer gains %s tokens.", f"{added:,}")
+            model.set_tokenizer(extended)
+        return
+    if not lines:
+        raise PixlmError("There is no Latin text to make a tokenizer from. Give pairs, or add Latin text.")
+    name = config.tokenizer or ("grapheme" if model.script else "characters")
+    tokenizer = make_tokenizer(name, lines, model.script)
+    model.set_tokenizer(tokenizer.trimmed(lines) if config.trim_tokenizer else tokenizer)
+    model.configure(tokenizer=None, token_step=None)
+    log.info("The tokenizer is %s, with %s tokens.", name, f"{model.config.vocab_size:,}")
+
+
+def drop_too_long(
+    model: DualGPT, pairs: Sequence[Pair], name: str, quiet: bool = False
+) -> tuple[list[Pair], dict[str, int]]:
+    """The pairs that the model can hold, and counts. Cutting one side would teach it to make up the rest."""
+    tokenizer = model.require_tokenizer()
+    patches = model.renderer.measure([written for written, _ in pairs]).tolist()
+    tokens: list[int] = []
+    unknown = 0
+    for batch in batches(latin for _, latin in pairs):
+        rows = tokenizer.encode(batch)
+        tokens += map(len, rows)
+        unknown += sum(tokenizer.unknown in row for row in rows)
+    kept = [
+        pair
+        for pair, width, length in zip(pairs, patches, tokens, strict=True)
+        if width < model.max_length and length < model.config.max_tokens
+    ]
+    limit = f"{model.max_length:,} patches or {model.config.max_tokens:,} tokens"
+    counts = {"too_long": len(pairs) - len(kept), "with_unknown_tokens": unknown}
+    if quiet:
+        return kept, counts
+    if pairs and not kept:
+        raise PixlmError(f"Every line of {name} is over {limit}. Split it into sentences.")
+    if len(kept) < len(pairs):
+        log.warning(
+            "%s lines of %s are over %s, and are left out.", f"{len(pairs) - len(kept):,}", name, limit
+        )
+    if unknown:
+        log.warning("%s lines of %s hold tokens that the tokenizer lacks.", f"{unknown:,}", name)
+    return kept, counts
+
+
+def learn_lines(model: DualGPT, pairs: Sequence[Pair]) -> None:
+    """Once the geometry is settled: how long lines are, where their ink lies, and how wide a token is."""
+    whole = _evenly([pair for pair in pairs if all(pair)], _WIDTH_SAMPLE)
+    if not whole:
+        return
+    widths = model.renderer.measure([written for written, _ in whole])
+    boxes = common_boxes(model.renderer, [written for written, _ in _evenly(whole, _SAMPLE)])
+    model.configure(line_patches=max(1, int(np.percentile(widths, _USUAL_LINES))), ink_boxes=boxes)
+    # A model that has a step has grown used to it.
+    if model.config.token_positions == "beside" and model.config.token_step is None:
+        rows = model.require_tokenizer().encode([latin for _, latin in whole])
+        model.configure(token_step=float(widths.sum() / sum(len(row) + 1 for row in rows)))

@@ -1,0 +1,120 @@
+"""Reading text, or a picture of a line, into Latin with a DualGPT, and scoring that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixlm.families.dualgpt.generation import Generation, generate
+from pixlm.families.dualgpt.model import DualGPT, Patches
+from pixlm.families.dualgpt.photographs import scaled
+from pixlm.render.lines import line_spans
+from pixlm.render.pictures import ink_of, read_grey, side_by_side, strip_patches
+
+_TEXTS_AT_ONCE = 4096
+# A model that learned from single words should still get each word whole.
+_LONG_WORD_PATCHES = 16
+_WHITE = 224
+
+
+@dataclass
+class Transliterations:
+    texts: list[str]
+    # For each input: the pieces that the model did not bring to an end, and the characters with no glyph.
+    unfinished: NDArray[np.int64]
+    missing: NDArray[np.int64]
+
+
+def transliterate(model: DualGPT, inputs: Sequence[Any]) -> Transliterations:
+    """A string is text in the script, and anything else a picture: a `Path`, a Pillow image or an array."""
+    readings = Transliterations(
+        [""] * len(inputs), np.zeros(len(inputs), np.int64), np.zeros(len(inputs), np.int64)
+    )
+    texts = [number for number, item in enumerate(inputs) if isinstance(item, str)]
+    for start in range(0, len(texts), _TEXTS_AT_ONCE):
+        _read_texts(
+            model, {number: inputs[number] for number in texts[start : start + _TEXTS_AT_ONCE]}, readings
+        )
+    for number, item in enumerate(inputs):
+        if not isinstance(item, str):
+            pieces = _read_picture(model, item)
+            readings.texts[number] = " ".join(_decoded(model, pieces))
+            readings.unfinished[number] = sum(not piece.ended for piece in pieces)
+    return readings
+
+
+def _line_patches(model: DualGPT, spaced: bool) -> int:
+    usual = model.config.line_patches or model.max_length
+    return min(usual if spaced else max(usual, _LONG_WORD_PATCHES), model.max_length - 1)
+
+
+def _decoded(model: DualGPT, pieces: list[Generation]) -> list[str]:
+    return [text.strip() for text in model.require_tokenizer().decode([piece.tokens for piece in pieces])]
+
+
+def _read_texts(model: DualGPT, texts: dict[int, str], readings: Transliterations) -> None:
+    """Text longer than the lines that the model learned from is read in pieces of even length."""
+    renderer = model.renderer
+    owners, pieces, joints = [], [], []
+    for (number, text), length in zip(
+        texts.items(), renderer.measure(list(texts.values())).tolist(), strict=True
+    ):
+        most = _line_patches(model, " " in text)
+        even = min(most, length // -(-length // most) + most // 8) if length > most else 0
+        cuts = line_spans(renderer, text, even) if even else [(0, len(text))] * bool(text.strip())
+        for start, end in cuts:
+            owners.append(number)
+            pieces.append(text[start:end].strip())
+            joints.append(" " if start and text[start - 1].isspace() else "")
+    if not pieces:
+        return
+    batch = renderer.batch(pieces)
+    written = generate(model, batch.split())
+    parts: dict[int, list[str]] = {}
+    for owner, joint, text in zip(owners, joints, _decoded(model, written), strict=True):
+        parts.setdefault(owner, []).append(joint + text)
+    for owner, found in parts.items():
+        readings.texts[owner] = "".join(found).strip()
+    np.add.at(readings.missing, owners, batch.missing)
+    np.add.at(
+        readings.unfinished, owners, np.array([not piece.ended for piece in written]) | (batch.truncated > 0)
+    )
+
+
+def _read_picture(model: DualGPT, picture: Any) -> list[Generation]:
+    """A line's ink does not show how tall its letters are, so likely sizes are read and the surest wins."""
+    renderer = model.renderer
+    grey = read_grey(picture)
+    ink = ink_of(picture, grey)
+    boxes = model.config.ink_boxes or ((0, renderer.patch_size),)
+    strips = [scaled(renderer, ink, top, height) for top, height in boxes]
+    if (own := strip_patches(grey, renderer.patch_size)) is not None:
+        strips.append(own)
+    trials = [_cut_at_gaps(model, strip) for strip in strips]
+    written = iter(generate(model, [piece for trial in trials for piece in trial]))
+    readings = [[next(written) for _ in trial] for trial in trials]
+    return max(readings, key=lambda reading: np.mean([piece.likelihood for piece in reading]))
+
+
+def _cut_at_gaps(model: DualGPT, strip: Patches) -> list[Patches]:
+    """A long strip in pieces, each cut in the widest gap of its last third."""
+    renderer, most = model.renderer, _line_patches(model, spaced=False)
+    if len(strip) - 1 <= most:
+        return [strip]
+    pixels = side_by_side(strip[:-1])
+    room = max(3, most * renderer.patch_size - 2 * renderer.margin)
+    blank = pixels.min(0) >= _WHITE
+    # For each column, how many blank ones run up to it.
+    counted = np.cumsum(blank)
+    gaps = counted - np.maximum.accumulate(counted * ~blank)
+    edges = [int(blank.argmin())]
+    end = len(blank) - int(blank[::-1].argmin())
+    while end - edges[-1] > room:
+        earliest = edges[-1] + 2 * room // 3
+        edges.append(earliest + int(gaps[earliest : edges[-1] + room].argmax()) + 1)
+    return [
+        scaled(renderer, pixels[:, start:stop], 0, len(pixels)) for start, stop in pairwise([*edges, end])
+    ]

@@ -1,0 +1,89 @@
+"""Choosing among options by likelihood, zero-shot, and scoring the choices beside chance."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixlm.families.glyph.model import GlyphModel
+from pixlm.families.glyph.next_character import log_probabilities
+from pixlm.families.glyph.scores import wilson
+from pixlm.text.questions import Question
+
+Scores = NDArray[np.float64]
+# The same text scores a little differently in batches of different shapes.
+_TIE = 1e-5
+
+
+@dataclass
+class Choices:
+    scores: list[Scores]  # for each question, each option's mean log-probability a character
+    predicted: list[str]
+    counts: dict[str, int]
+
+
+def choose(model: GlyphModel, questions: Sequence[Question], seed: int = 0) -> Choices:
+    """The option whose characters have the highest mean log-probability after the question."""
+    rows = [(each.context, option) for each in questions for option in each.options.values()]
+    values = iter(log_probabilities(model, [context for context, _ in rows], [option for _, option in rows]))
+    vocabulary = set(model.vocabulary[1:])
+    scores = []
+    for question in questions:
+        known = [np.array([each in vocabulary for each in option]) for option in question.options.values()]
+        scores.append(_option_scores([next(values) for _ in known], known))
+    # An option's last character is predicted, and never read.
+    longest = [len(each.context) + max(map(len, each.options.values())) - 1 for each in questions]
+    counts = {
+        "tied": sum(len(_best(each)) > 1 for each in scores),
+        "truncated": sum(length > model.max_length for length in longest),
+        "options_with_unknown": sum(not vocabulary.issuperset(option) for _, option in rows),
+    }
+    return Choices(scores, pick(questions, scores, seed), counts)
+
+
+def _option_scores(values: list[Any], known: list[NDArray[np.bool_]]) -> Scores:
+    """The unknown class stands for all unknown characters at once, so its probability would flatter each.
+
+    Each counts instead as less likely than every known character in the question's options.
+    """
+    floor = np.concatenate(values)[np.concatenate(known)].min(initial=0) - 1
+    return np.array(
+        [np.where(*pair, floor).mean(dtype=np.float64) for pair in zip(known, values, strict=True)]
+    )
+
+
+def _best(scores: Scores) -> NDArray[np.intp]:
+    return np.flatnonzero(scores >= scores.max() - _TIE)
+
+
+def pick(questions: Sequence[Question], scores: Sequence[Any], seed: int = 0) -> list[str]:
+    """The name of each question's best option. Ties are drawn by lot, so that no place gains by them."""
+    rng = np.random.default_rng(seed)
+    return [
+        list(question.options)[rng.choice(_best(np.asarray(each)))]
+        for question, each in zip(questions, scores, strict=True)
+    ]
+
+
+def accuracy(questions: Sequence[Question], predicted: Sequence[str]) -> dict[str, Any]:
+    """With Wilson's 95% interval, which unlike a bootstrap's holds for twenty questions, or none right."""
+    right = sum(question.answer == choice for question, choice in zip(questions, predicted, strict=True))
+    return {
+        "accuracy": 100 * right / len(questions),
+        "interval": wilson(right / len(questions), len(questions)),
+        "chance": float(np.mean([100 / len(question.options) for question in questions])),
+        "items": len(questions),
+    }
+
+
+def by_subject(questions: Sequence[Question], predicted: Sequence[str]) -> dict[str, dict[str, Any]]:
+    places = defaultdict(list)
+    for place, question in enumerate(questions):
+        places[question.subject].append(place)
+    return {
+        subject: accuracy([questions[place] for place in own], [predicted[place] for place in own])
+        for subject, own in places.items()
+    }

@@ -1,0 +1,121 @@
+"""PIXEL's published folder layout, which ours follow: `config.json` keys and tensor names."""
+
+import logging
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pixlm.families.presets import PixelConfig
+from pixlm.nn.base import Kind
+from pixlm.nn.transformer import position_table
+from pixlm.nn.weight_files import (
+    parse_config,
+    read_labels,
+    read_weights,
+    require_match,
+    write_config_and_weights,
+)
+
+log = logging.getLogger(__name__)
+
+MODEL_TYPES = ("pixel", "vit_mae")
+_ARCHITECTURES: dict[Kind, str] = {
+    "pretraining": "PIXELForPreTraining",
+    "classification": "PIXELForSequenceClassification",
+    "tagging": "PIXELForTokenClassification",
+}
+_POSITIONS = "vit.embeddings.position_embeddings"
+_DECODER_POSITIONS = "decoder.decoder_pos_embed"
+_CLS_POOLER = "vit.pooler.dense"
+_RENAMES = (
+    (r"^encoder\.cls", "vit.embeddings.cls_token"),
+    (r"^encoder\.positions", _POSITIONS),
+    (r"^encoder\.stem", "vit.embeddings.patch_embeddings.projection"),
+    (r"^encoder\.transformer\.blocks", "vit.encoder.layer"),
+    (r"^encoder\.transformer\.norm", "vit.layernorm"),
+    (r"^decoder\.embed", "decoder.decoder_embed"),
+    (r"^decoder\.positions", _DECODER_POSITIONS),
+    (r"^decoder\.transformer\.blocks", "decoder.decoder_layers"),
+    (r"^decoder\.transformer\.norm", "decoder.decoder_norm"),
+    (r"^decoder\.predict", "decoder.decoder_pred"),
+    (r"^pooler_norm", "pooler.ln"),
+    (r"attention_norm", "layernorm_before"),
+    (r"attention_out", "attention.output.dense"),
+    (r"mlp_norm", "layernorm_after"),
+    (r"mlp_in", "intermediate.dense"),
+    (r"mlp_out", "output.dense"),
+)
+
+
+def _stored_names(name: str, config: PixelConfig) -> list[str]:
+    """The stored tensors that one of ours joins along its first axis."""
+    name = re.sub(r"^pooler(?=\.)", _CLS_POOLER if config.pooling == "cls" else "pooler.linear", name)
+    for ours, theirs in _RENAMES:
+        name = re.sub(ours, theirs, name)
+    if ".qkv." in name:
+        return [name.replace("qkv", f"attention.attention.{part}") for part in ("query", "key", "value")]
+    return [name]
+
+
+def to_stored(state: dict[str, Tensor], config: PixelConfig) -> dict[str, Tensor]:
+    stored: dict[str, Tensor] = {}
+    for name, tensor in state.items():
+        names = _stored_names(name, config)
+        stored.update(zip(names, tensor.chunk(len(names)), strict=True))
+    return stored
+
+
+def from_stored(
+    stored: dict[str, Tensor], wanted: dict[str, Tensor], config: PixelConfig, folder: Path
+) -> dict[str, Tensor]:
+    """A state like `wanted`."""
+    # CLS-pooled checkpoints also store the mean pooler, and never use it.
+    unused = ("pooler.linear.", "pooler.ln.") if config.pooling == "cls" else ()
+    used = {name: tensor for name, tensor in stored.items() if not name.startswith(unused)}
+    require_match(used, to_stored(wanted, config), folder)
+    return {
+        name: torch.cat([stored[part] for part in _stored_names(name, config)]).float() for name in wanted
+    }
+
+
+def write_pixel_files(
+    folder: Path, config: PixelConfig, kind: Kind, labels: list[str], state: dict[str, Tensor]
+) -> None:
+    settings: dict[str, Any] = {
+        "architectures": [_ARCHITECTURES[kind]],
+        "model_type": "pixel",
+        **config.model_dump(),
+        "image_size": [config.patch_size, config.patch_size * config.max_patches],
+        "norm_pix_loss": True,
+    }
+    write_config_and_weights(folder, settings, labels, to_stored(state, config))
+
+
+def read_pixel_files(
+    folder: Path, settings: dict[str, Any]
+) -> tuple[PixelConfig, Kind, list[str], dict[str, Tensor]]:
+    stored = read_weights(folder)
+    kind: Kind = "pretraining"
+    labels: list[str] = []
+    if "classifier.weight" in stored:
+        kind = "classification" if "pooler.linear.weight" in stored or _pools_cls(stored) else "tagging"
+        labels = read_labels(settings)
+    found: dict[str, Any] = {"pooling": "cls" if _pools_cls(stored) else "mean"}
+    # Fine-tuned checkpoints store a shortened position table.
+    if settings["model_type"] == "pixel" and _POSITIONS in stored:
+        found["max_patches"] = stored[_POSITIONS].shape[1] - 1
+    config = parse_config(PixelConfig, settings | found, folder)
+    if settings["model_type"] == "vit_mae":
+        log.info("This is an image model, so its fixed position tables are replaced with PIXEL's.")
+        # transformers 5 saves the decoder under another name than the published one.
+        stored = {name.replace("decoder_encoder.layer", "decoder_layers"): t for name, t in stored.items()}
+        stored[_POSITIONS] = position_table(config.max_patches, config.hidden_size)
+        stored[_DECODER_POSITIONS] = position_table(config.max_patches, config.decoder_hidden_size)
+    return config, kind, labels, stored
+
+
+def _pools_cls(stored: dict[str, Tensor]) -> bool:
+    return f"{_CLS_POOLER}.weight" in stored

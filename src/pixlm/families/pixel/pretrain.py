@@ -1,0 +1,66 @@
+"""Pre-training PIXEL: predict the pixels of masked patches."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from pixlm.families.masked import MASK_GREY, Pretraining
+from pixlm.families.pixel.masking import span_mask
+from pixlm.families.pixel.model import PixelModel, Strips
+from pixlm.nn.devices import send
+from pixlm.train.objective import Batch
+
+_VARIANCE_FLOOR = 1e-6
+
+
+def masked_batch(strips: Strips, masked: NDArray[np.bool_]) -> Batch:
+    strips.masked = masked
+    return Batch(strips, strips.patches[masked], float(masked.sum()))
+
+
+def _patch_moments(grey: Tensor, channels: int) -> tuple[Tensor, Tensor]:
+    """Mean and unbiased deviation of each patch, as if its grey values stood in every channel."""
+    count = grey.shape[1] * channels
+    mean = grey.mean(1, keepdim=True)
+    variance = (grey - mean).square().mean(1, keepdim=True) * (count / (count - 1))
+    return mean, (variance + _VARIANCE_FLOOR).sqrt()
+
+
+def pixel_loss(predicted: Tensor, patches: NDArray[np.uint8]) -> Tensor:
+    """The mean squared error of each patch against its normalised pixels, summed over patches."""
+    grey = send(patches, predicted.device).flatten(1) / 255
+    predicted = predicted.float().unflatten(1, (grey.shape[1], -1))
+    mean, deviation = _patch_moments(grey, predicted.shape[2])
+    return (predicted - ((grey - mean) / deviation)[..., None]).square().mean((1, 2)).sum()
+
+
+class Reconstruction(Pretraining):
+    model: PixelModel
+    loss_caption = "Squared error of masked, normalised patches. Predicting flat grey scores about 1."
+    picture_caption = "its filling of the grey patches"
+
+    def mask(self, texts: list[str], rngs: Sequence[np.random.Generator]) -> Batch:
+        strips = self.model.encode(texts)
+        masks = [span_mask(length, rng) for length, rng in zip(strips.lengths.tolist(), rngs, strict=True)]
+        return masked_batch(strips, np.concatenate(masks))
+
+    def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
+        return pixel_loss(outputs, batch.targets)
+
+    @torch.inference_mode()
+    def illustrate(self, text: str) -> NDArray[np.uint8]:
+        batch = self.mask([text], [np.random.default_rng(0)])
+        strips = batch.inputs
+        assert isinstance(strips, Strips)
+        grey = torch.from_numpy(batch.targets).flatten(1) / 255
+        predicted = self.model.eval()(strips).cpu().unflatten(1, (grey.shape[1], -1))
+        # The model predicts a patch up to brightness and contrast, so those come from the original.
+        mean, deviation = _patch_moments(grey, predicted.shape[2])
+        filling = ((predicted.mean(2) * deviation + mean).clamp(0, 1) * 255).byte().numpy()
+        rows = np.stack([strips.patches] * 3)
+        rows[1, strips.masked] = MASK_GREY
+        rows[2, strips.masked] = filling.reshape(batch.targets.shape)
+        return rows

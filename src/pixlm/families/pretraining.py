@@ -1,0 +1,74 @@
+"""What `adapt` needs of a family of models."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pixlm.nn.legibility import Geometry
+from pixlm.report.run import ReportSection
+from pixlm.tasks.held_out import held_out_texts
+from pixlm.text.labelled import TaskData
+from pixlm.text.seen import Barred, Seen
+from pixlm.text.sources import Source
+from pixlm.train.objective import Objective
+from pixlm.train.settings import TrainingConfig
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    sources: dict[str, Source]
+    # For each source, the most examples (blocks, pairs or sequences) to train on.
+    budgets: list[int | None]
+    column: str | None
+    settings: TrainingConfig
+    geometry: Geometry
+    seed: int
+    # Whether the model is a preset, with nothing learned yet.
+    fresh: bool
+    task: TaskData | None
+    # The dev and test texts of tasks that the model will meet later.
+    hold_out: Sequence[str] = ()
+
+    @cached_property
+    def barred(self) -> Barred | None:
+        """The task's dev and test texts, which pre-training must leave out."""
+        texts = [*self.hold_out, *(held_out_texts(self.task) if self.task else ())]
+        return Barred(texts) if texts else None
+
+
+def note_left_out(name: str, lines: int) -> None:
+    if lines:
+        log.info(
+            "%s lines of %s hold text of the task's dev or test set, and are left out.", f"{lines:,}", name
+        )
+
+
+class PretrainingData(ABC):
+    """Made from a model and a `Request`, which also gives the model its geometry and vocabulary."""
+
+    # Goes into `results.json`; `corpora` is a list with the `name` and the counts of each corpus.
+    results: dict[str, Any]
+    # Differs whenever the examples do, so that a run does not resume on other data.
+    identity: Any
+    # Some of the training text, which shows its scripts and its commonest letters.
+    sample: list[str]
+
+    @abstractmethod
+    def added_to(self, seen: Seen) -> Seen:
+        """What a model has seen once it has trained on this."""
+
+    @abstractmethod
+    def objective(self, model: Any) -> Objective: ...
+
+    def conclude(self, trained: Any, results: dict[str, Any]) -> dict[str, Any]:
+        """Further results, which need the trained model."""
+        return {}
+
+    @abstractmethod
+    def exhibits(self, trained: Any, results: dict[str, Any]) -> list[ReportSection]:
+        """The report's sections on the corpora and on what the model has learned."""

@@ -1,0 +1,1 @@
+"""The default model: hashes of the pixels of each word or syllable, and convolutions over them."""

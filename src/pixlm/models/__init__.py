@@ -1,1 +1,0 @@
-"""Networks, presets and checkpoints."""

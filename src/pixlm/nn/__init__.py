@@ -1,0 +1,1 @@
+"""What all networks share: base classes, packed attention, devices and weight files."""

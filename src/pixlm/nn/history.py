@@ -1,0 +1,116 @@
+"""What a checkpoint remembers of its training text, and the files that hold that."""
+
+import zipfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from pixlm.errors import PixlmError, explain
+from pixlm.files import read_json, write_json
+from pixlm.nn.probes import choose_probes
+from pixlm.text.scripts import script_counts
+from pixlm.text.seen import OLD_PAIRS, OLD_SPLITS, Seen, from_hex
+
+_TASK_FILE, _SEEN_FILE, _INPUT_KEY = "task.json", "trained_on.npz", "pixlm_input"
+_OLD_PAIR_FILES = ("pretrained_on.txt", "finetuned_on.txt")
+_SCRIPT_SAMPLE = 2000
+# A script is a model's own if it makes up this share of the letters of that share of its texts.
+SCRIPT_SHARE, _TEXT_SHARE = 1 / 3, 0.02
+
+
+class TaskRecord(BaseModel):
+    """The last fine-tuning's task."""
+
+    # The fields of a `TaskOptions`.
+    reading: dict[str, Any]
+    test_sha256: str
+    # How many examples it trained on or was chosen by.
+    rows: int
+
+
+class _OldTaskRecord(TaskRecord):
+    rows: int = 0
+    scripts: list[str]
+    train: str
+    dev: str
+
+
+class Trained(BaseModel):
+    """The input that a model was last trained on."""
+
+    scripts: list[str] = []
+    # The column that the user named, or two as in "a,b".
+    column: str | int | None = None
+    pairs: bool = False
+
+
+@dataclass(frozen=True)
+class History:
+    seen: Seen = field(default_factory=Seen)
+    input: Trained = field(default_factory=Trained)
+    probes: tuple[str, ...] = ()
+    task: TaskRecord | None = None
+
+    def after(
+        self,
+        seen: Seen,
+        sample: Sequence[str],
+        column: str | None,
+        pairs: bool = False,
+        task: TaskRecord | None = None,
+    ) -> "History":
+        """After training on texts like those of `sample`."""
+        counts = [script_counts(text) for text in sample[:: 1 + len(sample) // _SCRIPT_SAMPLE]]
+        main = Counter(name for each in counts for name in each if each[name] >= SCRIPT_SHARE * each.total())
+        scripts = {name for name, count in main.items() if count >= _TEXT_SHARE * len(counts)}
+        # A new task brings a new head, which knows that task's scripts alone.
+        scripts.update(() if task else self.input.scripts)
+        probes = tuple(sorted({*self.probes, *choose_probes(list(sample))}))
+        return History(seen, Trained(scripts=sorted(scripts), column=column, pairs=pairs), probes, task)
+
+    def write(self, folder: Path) -> dict[str, Any]:
+        """Returns the part that belongs in `config.json`."""
+        if self.seen:
+            np.savez(folder / _SEEN_FILE, allow_pickle=False, **self.seen.groups)
+        if self.task:
+            write_json(folder / _TASK_FILE, self.task.model_dump(include=set(TaskRecord.model_fields)))
+        return {_INPUT_KEY: self.input.model_dump(), "probes": self.probes}
+
+
+def read_history(folder: Path, settings: dict[str, Any]) -> History:
+    """`settings` is the content of `config.json`."""
+    groups: dict[str, Any] = {}
+    history = History(probes=tuple(settings.get("probes", ())))
+    path = folder / "config.json"
+    try:
+        history = replace(history, input=Trained.model_validate(settings.get(_INPUT_KEY, {})))
+        if (path := folder / _SEEN_FILE).exists():
+            with path.open("rb") as file:
+                groups = dict(np.lib.npyio.NpzFile(file))
+        for path in (folder / name for name in _OLD_PAIR_FILES if (folder / name).exists()):
+            keys = from_hex(path.read_text("ascii").split())
+            groups[OLD_PAIRS] = np.union1d(groups.get(OLD_PAIRS, keys), keys)
+        if (path := folder / _TASK_FILE).exists() and _INPUT_KEY in settings:
+            if not groups:
+                raise PixlmError(
+                    f"{folder / _SEEN_FILE} is missing. Restore it, or delete {_TASK_FILE} too; scores may "
+                    "then include text that the model trained on."
+                )
+            history = replace(history, task=TaskRecord.model_validate(read_json(path)))
+        elif path.exists():
+            old = _OldTaskRecord.model_validate(read_json(path))
+            keys_of = {name: np.sort(from_hex(getattr(old, use).split())) for use, name in OLD_SPLITS.items()}
+            groups, old.rows = groups | keys_of, sum(map(len, keys_of.values()))
+            trained = Trained(scripts=old.scripts, column=old.reading.get("text_column"))
+            history = replace(history, input=trained, task=old)
+    except (ValueError, OverflowError, EOFError, zipfile.BadZipFile) as error:
+        raise PixlmError(
+            f"{path} is damaged ({explain(error) if isinstance(error, ValidationError) else error}). Restore "
+            "it from a copy of the model. Without that file, scores may include text that it trained on."
+        ) from None
+    return replace(history, seen=Seen(groups))

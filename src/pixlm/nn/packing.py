@@ -1,0 +1,136 @@
+"""Self-attention over sequences that lie end to end, with no padding between them."""
+
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from pixlm.nn.devices import is_ampere_or_later, send
+from pixlm.nn.dropout import dropout
+
+# Short sequences share a call up to this many rows: masking their cross terms costs less than more calls.
+_GROUP_ROWS = 96
+# The head widths at which flash attention trains, with dropout, on every GPU that has it.
+_FLASH_HEAD_WIDTHS = range(8, 129, 8)
+
+
+def batches_by_size(sizes: NDArray[np.int64], most: int) -> list[NDArray[np.int64]]:
+    """Indices in batches whose sizes sum to about `most`. Like sizes go together, so little is padding."""
+    order = np.argsort(sizes, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(np.cumsum(sizes[order]) // most)) + 1) if len(sizes) else []
+
+
+class Packing:
+    """Where each sequence lies in a tensor of rows. Lengths stay on the host, so the GPU is never awaited."""
+
+    def __init__(self, lengths: NDArray[np.int64], device: torch.device, causal: bool = False) -> None:
+        self.lengths, self.device, self.causal = lengths, device, causal
+        self.offsets = np.concatenate([[0], np.cumsum(lengths)])
+        self.rows = int(self.offsets[-1])
+
+    @cached_property
+    def owners(self) -> NDArray[np.int64]:
+        """For each row, the number of its sequence."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    @cached_property
+    def positions(self) -> NDArray[np.int64]:
+        """For each row, its place in its sequence."""
+        return np.arange(self.rows) - self.offsets[self.owners]
+
+    def mean(self, values: Tensor) -> Tensor:
+        """One row for each sequence."""
+        sums = torch.zeros(len(self.lengths), values.shape[1], device=self.device)
+        sums = sums.index_add(0, send(self.owners, self.device), values.float())
+        return sums / send(self.lengths, self.device)[:, None]
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float) -> Tensor:
+        """All four are (rows, heads, head width)."""
+        if self.device.type == "cpu":
+            return self.attend_in_groups(query, key, value, dropout_probability)
+        # Without flash attention, torch gives packed rows to its memory-efficient kernel, whose backward
+        # pass may drop other weights than its forward pass did. Padded rows do not have that problem.
+        suits_flash = value.dtype == torch.bfloat16 and value.shape[-1] in _FLASH_HEAD_WIDTHS
+        attend = self.attend_jagged if suits_flash and is_ampere_or_later(self.device) else self.attend_padded
+        return attend(query, key, value, dropout_probability)
+
+    def attend_padded(self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float) -> Tensor:
+        """One call on a rectangular batch, which every accelerator can serve."""
+        sources, is_real, real_rows = self._padding
+        query, key, value = (
+            part.index_select(0, sources).unflatten(0, is_real.shape).transpose(1, 2)
+            for part in (query, key, value)
+        )
+        # Padding comes last, so causal attention never reaches it.
+        mask = None if self.causal else is_real[:, None, None]
+        mixed = F.scaled_dot_product_attention(query, key, value, mask, dropout_probability, self.causal)
+        return mixed.transpose(1, 2).flatten(0, 1).index_select(0, real_rows)
+
+    def attend_jagged(self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float) -> Tensor:
+        """One call, which CUDA serves with flash attention."""
+        shortest, longest = int(self.lengths.min()), int(self.lengths.max())
+        query, key, value = (
+            torch.nested.nested_tensor_from_jagged(
+                part.contiguous(), self._device_offsets, min_seqlen=shortest, max_seqlen=longest
+            ).transpose(1, 2)
+            for part in (query, key, value)
+        )
+        mixed = F.scaled_dot_product_attention(
+            query, key, value, dropout_p=dropout_probability, is_causal=self.causal
+        )
+        return mixed.transpose(1, 2).values()
+
+    def attend_in_groups(
+        self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float
+    ) -> Tensor:
+        sizes, masks = self._groups
+        outputs = []
+        for *group, mask in zip(query.split(sizes), key.split(sizes), value.split(sizes), masks, strict=True):
+            query, key, value = (part.transpose(0, 1)[None] for part in group)
+            if self.causal:
+                mixed = F.scaled_dot_product_attention(query, key, value, None, dropout_probability, True)
+            elif dropout_probability:
+                # The fused CPU kernel has no dropout, and torch's fallback uses the slow one.
+                scores = (query * query.shape[-1] ** -0.5) @ key.mT
+                weights = (scores if mask is None else scores + mask.to(scores.dtype)).softmax(-1)
+                mixed = dropout(weights, dropout_probability) @ value
+            else:
+                mixed = F.scaled_dot_product_attention(query, key, value, mask)
+            outputs.append(mixed[0].transpose(0, 1))
+        return torch.cat(outputs)
+
+    @cached_property
+    def _device_offsets(self) -> Tensor:
+        return send(self.offsets, self.device)
+
+    @cached_property
+    def _padding(self) -> list[Tensor]:
+        """For each padded place, the row that fills it and whether it is real; and the real ones' numbers."""
+        places = np.arange(self.lengths.max())
+        is_real = places < self.lengths[:, None]
+        sources = np.minimum(self.offsets[:-1, None] + places, self.rows - 1).ravel()
+        return [send(array, self.device) for array in (sources, is_real, np.flatnonzero(is_real))]
+
+    @cached_property
+    def _groups(self) -> tuple[list[int], list[Tensor | None]]:
+        """The rows in each group of neighbouring sequences, and the mask that keeps those apart."""
+        if self.causal:
+            return self.lengths.tolist(), [None] * len(self.lengths)
+        cuts = [0]
+        for start, end in pairwise(self.offsets.tolist()):
+            if end - cuts[-1] > _GROUP_ROWS and start > cuts[-1]:
+                cuts.append(start)
+        cuts.append(self.rows)
+        masks: list[Tensor | None] = []
+        for start, end in pairwise(cuts):
+            owners = self.owners[start:end]
+            if owners[0] == owners[-1]:
+                masks.append(None)
+            else:
+                apart = np.where(owners[:, None] == owners, np.float32(0), np.float32("-inf"))
+                masks.append(send(apart, self.device))
+        return np.diff(cuts).tolist(), masks

@@ -1,0 +1,81 @@
+"""A stack of pre-norm transformer blocks over packed rows, and PIXEL's position table."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from pixlm.families.presets import PixelConfig
+from pixlm.nn.dropout import dropout
+from pixlm.nn.packing import Packing
+
+_POSITION_GRID_SIDE = 23
+
+
+def position_table(patches: int, width: int) -> Tensor:
+    """Sines and cosines of a square grid, although the image is one row. CLS comes first, as zeros."""
+    frequencies = 10000.0 ** -(torch.arange(width // 4, dtype=torch.float64) / (width // 4))
+    index = torch.arange(patches)
+    column = (index % _POSITION_GRID_SIDE)[:, None] * frequencies
+    row = (index // _POSITION_GRID_SIDE)[:, None] * frequencies
+    table = torch.cat([column.sin(), column.cos(), row.sin(), row.cos()], dim=1)
+    return F.pad(table, (0, 0, 1, 0)).float()[None]
+
+
+class Block(nn.Module):
+    def __init__(self, config: PixelConfig, width: int, heads: int, hidden_width: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.hidden_dropout = config.hidden_dropout_prob
+        self.attention_dropout = config.attention_probs_dropout_prob
+        self.attention_norm = nn.LayerNorm(width, config.layer_norm_eps)
+        self.qkv = nn.Linear(width, 3 * width)
+        self.attention_out = nn.Linear(width, width)
+        self.mlp_norm = nn.LayerNorm(width, config.layer_norm_eps)
+        self.mlp_in = nn.Linear(width, hidden_width)
+        self.mlp_out = nn.Linear(hidden_width, width)
+
+    def forward(self, states: Tensor, packing: Packing, wanted: Tensor | None = None) -> Tensor:
+        query, key, value = self.before_attention(states).unflatten(1, (3, self.heads, -1)).unbind(1)
+        mixed = packing.attend(query, key, value, self.attention_dropout * self.training).flatten(1)
+        if wanted is not None:
+            states, mixed = states.index_select(0, wanted), mixed.index_select(0, wanted)
+        return self.after_attention(states, mixed)
+
+    def before_attention(self, states: Tensor) -> Tensor:
+        return self.qkv(self.attention_norm(states))
+
+    def after_attention(self, states: Tensor, mixed: Tensor) -> Tensor:
+        probability = self.hidden_dropout if self.training else 0.0
+        states = states + dropout(self.attention_out(mixed), probability)
+        return states + dropout(self.mlp_out(F.gelu(self.mlp_in(self.mlp_norm(states)))), probability)
+
+
+class Transformer(nn.Module):
+    def __init__(self, blocks: list[Block], norm: nn.LayerNorm) -> None:
+        super().__init__()
+        self.blocks = nn.ModuleList(blocks)
+        self.norm = norm
+
+    def forward(self, states: Tensor, packing: Packing, wanted: Tensor | None = None) -> Tensor:
+        """The final states of the `wanted` rows. The last block spends nothing on the others."""
+        *inner, last = self.blocks
+        for block in inner:
+            states = block(states, packing)
+        return self.norm(last(states, packing, wanted))
+
+
+def compiler_problem(device: torch.device) -> str | None:
+    """Why `torch.compile` fails here, if it does. It needs a C compiler, Python's headers and Triton."""
+    try:
+        torch.compile(lambda values: values.sin() + 1)(torch.ones(8, device=device))
+    except RuntimeError as error:
+        return str(error).strip().splitlines()[0]
+    return None
+
+
+def compile_blocks(model: nn.Module, backend: str = "inductor") -> None:
+    """Compile the dense halves of each block. Their only free size is the row count, so one graph serves."""
+    for block in model.modules():
+        if isinstance(block, Block):
+            for half in ("before_attention", "after_attention"):
+                setattr(block, half, torch.compile(getattr(block, half), dynamic=True, backend=backend))

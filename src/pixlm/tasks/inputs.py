@@ -1,0 +1,165 @@
+"""The inputs of a trained model, from a table's right column, and whether they are like its training text."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike
+from pixlm.nn.history import SCRIPT_SHARE, Trained
+from pixlm.text import paths
+from pixlm.text.columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES
+from pixlm.text.decoding import peek, text_lines
+from pixlm.text.formats import jsonl
+from pixlm.text.formats.table import Column, DataTable, plain
+from pixlm.text.paired import SCRIPT_NAMES
+from pixlm.text.scripts import NEUTRAL_SCRIPTS, SCRIPTS, code_points, script_table
+from pixlm.text.seen import Flags
+from pixlm.text.sources import read_lines
+
+_PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif")
+_TABLE, _OPTION = "The table", "the argument `column`"
+
+
+def _wanted(trained: Trained, column: Column | None, kind: str) -> list[Sequence[Column | None]]:
+    """The columns to read, best choice first. None leaves the choice to the usual rules."""
+    named = trained.column if column is None else column
+    wanted: list[Sequence[Column | None]] = []
+    if named is not None:
+        wanted.append(str(named).split(",", 1) if trained.pairs else [named])
+    if column is not None:
+        return wanted
+    if trained.pairs:
+        return [*wanted, *PAIR_NAMES]
+    if kind == "transliteration":
+        wanted += [[name] for name in SCRIPT_NAMES]
+    return [*wanted, [None if named is None else TEXT_NAMES[0]]]
+
+
+def file_inputs(
+    file: Path, column: Column | None, trained: Trained, kind: str, keep_blank: bool = True
+) -> Iterator[Any]:
+    """A text, or a pair of texts, for each line or row."""
+    wanted = _wanted(trained, column, kind)
+    with ExitStack() as stack:
+        undeclared = paths.format_of(file) in (None, "text") and not file.is_dir()
+        if wanted != [[column]] and undeclared and (file == paths.STDIN or file.exists()):
+            # Standard input can be read only once, and only its first line shows whether it has columns.
+            opening, lines = peek(text_lines(file), 1)
+            cells = {plain(cell.strip('"')) for cell in re.split(r"[\t,;]", "".join(opening))}
+            named = len(cells) > 1 and any(cells >= set(map(plain, names)) for names in wanted)
+            ending = "jsonl" if jsonl.is_object("".join(opening)) else "tsv" if named or column else "txt"
+            file = Path(stack.enter_context(tempfile.TemporaryDirectory()), f"input.{ending}")
+            with file.open("w", encoding="utf-8", newline="") as stream:
+                stream.writelines(line + "\n" for line in lines)
+            if ending == "txt" and trained.pairs:
+                wanted = [[None]]
+        errors = []
+        for names in wanted:
+            rows = zip(*(read_lines(file, name, keep_blank) for name in names), strict=True)
+            try:
+                first = list(islice(rows, 1))
+            except PixlmError as error:
+                errors.append(error)
+                continue
+            yield from (
+                row[0].text if len(row) == 1 else (row[0].text, row[1].text) for row in chain(first, rows)
+            )
+            return
+        raise errors[-1 if wanted[-1] == [None] else 0]
+
+
+def given_inputs(texts: Any, column: Column | None, trained: Trained, kind: str) -> list[Any]:
+    """An input for each row of a data frame, a dataset, a dict of columns, or a list of dicts or of texts."""
+    names = (
+        list(texts)
+        if isinstance(texts, Mapping)
+        else getattr(texts, "column_names", getattr(texts, "columns", None))
+    )
+    if names is None:
+        rows = _cells(texts) if hasattr(texts, "iloc") or hasattr(texts, "to_pylist") else list(texts)
+        if not rows or not all(isinstance(row, Mapping) for row in rows):
+            return rows
+        names = list(dict.fromkeys(chain(*rows)))
+        texts = {name: [row.get(name) for row in rows] for name in names}
+    names = list(names)
+    if len(set(names)) < len(names):
+        raise PixlmError("The table has two columns of one name. Rename one, or pass the column itself.")
+    table = DataTable(_TABLE, [str(name) for name in names], len(names), ())
+    for choice in _wanted(trained, column, kind):
+        if choice == [None]:
+            worded = [name for name in names if plain(name) not in LABEL_NAMES and _holds_text(texts[name])]
+            usual = [name for name in worded if plain(name) == TEXT_NAMES[0]] or worded
+            if len(usual) == 1:
+                return _cells(texts[usual[0]])
+            continue
+        try:
+            places = [table.find(str(name), _OPTION) for name in choice]
+        except PixlmError:
+            if column is not None:
+                raise
+            continue
+        cells = [_cells(texts[names[place]]) for place in places]
+        return cells[0] if len(cells) == 1 else list(zip(*cells, strict=True))
+    learned = "" if trained.column is None else f" The model was trained on {trained.column!r}."
+    raise PixlmError(
+        f"Cannot tell which column holds the text: {table.describe()}.{learned} Name it with {_OPTION}."
+    )
+
+
+def _cells(column: Any) -> list[Any]:
+    """A missing cell is an empty text, so that results stay aligned with rows."""
+    if isinstance(column, str) or not hasattr(column, "__len__"):
+        return [column]
+    if hasattr(column, "isna"):
+        column = column.astype(object).where(~column.isna(), None)
+    cells = column.to_pylist() if hasattr(column, "to_pylist") else column
+    cells = (cell.tolist() if isinstance(cell, np.ndarray) and cell.ndim == 1 else cell for cell in cells)
+    return ["" if cell is None or (isinstance(cell, float) and cell != cell) else cell for cell in cells]
+
+
+def _holds_text(column: Any) -> bool:
+    cells = _cells(column)
+    return any(isinstance(cell, str | list | Path) and cell for cell in cells) or not cells
+
+
+def unlike_training(inputs: Sequence[Any], trained: Trained) -> Flags:
+    """For each input, whether too few of its letters are in the scripts that the model learned."""
+    if not trained.scripts:
+        return np.zeros(len(inputs), bool)
+    texts = [
+        "".join(item) if isinstance(item, tuple | list) else item if isinstance(item, str) else ""
+        for item in inputs
+    ]
+    scripts, edges = script_table()[code_points("".join(texts))], np.cumsum([0, *map(len, texts)])
+    own, letters = (
+        np.diff(np.searchsorted(np.flatnonzero(counted[scripts]), edges))
+        for counted in (np.isin(SCRIPTS, trained.scripts), ~np.isin(SCRIPTS, list(NEUTRAL_SCRIPTS)))
+    )
+    return own < SCRIPT_SHARE * letters
+
+
+def as_picture(text: Any, beside: PathLike = ".") -> Any:
+    """The file that a text such as `line.png` names, relative to a table or a folder. Else the text."""
+    if not isinstance(text, str) or not text.lower().endswith(_PICTURE_ENDINGS):
+        return text
+    folder = Path(beside) if Path(beside).is_dir() else Path(beside).parent
+    # os.path does not raise on a text that is too long for a name.
+    found = [path for path in (folder / text, Path(text)) if os.path.isfile(path)]  # noqa: PTH113
+    return found[0] if found else folder / text if text.isascii() else text
+
+
+def refuse_pictures(texts: Sequence[Any], name: str) -> None:
+    """A file's name would be drawn in place of its content."""
+    if picture := next((text for text in texts if isinstance(as_picture(text), Path)), None):
+        raise PixlmError(
+            f"{name} names pictures, such as {picture!r}, and a model trains on text that it draws. "
+            "Give the text of each line. `pixlm evaluate` and `pixlm predict` read pictures."
+        )

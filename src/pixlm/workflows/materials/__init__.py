@@ -1,1 +1,0 @@
-"""What each family of models makes of a corpus before it pre-trains."""
