@@ -90,9 +90,7 @@ LONG = ["བོད་ཡིག་གི་ཚིག་གྲུབ་རིང�
     [
         list(zip(LONG, ["sport", "latin", "script"], strict=True)),
         list(zip(["sport", "law", "art"], LONG, strict=True)),
-        [("text", "kind"), ("ཀ", "a"), ("ཁ", "b")],
-        [("text", "target"), *pairs(5)],
-        [("text", "label"), *pairs()],
+        [("text", "label"), *pairs(5)],
         [("a long English text", "ཀ"), ("and another text", "ཁ")],
         [(script, latin[-1]) for script, latin in pairs()],
         [("latin", "script"), *((latin, "Java" if len(latin) % 2 else "Bali") for _, latin in pairs())],
@@ -105,10 +103,14 @@ def test_labelled_texts_stay_classification(tmp_path, rows):
     assert read_pairs(path) is None
 
 
-def test_texts_with_unrelated_names_are_not_taken_for_pairs(tmp_path):
-    scripts, latins = zip(*pairs(), strict=True)
-    with pytest.raises(PixlmError, match="Cannot tell which columns"):
-        whole(write(tmp_path / "a.tsv", zip(scripts, reversed(latins), strict=True)))
+def test_pairs_are_announced_and_never_become_a_class_for_each_row(tmp_path, caplog):
+    with caplog.at_level("INFO"):
+        whole(write(tmp_path / "a.tsv", pairs()))
+    assert "read as transliteration, with the Latin in column 2" in caplog.text
+    path = write(tmp_path / "b.tsv", [("text", "label"), *pairs()])
+    with pytest.raises(PixlmError, match="most rows a class of their own"):
+        whole(path)
+    assert read_pairs(path) is None
 
 
 def test_carving_keeps_copies_together_and_warns_of_no_labels(tmp_path, caplog):
@@ -124,7 +126,7 @@ def test_a_task_folder_gives_only_its_train_split(tmp_path):
     assert read_pairs(tmp_path, seed=3) == read_pairs([tmp_path], seed=3) == read_task(tmp_path, seed=3).train
     assert len(read_pairs(tmp_path)) == 45
     write(tmp_path / "test.tsv", [pair[::-1] for pair in pairs()[50:]])
-    with pytest.raises(PixlmError, match=r"test\.tsv has Latin in the script's column"):
+    with pytest.raises(PixlmError, match=r"test\.tsv has its columns in another order"):
         read_task(tmp_path)
 
 

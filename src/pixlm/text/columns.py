@@ -4,10 +4,14 @@ import logging
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
+import regex
+
 from pixlm.errors import PixlmError
-from pixlm.text.formats.table import MISSING, SAMPLE_ROWS, Column, DataTable, plain
+from pixlm.text.decoding import peek
+from pixlm.text.formats.table import MISSING, SAMPLE_ROWS, DataTable, ReadOptions, plain
 from pixlm.text.normalization import normalize
 from pixlm.text.paths import some
 
@@ -32,7 +36,8 @@ PAIR_NAMES = (
 USUAL_NAMES = {*TEXT_NAMES, *LABEL_NAMES, *(name for pair in PAIR_NAMES for name in pair)}
 TEXT_OPTION, LABEL_OPTION = "--text-column", "--label-column"
 FEW_ROWS = 20  # in a table this short, labels need not repeat
-MAX_NAME = 30  # a longer cell is not the name of a column
+_MAX_NAME = 30  # a longer cell is not the name of a column
+_MIN_DISTINCT = 0.8  # the share of texts that occur only once is at least this; labels repeat more
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)*")
 _IDENTIFIER = re.compile(r"[!-/:-~]*\d[!-~]*|https?://\S+")
 Rows = Sequence[list[Any]]
@@ -44,42 +49,67 @@ def holds_numbers(values: Iterable[str]) -> bool:
 
 def holds_words(values: Sequence[str]) -> bool:
     """False for a column of numbers, or of identifiers such as `doc-17` or web addresses."""
-    return not holds_numbers(values) and not (_varied(values) and all(map(_IDENTIFIER.fullmatch, values)))
+    return not holds_numbers(values) and (repeats(values) or not all(map(_IDENTIFIER.fullmatch, values)))
 
 
-def _varied(values: Sequence[str]) -> bool:
-    return len(set(values)) > len(values) / 2
+def repeats(values: Sequence[str], min_distinct: float = _MIN_DISTINCT) -> bool:
+    return len(set(values)) < min_distinct * len(values)
 
 
-def strings_in(rows: Rows, index: int) -> list[str]:
-    """The filled text cells of one column."""
-    cells = (row[index] for row in rows if index < len(row))
-    return [text for cell in cells if isinstance(cell, str) and (text := cell.strip())]
+def is_latin(texts: Iterable[str]) -> bool:
+    sample = "".join(islice(texts, SAMPLE_ROWS))
+    return len(regex.findall(r"\p{Latin}", sample)) > len(regex.findall(r"[\p{L}\p{M}]", sample)) / 2
 
 
-def text_columns(table: DataTable, rows: Rows) -> list[int]:
-    """The columns that hold neither numbers, identifiers nor a few repeated labels."""
-    columns = (strings_in(rows, index) for index in range(table.width))
-    return [index for index, values in enumerate(columns) if _varied(values) and holds_words(values)]
+def values_by_column(table: DataTable, rows: Rows) -> list[list[str]]:
+    """The filled cells of each column, as strings. Copies of a row count once."""
+    distinct = dict.fromkeys(tuple(map(clean_text, cells)) for cells in rows)
+    return [[row[i] for row in distinct if i < len(row) and row[i]] for i in range(table.width)]
+
+
+def text_columns(values: list[list[str]], taken: int | None = None) -> list[int]:
+    """The columns of words that do not repeat. If all repeat, those that do so least."""
+    worded = {i: len(set(column)) for i, column in enumerate(values) if i != taken and holds_words(column)}
+    varied = [index for index in worded if not repeats(values[index])]
+    return varied or [index for index, distinct in worded.items() if distinct == max(worded.values())]
+
+
+def clean_text(value: Any) -> str:
+    is_missing = value is None or value is MISSING or value != value
+    return "" if is_missing else str(value).removeprefix("\ufeff").strip()
 
 
 def clean_label(value: Any) -> str:
     """One spelling for a label, whatever spaces or number format a spreadsheet gave it."""
-    if value is None or value is MISSING or value != value:
-        return ""
-    label = " ".join(normalize("NFC", str(value)).replace("\ufeff", "").split()).strip("\u200b")
+    label = " ".join(normalize("NFC", clean_text(value)).replace("\ufeff", "").split()).strip("\u200b")
     return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
 
 
-def without_header(table: DataTable) -> DataTable:
-    """Drop a first row that has proved to be a header with unusual names, and its repeats."""
-    rows = iter(table.rows)
-    number, names = next(row for row in rows if row[1])
+def with_own_header(table: DataTable, rows: Rows) -> DataTable:
+    """The table with the first of its rows as the header, if that holds names in the user's own words.
+
+    Such names are short words that no other of `rows` has, and they differ in kind from some column:
+    a name over numbers or a few labels, or a Latin name over another script. The rows stay lazy.
+    """
+    opening, table.rows = peek(table.rows, SAMPLE_ROWS)
+    number, names = next((row for row in opening if row[1]), (0, []))
+    if table.header or not all(isinstance(name, str) and len(name) <= _MAX_NAME for name in names):
+        return table
+    below = values_by_column(table, [cells for cells in rows if cells != names])
+    named = [(name.strip(), column) for name, column in zip(names, below, strict=False) if name.strip()]
+    if any(name in column or not holds_words([name]) for name, column in named) or not any(
+        not holds_words(column)
+        or (len(column) >= 4 and repeats(column, 0.51))
+        or is_latin(name) > is_latin(column)
+        for name, column in named
+        if column
+    ):
+        return table
     log.warning(
         "%s: read %s as a header. If it is data, choose the columns by number.",
         *(table.where(number), some([repr(name) for name in names])),
     )
-    return replace(table, rows=(row for row in rows if row[1] != names))
+    return replace(table, header=names, rows=(row for row in table.rows if row[1] != names))
 
 
 def _which_of(table: DataTable, indices: list[int], option: str) -> PixlmError:
@@ -102,18 +132,30 @@ def named_text_column(table: DataTable, rows: Rows, option: str, label: int | No
     """The column with a usual name for text. If that is a title beside a longer text, the user chooses."""
     named = _usual_column(table, TEXT_NAMES, option, label)
     if named is not None and table.names[named] in _HEADING_NAMES:
-        sample = rows[:SAMPLE_ROWS]
-        others = [index for index in text_columns(table, sample) if table.names[index] not in LABEL_NAMES]
-        letters = {
-            index: sum(map(str.isalpha, "".join(strings_in(sample, index)))) for index in (named, *others)
-        }
-        if longer := [index for index in others if index != label and letters[index] > letters[named]]:
+        values = values_by_column(table, rows[:SAMPLE_ROWS])
+        letters = [sum(map(str.isalpha, "".join(column))) for column in values]
+        others = [index for index in text_columns(values, label) if table.names[index] not in LABEL_NAMES]
+        if longer := [index for index in others if letters[index] > letters[named]]:
             raise _which_of(table, [named, *longer], option)
     return named
 
 
+def text_pair(table: DataTable) -> list[int]:
+    """The two columns that have the usual names for a pair of texts, or none."""
+    pair = next((pair for pair in PAIR_NAMES if set(pair) <= set(table.names)), ())
+    return [table.names.index(name) for name in pair]
+
+
+def chosen_columns(table: DataTable, options: ReadOptions) -> tuple[list[int], int | None]:
+    """The text columns and the label column that the user chose, if any."""
+    text, label = options.text_column, options.label_column
+    parts = [] if text is None else [text] if plain(text) in table.names else str(text).split(",", 1)
+    texts = [table.find(part, TEXT_OPTION) for part in parts]
+    return texts, None if label is None else table.find(label, LABEL_OPTION)
+
+
 def text_and_label(
-    table: DataTable, rows: Rows, text_column: Column | None, label_column: Column | None
+    table: DataTable, rows: Rows, texts: list[int], label: int | None
 ) -> tuple[list[int], int]:
     """The one or two text columns and the label column: the user's choice, or by name, or by content."""
     if table.width < 2:
@@ -121,56 +163,29 @@ def text_and_label(
             f"{table.file} has one column, and a task needs a text and a label on each row. Separate them "
             "with a tab or a comma, or put a word and its tag on each line of a .bio file."
         )
-    if label_column is None:
-        label = _usual_column(table, LABEL_NAMES, LABEL_OPTION)
-    else:
-        label = table.find(label_column, LABEL_OPTION)
-    if text_column is not None:
-        parts = [text_column] if plain(text_column) in table.names else str(text_column).split(",", 1)
-        texts = [table.find(part, TEXT_OPTION) for part in parts]
-    elif pair := next((pair for pair in PAIR_NAMES if set(pair) <= set(table.names)), None):
-        texts = [table.names.index(name) for name in pair]
-    else:
-        text = named_text_column(table, rows, TEXT_OPTION, label)
-        texts = [] if text is None else [text]
+    label = _usual_column(table, LABEL_NAMES, LABEL_OPTION) if label is None else label
+    texts = texts or text_pair(table)
+    if not texts and (text := named_text_column(table, rows, TEXT_OPTION, label)) is not None:
+        texts = [text]
     if label in texts:
-        raise PixlmError(
-            f"{table.file}: the text and label are one column. Set {TEXT_OPTION} or {LABEL_OPTION}."
-        )
-    return (texts, label) if texts and label is not None else _by_content(table, rows, texts, label)
+        raise PixlmError(f"{table.file}: the text is also the label. Set {TEXT_OPTION} or {LABEL_OPTION}.")
+    if texts and label is not None:
+        return texts, label
 
-
-def _by_content(table: DataTable, rows: Rows, texts: list[int], label: int | None) -> tuple[list[int], int]:
-    """Find the columns that are still unknown. Labels repeat, and texts do not."""
-    # The first row may be a header with names that are not the usual ones.
-    body = rows[1:] if table.header is None and len(rows) > 2 else rows
-    values = {
-        index: column
-        for index in range(table.width)
-        if index not in (*texts, label)
-        and (column := [text for cells in body if index < len(cells) and (text := clean_label(cells[index]))])
-    }
-    distinct = {index: len(set(column)) for index, column in values.items()}
-    repeating = [index for index, column in values.items() if distinct[index] <= 0.6 * len(column)]
-    if not texts:
-        worded = [index for index, column in values.items() if holds_words(column)]
-        texts = [index for index in worded if index not in repeating] or worded
-        # In a handful of rows nothing need repeat, and in a duplicated table everything does. Go by length.
-        if label is None and len(texts) == 2 and len(values) - len(repeating) in (0, 2):
-            short, long = sorted(texts, key=lambda index: sum(map(len, values[index])))
-            clear = sum(map(len, values[long])) >= 1.5 * sum(map(len, values[short]))
-            if distinct[long] >= distinct[short] and clear and (repeating or len(body) <= FEW_ROWS):
-                return [long], short
-    labels = [label] if label is not None else [index for index in repeating if index not in texts]
-    labels = [index for index in labels if distinct.get(index) != 1] or labels
-    if not labels and len(body) <= FEW_ROWS:
-        labels = [index for index in values if index not in texts]
-    text_is_clear = len(texts) == 1 or bool(texts and texts[0] not in values)
-    clear_by_option = {TEXT_OPTION: text_is_clear, LABEL_OPTION: len(labels) == 1}
-    if options := [option for option, clear in clear_by_option.items() if not clear]:
+    values = values_by_column(table, rows)
+    found = texts or text_columns(values, label)
+    others = [index for index, column in enumerate(values) if column and index not in found]
+    if len(rows) <= FEW_ROWS and not texts and not others and len(found) == 2:
+        short, long = sorted(found, key=lambda index: sum(map(len, values[index])))
+        return [long], short
+    repeating = [index for index in others if repeats(values[index])]
+    labels = [index for index in repeating if len(set(values[index])) > 1] or repeating or others
+    labels = labels if label is None else [label]
+    unclear = [TEXT_OPTION] * (not texts and len(found) != 1) + [LABEL_OPTION] * (len(labels) != 1)
+    if unclear:
         shown = replace(table, header=table.header or [str(cell) for cell in rows[0]])
         raise PixlmError(
             f"Cannot tell which columns of {table.file} are the text and the label: {shown.describe()}. "
-            f"Give {' and '.join(options)} a name, or a number from 1 (for two texts, write A,B)."
+            f"Give {' and '.join(unclear)} a name, or a number from 1 (for two texts, write A,B)."
         )
-    return texts, labels[0]
+    return found, labels[0]

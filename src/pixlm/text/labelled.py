@@ -5,14 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.text import splits
+from pixlm.text.columns import FEW_ROWS
 from pixlm.text.examples import Example, Shape, read_examples
 from pixlm.text.formats.bio import holds_spans
-from pixlm.text.formats.table import Column
+from pixlm.text.formats.table import Column, ReadOptions
 from pixlm.text.normalization import normalize
 from pixlm.text.paths import some
 
@@ -54,31 +56,46 @@ def read_task(
         raise PixlmError(f"There is no kind of task {kind!r}. Choose {', '.join(kinds)}.")
     expected = None if kind is None else Shape(kind)
     files = splits.split_files(path)
-    use_split_column = set(files) <= {"train", splits.UNSPLIT}
-    found = read_examples(list(chain(*files.values())), text_column, label_column, expected, use_split_column)
-    for file, examples in found.by_file.items():
-        _require_labels(file, found.shape, examples)
+    options = ReadOptions(text_column, label_column)
+    shape, found = read_examples(list(chain(*files.values())), options, expected)
+    by_file: dict[Path, list[Example]] = {file: [] for file in chain(*files.values())}
+    for each in found:
+        by_file[each.path].append(each.example)
+    for file, examples in by_file.items():
+        _require_labels(file, shape, examples)
 
-    given = found.by_split or {
-        split: [example for file in members for example in found.by_file[file]]
-        for split, members in files.items()
+    classes = len(_labels(each.example for each in found))
+    if shape is Shape.LABELLED_TEXTS and expected is None and FEW_ROWS < len(found) < 2 * classes:
+        raise PixlmError(
+            f"{path} would give most rows a class of their own. Choose the labels with --label-column."
+        )
+
+    given = {
+        split: [example for file in members for example in by_file[file]] for split, members in files.items()
     }
+    first_seen = {each.split: each.where for each in reversed(found)}
+    if len(first_seen) > 1 and set(files) <= {"train", splits.UNSPLIT}:
+        split_of = splits.splits_of_values(first_seen)
+        given = {
+            name: [each.example for each in found if split_of[each.split] == name]
+            for name in split_of.values()
+        }
     carved: tuple[str, ...] = ()
-    if splits.UNSPLIT in given and len(found.by_file) > 1:
-        given, carved = splits.draw_files(found.by_file, seed), ("dev", "test")
+    if splits.UNSPLIT in given and len(by_file) > 1:
+        given, carved = splits.draw_files(by_file, seed), ("dev", "test")
         log.info("%s has no splits, so its files were split at random with seed %d.", path, seed)
     elif "train" in given or (splits.UNSPLIT in given and need_training):
         if carved := tuple(split for split in ("dev", "test") if split not in given):
-            given |= _draw_rows(given.get("train") or given[splits.UNSPLIT], carved, seed, path, found.shape)
+            given |= _draw_rows(given.get("train") or given[splits.UNSPLIT], carved, seed, path, shape)
     elif need_training:
         raise PixlmError(f"{path} has no train file or rows. Add them, or name one file to have it split.")
     elif "test" not in given:
         given = {"test": list(chain(*given.values()))}
 
     train, dev, test = (given.get(split, []) for split in splits.SPLITS)
-    if found.shape is not Shape.TEXT_PAIRS:
-        _check_labels(path, found.shape, train, dev, test)
-    return TaskData(found.shape.value, train, dev, test, dict(+found.skipped), carved)
+    if shape is not Shape.TEXT_PAIRS:
+        _check_labels(path, shape, train, dev, test)
+    return TaskData(shape.value, train, dev, test, dict(+options.skipped), carved)
 
 
 def _draw_rows(

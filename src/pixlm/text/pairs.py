@@ -7,13 +7,16 @@ from pathlib import Path
 from pixlm.errors import PixlmError
 from pixlm.text import paths, splits
 from pixlm.text.decoding import peek, text_lines
-from pixlm.text.examples import Example, Shape, read_examples
+from pixlm.text.examples import Example, Shape
 from pixlm.text.formats import jsonl
+from pixlm.text.formats.delimited import possible_names
 from pixlm.text.formats.reading import open_table
 from pixlm.text.formats.table import SAMPLE_ROWS, ReadOptions
 from pixlm.text.labelled import read_task
-from pixlm.text.paired import header_names, pair_columns
+from pixlm.text.paired import LATIN_NAMES, SCRIPT_NAMES, pair_columns
 from pixlm.text.sources import Source, list_files
+
+_HEADER_LINES = 20
 
 
 def read_pairs(source: Source, seed: int = 0) -> list[Example] | None:
@@ -38,9 +41,8 @@ def read_pairs(source: Source, seed: int = 0) -> list[Example] | None:
     pairs = []
     # One at a time, since files of different origin need not share a header or an order of columns.
     for file in files:
-        found = read_examples([file], expected=Shape.TEXT_PAIRS)
-        has_train = "train" in found.by_split
-        pairs += read_task(file, seed, kind=Shape.TEXT_PAIRS).train if has_train else found.by_file[file]
+        task = read_task(file, seed, need_training=False, kind=Shape.TEXT_PAIRS)
+        pairs += task.train or task.dev + task.test
     return pairs
 
 
@@ -51,17 +53,16 @@ def _holds_pairs(file: Path) -> bool:
     if not file.is_file() or form in ("conllu", "bio") or paths.is_prepared_text(file):
         return False
     opening, lines = peek(() if form == "parquet" else text_lines(file), SAMPLE_ROWS)
-    options = ReadOptions(header_names=header_names(opening))
+    names = [set(possible_names(line)) for line in opening[:_HEADER_LINES]]
+    has_header = any(each & {*LATIN_NAMES} and each & {*SCRIPT_NAMES} for each in names)
     mostly_tabbed = sum("\t" in line for line in opening) > sum(map(bool, opening)) / 2
     if opening and jsonl.is_object(opening[0]):
         form = "json"
-    elif form in (None, "text") and not options.header_names and not mostly_tabbed:
+    elif form in (None, "text") and not has_header and not mostly_tabbed:
         return False
     try:
-        table = open_table(file, lines, options, form)
+        table = open_table(file, lines, ReadOptions(), form)
         rows = [cells for _, cells in islice(table.rows, SAMPLE_ROWS) if cells]
     except PixlmError:
-        return bool(options.header_names)  # the reader that takes the file will say what is wrong with it
-    if (split_column := splits.find_split_column(table, rows, None)) is not None:
-        rows = [[*cells[:split_column], "", *cells[split_column + 1 :]] for cells in rows]
-    return bool(rows) and pair_columns(table, rows, options, expected=False) is not None
+        return has_header  # the reader that takes the file will say what is wrong with it
+    return bool(pair_columns(table, splits.blanked(rows, splits.find_split_column(table, rows, None))))

@@ -167,19 +167,13 @@ def _choose_column(table: DataTable, delimited: bool) -> tuple[DataTable, int]:
     rows = [cells for _, cells in sample if cells]
     if (named := columns.named_text_column(table, rows, _OPTION)) is not None:
         return table, named
-    found = columns.text_columns(table, rows[1:]) if delimited and table.width > 1 else []
+    table = columns.with_own_header(table, rows) if delimited else table
+    values = columns.values_by_column(table, rows[1:])
+    found = columns.text_columns(values) if delimited and table.width > 1 else []
     if len(found) != 1:
         shown = replace(table, header=table.header or next(iter(rows), None))
         raise PixlmError(f"Cannot tell where the text is in {table.file}: {shown.describe()}. Use {_OPTION}.")
-    if table.header is None and all(_is_name(cell, index, rows[1:]) for index, cell in enumerate(rows[0])):
-        table = columns.without_header(table)
     return table, found[0]
-
-
-def _is_name(cell: str, index: int, below: list[list[Any]]) -> bool:
-    """Unlike a value, a column's name is short, is no number or identifier, and does not recur below."""
-    is_word = len(cell) <= columns.MAX_NAME and columns.holds_words([cell])
-    return not cell or (is_word and cell not in columns.strings_in(below, index))
 
 
 def _text(table: DataTable, index: int, number: int, cell: Any) -> str:

@@ -11,9 +11,9 @@ from pathlib import Path
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.text import paths
-from pixlm.text.columns import LABEL_NAMES, LABEL_OPTION
+from pixlm.text.columns import LABEL_NAMES, Rows
 from pixlm.text.decoding import Item
-from pixlm.text.formats.table import Column, DataTable, plain
+from pixlm.text.formats.table import DataTable, plain
 
 SPLITS = ("train", "dev", "test")
 UNSPLIT = "all"
@@ -98,11 +98,8 @@ def _one_set(folder: Path, split: str, files: list[Path]) -> list[Path]:
     return files
 
 
-def find_split_column(
-    table: DataTable, rows: Sequence[list[object]], label_column: Column | None
-) -> int | None:
+def find_split_column(table: DataTable, rows: Rows, label: int | None) -> int | None:
     """The column that is named `split`, or whose values are the names of splits."""
-    label = None if label_column is None else table.find(label_column, LABEL_OPTION)
     for index, name in enumerate(table.names or [""] * table.width):
         if table.width > 2 and index != label and name not in LABEL_NAMES:
             # Only the opening rows are tested, and the first may be a header.
@@ -111,6 +108,11 @@ def find_split_column(
             if name in ("split", "splits", "datasplit") or len(named) > len(values) / 2:
                 return index
     return None
+
+
+def blanked(rows: Rows, split: int | None) -> Rows:
+    """The rows with the split column emptied, so that it does not pass for labels."""
+    return rows if split is None else [[*cells[:split], "", *cells[split + 1 :]] for cells in rows]
 
 
 def splits_of_values(first_seen: dict[str, str]) -> dict[str, str]:

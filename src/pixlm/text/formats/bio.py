@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from pixlm.errors import PixlmError
-from pixlm.text.columns import LABEL_NAMES, TEXT_NAMES, holds_numbers
+from pixlm.text.columns import LABEL_NAMES, TEXT_NAMES, holds_numbers, repeats
 from pixlm.text.decoding import blocks
 from pixlm.text.formats.table import DataTable, Files, ReadOptions, Row, plain
 from pixlm.text.paths import label
@@ -63,23 +63,18 @@ def read(files: Files, options: ReadOptions) -> Iterator[DataTable]:
 
 
 def matches(lines: Sequence[str]) -> bool:
-    """Whether these opening lines look like words with tags, and not like a table of texts."""
+    """Whether these opening lines have span tags, or words and tags in runs between blank lines."""
     sentences = _sentences(lines, Counter())
-    lengths = [count for each in sentences if (count := sum(cells[0][:1] != "#" for _, cells in each))]
     width, rows = _usual_rows(sentences)
-    if (
-        width < 2
-        or len(rows) < 0.9 * sum(lengths)
-        or sum(" " in "".join(row) for row in rows) > len(rows) / 4
-    ):
+    count = sum(cells[0][:1] != "#" for sentence in sentences for _, cells in sentence)
+    if width < 2 or len(rows) < 0.9 * count or sum(" " in "".join(row) for row in rows) > len(rows) / 4:
         return False
     columns = list(zip(*rows[1:] or rows, strict=True))
-    if any(map(holds_spans, columns)):
-        return True
     short = all(sum(map(len, column)) <= _MAX_MEAN_WORD * len(column) for column in columns)
     has_text_header = set(map(plain, rows[0])) & set(TEXT_NAMES) - _WORD_NAMES
-    has_sentences = len(lengths) > 1 and 1.5 <= sum(lengths) / len(lengths) <= _MAX_MEAN_SENTENCE
-    return short and has_sentences and not has_text_header
+    has_sentences = len(sentences) > 1 and 1.5 <= count / len(sentences) <= _MAX_MEAN_SENTENCE
+    has_tags = any(map(repeats, zip(*rows, strict=True)))
+    return any(map(holds_spans, columns)) or (short and has_sentences and has_tags and not has_text_header)
 
 
 def holds_spans(tags: Iterable[str]) -> bool:

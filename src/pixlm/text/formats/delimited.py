@@ -6,12 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.text.columns import USUAL_NAMES
 from pixlm.text.decoding import MAX_LINE_CHARACTERS, peek
 from pixlm.text.formats.table import SAMPLE_ROWS, DataTable, Files, ReadOptions, Row, plain
+from pixlm.text.paired import LATIN_NAMES, SCRIPT_NAMES
 from pixlm.text.paths import label
 
 log = logging.getLogger(__name__)
@@ -69,35 +69,26 @@ def _usual_width(rows: Sequence[list[str]]) -> int:
 
 
 def _find_separator(lines: Sequence[str], names: set[str], file: str) -> str:
-    """The separator that reveals a header, or else that cuts most rows into the same number of cells."""
-    tabbed = re.search(r"\.(tsv|tab|txt)(\.\w+)?$", file, re.IGNORECASE) is not None
-    default = "\t" if tabbed else ","
-    filled = [line + "\n" for line in lines if line.strip()]
-    if not filled:
-        return default
-
-    def evidence(separator: str) -> tuple[bool, float, bool, bool]:
-        quoting: Any = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
-        try:
-            rows = list(csv.reader(filled, delimiter=separator, quoting=quoting, skipinitialspace=True))
-        except csv.Error:
-            return False, 0, False, False
-        width = _usual_width(rows)
-        share = sum(len(cells) == width for cells in rows) / len(rows) if width > 1 else 0
+    """The first separator that reveals a header, or else the first that cuts the rows evenly."""
+    default = "\t" if re.search(r"\.(tsv|tab|txt)(\.\w+)?$", file, re.IGNORECASE) else ","
+    # Quoted cells may hold any separator. In a tab-separated file, though, quotes may be plain text.
+    text = "\n".join(line for line in lines if line.strip())
+    unquoted = re.sub(
+        r'(?<![^\n,;| ])"((?:[^"]++|"")*+)"', lambda cell: re.sub(r"[\t\n,;|]", " ", cell[1]), text
+    )
+    even = []
+    for separator in dict.fromkeys(("\t", default, *_SEPARATORS)):
+        source = text.replace('"', "") if separator == "\t" else unquoted
+        rows = [line.split(separator) for line in source.split("\n")]
+        header, width = _find_header(rows, names), _usual_width(rows)
+        if header is not None and len(rows[header]) > 1:
+            return separator
         # Commas and semicolons also occur in prose, so they must be regular to overrule the file's name.
-        if separator != default and share < (0.5 if separator == "\t" else 0.8):
-            share = 0
-        bare = [[cell.strip('"') for cell in cells] for cells in rows]
-        header = _find_header(bare, names)
-        headed = header is not None and len(rows[header]) > 1
-        if separator == "\t" and share:
-            share = 1
-        return headed, share, separator == "\t" and share > 0, separator == default
-
-    found = {separator: evidence(separator) for separator in _SEPARATORS}
-    best = max(found, key=found.__getitem__)
-    one_column = plain(filled[0].strip('"\n')) in names and not found[best][0]
-    return default if one_column else best
+        share = sum(len(cells) == width for cells in rows) / len(rows)
+        if width > 1 and share >= (0.5 if separator in ("\t", default) else 0.8):
+            even.append((1 if separator == "\t" else share, separator))
+    is_one_column = plain(text.partition("\n")[0].strip('"')) in names
+    return default if is_one_column or not even else max(even, key=lambda each: each[0])[1]
 
 
 def _find_header(rows: Sequence[list[str]], names: set[str]) -> int | None:
@@ -107,7 +98,8 @@ def _find_header(rows: Sequence[list[str]], names: set[str]) -> int | None:
     lone_name = None
     for index, cells in enumerate(rows[:_MAX_TITLE_ROWS]):
         known = [column for column, cell in enumerate(cells) if plain(cell) in names]
-        if len(known) > 1:
+        # Alone, `latin` or `aksara` could be a word of a word list.
+        if len(known) + sum(plain(cell) in (*LATIN_NAMES, *SCRIPT_NAMES) for cell in cells) > 1:
             return index
         if not known or any(_filled(above) >= _filled(cells) for above in rows[:index]):
             continue
@@ -126,9 +118,11 @@ def _filled(cells: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
-def _uses_quoting(lines: Sequence[str]) -> bool:
+def _uses_quoting(lines: Sequence[str], cut_short: bool = False) -> bool:
     """Whether the quotes in tab-separated lines are CSV's, as opposed to part of the text."""
     text = "\n".join(lines)
+    if cut_short and text.count('"') % 2:  # the sample ends inside a cell
+        text += '"'
     if '"' in _QUOTED_CELL.sub("", text):
         return False
     # One row may open with a quote and a later row close with one; read as CSV, they would merge.
@@ -139,16 +133,11 @@ def _uses_quoting(lines: Sequence[str]) -> bool:
 def _split(lines: Iterator[str], separator: str, file: str, quoted: bool | None) -> Iterator[Row]:
     """The cells of each row. If `quoted` is None, the first quotes in a TSV decide whether they are CSV's."""
     done = 0
-    if separator == "\t":
-        for line in lines:
-            if '"' in line and quoted is not False:
-                ahead = _look_ahead(line, lines)
-                if quoted or _uses_quoting(ahead):
-                    lines = chain(ahead, lines)
-                    break
-                rest = _split(chain(ahead, lines), separator, file, quoted=False)
-                yield from ((done + number, cells) for number, cells in rest)
-                return
+    while separator == "\t" and not quoted and (line := next(lines, None)) is not None:
+        if quoted is None and '"' in line:
+            ahead, lines = peek(chain([line], lines), SAMPLE_ROWS)
+            quoted = _uses_quoting(ahead, cut_short=len(ahead) == SAMPLE_ROWS)
+        else:
             done += 1
             yield done, line.split("\t") if line.strip() else []
     reader = csv.reader(
@@ -164,16 +153,6 @@ def _split(lines: Iterator[str], separator: str, file: str, quoted: bool | None)
             f"{file}, line {number}: a quoted cell does not close properly ({error}). "
             'Put the whole cell in quotes, and write each quote inside it as "".'
         ) from None
-
-
-def _look_ahead(first: str, lines: Iterator[str]) -> list[str]:
-    """Enough lines to judge quoting by, not ending inside a quoted cell if that can be helped."""
-    ahead = [first, *islice(lines, SAMPLE_ROWS)]
-    quotes = sum(line.count('"') for line in ahead)
-    while quotes % 2 and len(ahead) < 10 * SAMPLE_ROWS and (line := next(lines, None)) is not None:
-        ahead.append(line)
-        quotes += line.count('"')
-    return ahead
 
 
 def _checked(rows: Iterable[Row], header: list[str] | None, width: int, file: str) -> Iterator[Row]:
