@@ -8,7 +8,7 @@ import pixlm
 # Each layer imports only from itself and the layers before it.
 LAYERS = [
     *("errors", "console", "files", "hub", "results", "run_folder", "text", "render", "corpus", "similarity"),
-    *("sections", "nn", "train", "tasks", "families", "checkpoint", "vlm_baseline", "studies", "report"),
+    *("sections", "nn", "train", "tasks", "report", "families", "checkpoint", "vlm_baseline", "studies"),
     *("workflows", "cli"),
 ]
 SOURCE = Path(pixlm.__file__).parent

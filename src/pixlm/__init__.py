@@ -1,8 +1,11 @@
 """Language models that read text as pixels."""
 
-import sys
+import logging
+import warnings
 from importlib import import_module
 from typing import Any
+
+from pixlm.errors import as_text
 
 __version__ = "0.2.0"
 
@@ -29,16 +32,23 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'pixlm' has no attribute {name!r}")
-
-    def load() -> Any:
-        return getattr(import_module(f"pixlm.{_HOMES[name]}"), name)
-
-    if "IPython" not in sys.modules:
-        return load()
-    from pixlm.report.notebook import for_notebook
-
-    return for_notebook(name, load)
+    # In a notebook, our dependencies import tqdm, which warns of missing widgets before it has a bar to show.
+    warnings.filterwarnings("ignore", "IProgress not found", module="tqdm")
+    return getattr(import_module(f"pixlm.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _escaped_record(*arguments: Any, **options: Any) -> logging.LogRecord:
+    """Our log messages quote labels and file names, whose control codes a terminal would obey."""
+    record = _plain_record(*arguments, **options)
+    if str(record.name).startswith("pixlm."):
+        record.msg, record.args = as_text(record.getMessage()), ()
+    return record
+
+
+# A filter on the logger "pixlm" would not see the records of its children.
+_plain_record = logging.getLogRecordFactory()
+logging.setLogRecordFactory(_escaped_record)

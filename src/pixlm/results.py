@@ -190,7 +190,7 @@ class SimilarityResults(TypedDict):
     sampled: list[str]
     warnings: list[str]
     signature: str
-    unicode: dict[str, str]
+    unicode: dict[str, str | None]
     settings: dict[str, int]
     clustering: NotRequired[dict[str, Any]]
 
@@ -218,6 +218,10 @@ class StudyCell(TypedDict, total=False):
     curve: dict[str, Any]
 
 
+# Conditions or baselines by name, each with its cells by task.
+Systems = dict[str, dict[str, StudyCell]]
+
+
 class StudyResults(TypedDict, total=False):
     """What `pixlm.study` returns. A dry run has only `jobs`."""
 
@@ -227,9 +231,8 @@ class StudyResults(TypedDict, total=False):
     tasks: list[str]
     seeds: list[int]
     planned: dict[str, list[str]]
-    # Both by name, and then by task.
-    conditions: dict[str, dict[str, StudyCell]]
-    baselines: dict[str, dict[str, StudyCell]]
+    conditions: Systems
+    baselines: Systems
     pretrainings: dict[str, dict[str, Any]]
     failures: list[dict[str, str]]
     jobs: list[dict[str, Any]]

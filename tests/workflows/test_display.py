@@ -12,7 +12,6 @@ import pixlm
 from pixlm import console
 from pixlm.report import similarity
 from pixlm.report.run import ReportSection, _curves, write_run_report
-from pixlm.report.summaries import SUMMARIES
 from pixlm.text.samples import sample_texts
 from pixlm.train.progress import ProgressBar
 from pixlm.train.settings import check_settings
@@ -63,7 +62,6 @@ def test_a_script_gets_the_workflows_own_functions(monkeypatch):
 
     monkeypatch.delitem(sys.modules, "IPython", raising=False)
     assert pixlm.prepare is prepare
-    assert SUMMARIES.keys() < set(pixlm.__all__)
 
 
 def test_an_audit_shows_as_its_summary_with_broken_words(cli, tmp_path):

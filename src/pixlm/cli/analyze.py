@@ -31,7 +31,7 @@ def analyze(
     json: Json = False,
 ) -> None:
     """What has a glyph model made of its characters? Geometry, confusable pairs and attribution."""
-    from pixlm.report.summaries import analysis_summary
+    from pixlm.families.glyph.analysis.report import analysis_summary
     from pixlm.run_folder import REPORT_FILE
     from pixlm.workflows.analyze import CASES
     from pixlm.workflows.analyze import analyze as run

@@ -1,7 +1,7 @@
 """`pixlm study`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -31,29 +31,20 @@ def study(
     as_json: Json = False,
 ) -> None:
     """Run conditions × tasks × seeds, and write tables and figures."""
-    from pixlm.report.summaries import study_summary
+    given: dict[str, Any] = {name: value for name, value in locals().items() if name != "as_json"}
+    from pixlm.studies.tables import jobs_summary, study_summary
     from pixlm.train.processes import is_main_process
     from pixlm.workflows.study import study
 
-    results = study(
-        recipe,
-        out,
-        data=data,
-        only=only,
-        endpoint=endpoint,
-        dry_run=dry_run,
-        executor=executor,
-        jobs=jobs,
-        device=device,
-    )
+    results = study(**given)
     if not is_main_process():
         return
     if as_json:
         print_json(results)
+    elif dry_run:
+        print(jobs_summary(results))
     else:
-        print(study_summary(results))
-        if not dry_run:
-            print(f"The tables, figures and report are in {out}.")
+        print(f"{study_summary(results)}\nThe tables, figures and report are in {out}.")
     if failures := results.get("failures"):
         first = failures[0]
         raise PixlmError(

@@ -56,7 +56,7 @@ def stats(
     if json:
         print_json(results)
         return
-    from pixlm.report.summaries import table_text
+    from pixlm.report.tables import as_terminal_text
 
     columns = {
         "Tokenizer": "{name}",
@@ -68,7 +68,7 @@ def stats(
         "Exact": "{exact:.1%}",
     }
     rows = [[form.format(**row) for form in columns.values()] for row in results["tokenizers"]]
-    print(table_text([list(columns), *rows]))
+    print(as_terminal_text([list(columns), *rows]))
     learned = f", held out from {results['learned_from']:,} to learn from" if results["learned_from"] else ""
     print(f"Measured on {results['sentences']:,} sentences{learned}.")
     for pair in results["overlaps"]:

@@ -180,8 +180,8 @@ def _training(pairs: list[str] | None, **named: Any) -> dict[str, Any]:
     return check_settings(_pairs(pairs, **named)).model_dump(exclude_unset=True)
 
 
-def _print_run(command: str, results: dict[str, Any], out: Path, as_json: bool) -> None:
-    from pixlm.report.summaries import SUMMARIES
+def _print_run(command: str, results: Any, out: Path, as_json: bool) -> None:
+    from pixlm.report.summaries import demo_summary, run_summary
     from pixlm.run_folder import REPORT_FILE
     from pixlm.train.processes import is_main_process
 
@@ -190,5 +190,5 @@ def _print_run(command: str, results: dict[str, Any], out: Path, as_json: bool) 
     if as_json:
         print_json(results)
         return
-    print(SUMMARIES[command](results))
+    print((demo_summary if command == "demo" else run_summary)(results))
     print(f"The run is in {out}. Open {out / REPORT_FILE}.")

@@ -15,7 +15,7 @@ _MISSING_ROWS = 100
 
 
 def warnings(audit: Audit) -> list[str]:
-    """Troubles that no fit mends, each with its remedy."""
+    """Problems that another font size or baseline cannot fix, each with its remedy."""
     found = [
         f"{file.file} is named as {script_name(file.claimed)} ({file.claimed}), but its content is "
         f"{script_name(file.found)} ({file.found}). Check the file or its name."
@@ -33,7 +33,9 @@ def warnings(audit: Audit) -> list[str]:
         )
     if audit.missing:
         lacking = some([f"{each.code} {each.name}".strip() for each in audit.missing], 10)
-        found.append(f"No font has a glyph for {lacking}. Add one that does with --font, or mend the text.")
+        found.append(
+            f"No font has a glyph for {lacking}. Add one that does with --font, or correct the text."
+        )
     if audit.units_left_out:
         found.append(
             f"{audit.units_left_out:,} running units were not drawn, being over {MAX_UNIT_CHARACTERS} "
@@ -64,5 +66,5 @@ def write_report(path: PathLike, audit: Audit) -> None:
 
 
 def _draw(renderer: Renderer, text: str) -> NDArray[np.uint8]:
-    """The strip without its closing black patch."""
+    """Render the text, without the black end-of-sequence patch."""
     return renderer(text).pixels[:, : -renderer.patch_size]

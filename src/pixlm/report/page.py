@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -18,6 +18,8 @@ from pixlm.render.fonts import FONT_FOLDERS, Font, installed_noto, open_font, pr
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_TEMPLATES = Path(__file__).with_name("templates")
 
 
 def _data_uri(png: io.BytesIO) -> str:
@@ -32,7 +34,7 @@ def pixels_uri(pixels: NDArray[np.uint8]) -> str:
 
 
 def save_figure(figure: "Figure", file: PathLike | io.BytesIO, form: str) -> None:
-    """Matplotlib shapes any script, but its own font has few, so the installed Noto fonts supply the rest."""
+    """Save a figure, with the installed Noto fonts as fallbacks for scripts that Matplotlib's font lacks."""
     from matplotlib.text import Text
 
     for text in figure.findobj(Text):
@@ -59,7 +61,7 @@ def _installed_fonts() -> tuple[Font, ...]:
 
 @cache
 def _family_of(path: Path) -> str:
-    """Matplotlib's list of the system's fonts is cached, and may be older than this one."""
+    """Register a font, which Matplotlib's cached font list may lack, and return its family name."""
     from matplotlib.font_manager import fontManager, get_font
 
     fontManager.addfont(path)
@@ -73,10 +75,10 @@ def figure_uri(figure: "Figure") -> str:
     return _data_uri(png)
 
 
-def write_page(path: PathLike, template: str, **context: Any) -> None:
-    """Fill a template of `templates/`, where `pixels_uri` and `figure_uri` serve as filters."""
-    environment = Environment(
-        loader=PackageLoader("pixlm.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
+def write_page(path: PathLike, template: str | Path, **context: Any) -> None:
+    """Fill a Jinja template, given by its name in `templates/` or by its absolute path."""
+    template = _TEMPLATES / template
+    loader = FileSystemLoader([template.parent, _TEMPLATES])
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters.update(pixels_uri=pixels_uri, figure_uri=figure_uri)
-    write_text(path, environment.get_template(template).render(version=__version__, **context))
+    write_text(path, environment.get_template(template.name).render(version=__version__, **context))

@@ -1,8 +1,10 @@
 """Scores as tables of text, for pages and for the terminal."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from pixlm.report.tables import Rows
+from pixlm.results import Interval, Scores
 
 METRIC_TITLES = {
     "macro_f1": "Macro-F1",
@@ -18,13 +20,13 @@ METRIC_TITLES = {
 FINETUNINGS = {"before": "before adaptation", "after": "after adaptation", "finetuned": "fine-tuned"}
 
 
-def run_scores(results: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def run_scores(results: Mapping[str, Any]) -> dict[str, Scores]:
     """A run's test scores by the name of the system, baselines first and the final model last."""
     models = {title: results[key]["test"] for key, title in FINETUNINGS.items() if key in results}
     return results.get("baselines", {}) | models | ({"model": results["test"]} if "test" in results else {})
 
 
-def score_table(systems: dict[str, dict[str, Any]]) -> Rows:
+def score_table(systems: dict[str, Scores]) -> Rows:
     names = [name for name in METRIC_TITLES if name in list(systems.values())[-1]]
     return [
         ["", *(f"{METRIC_TITLES[name]} (95%)" for name in names)],
@@ -32,8 +34,8 @@ def score_table(systems: dict[str, dict[str, Any]]) -> Rows:
     ]
 
 
-def score_notes(scores: dict[str, Any]) -> list[str]:
-    """What a reader must know beside a system's scores."""
+def score_notes(scores: Scores) -> list[str]:
+    """Caveats to print under a system's scores."""
     notes = []
     if rest := scores.get("not_in_train"):
         name = next(name for name in METRIC_TITLES if name in rest)
@@ -51,7 +53,7 @@ def score_notes(scores: dict[str, Any]) -> list[str]:
     if scores.get("ignored_labels"):
         notes.append(f"Macro-F1 leaves out {', '.join(scores['ignored_labels'])}.")
     if scores.get("unfinished"):
-        notes.append(f"The model came to no end on {scores['unfinished']:,} test items, and was stopped.")
+        notes.append(f"Generation hit the token limit before EOS on {scores['unfinished']:,} test items.")
     if scores.get("truncated"):
         notes.append(f"{scores['truncated']:,} test items were cut to the model's length.")
     if "chance" in scores:
@@ -61,7 +63,7 @@ def score_notes(scores: dict[str, Any]) -> list[str]:
     return notes
 
 
-def label_table(scores: dict[str, Any]) -> Rows:
+def label_table(scores: Scores) -> Rows:
     rows = [
         [label, *(f"{row[name]:.1f}" for name in ("precision", "recall", "f1")), str(row["support"])]
         for label, row in scores["by_label"].items()
@@ -69,7 +71,7 @@ def label_table(scores: dict[str, Any]) -> Rows:
     return [["Label", "Precision", "Recall", "F1", "Support"], *rows]
 
 
-def subject_table(scores: dict[str, Any]) -> Rows:
+def subject_table(scores: Scores) -> Rows:
     rows = [
         [subject, bracketed(row["accuracy"], row["interval"]), str(row["items"])]
         for subject, row in scores["by_subject"].items()
@@ -77,10 +79,10 @@ def subject_table(scores: dict[str, Any]) -> Rows:
     return [["Subject", "Accuracy (95%)", "Questions"], *rows]
 
 
-def _with_interval(scores: dict[str, Any], name: str) -> str:
+def _with_interval(scores: Mapping[str, Any], name: str) -> str:
     return bracketed(scores[name], scores.get("intervals", {}).get(name)) if name in scores else ""
 
 
-def bracketed(value: float, interval: list[float] | None, digits: int = 1) -> str:
+def bracketed(value: float, interval: Interval | None, digits: int = 1) -> str:
     shown = [f"{number:z.{digits}f}" for number in (value, *(interval or ()))]
     return "{} ({} to {})".format(*shown) if interval else shown[0]

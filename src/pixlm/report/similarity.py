@@ -1,4 +1,4 @@
-"""The page for `pixlm similar`. Its figures are SVG, so the browser sets the labels, in any script."""
+"""The page for `pixlm similar`. Its figures are SVG, so the browser renders their labels in any script."""
 
 from collections import Counter
 from itertools import product
@@ -10,6 +10,7 @@ from scipy.cluster.hierarchy import leaves_list
 
 from pixlm.files import PathLike
 from pixlm.report.page import write_page
+from pixlm.results import SimilarityResults
 from pixlm.similarity import METRICS
 from pixlm.similarity.clustering import principal_components, ward_tree
 from pixlm.similarity.ranking import Comparison
@@ -28,6 +29,8 @@ _OTHER = "#a5adb7"
 
 
 class _Mark(NamedTuple):
+    """How one language appears in the figures."""
+
     label: str
     title: str
     colour: str
@@ -35,7 +38,7 @@ class _Mark(NamedTuple):
 
 
 class _Label(NamedTuple):
-    """Its left end, middle and length, and the dot that it names."""
+    """A label's place on the map: its left end, vertical middle and length, and the dot that it names."""
 
     left: float
     middle: float
@@ -55,7 +58,7 @@ class _Label(NamedTuple):
 
 
 def _labels(points: NDArray[np.float64], marks: list[_Mark]) -> list[_Label]:
-    """The nearest get a label even off their dots or over others. The rest get one if there is room."""
+    """Label the nearest languages wherever there is room, and the rest only if they fit beside their dot."""
     labels: list[_Label] = []
     for rank, ((x, y), mark) in enumerate(zip(points.tolist(), marks, strict=True)):
         is_near = rank <= _ALWAYS_LABELLED
@@ -73,13 +76,12 @@ def _labels(points: NDArray[np.float64], marks: list[_Mark]) -> list[_Label]:
 
 
 def _map(distances: NDArray[np.float64], marks: list[_Mark]) -> dict[str, Any]:
-    """Marks come nearest first."""
+    """Lay the languages out by their first two principal components. `marks` is sorted nearest first."""
     points, variance = principal_components(distances)
     points -= (points.min(0) + points.max(0)) / 2
     # One scale for both axes, so that distances on the page are true to each other.
-    points = (points * (_MAP_SIDE - 2 * _MARGIN) / (np.ptp(points, axis=0).max() or 1) + _MAP_SIDE / 2).round(
-        1
-    )
+    scale = (_MAP_SIDE - 2 * _MARGIN) / (np.ptp(points, axis=0).max() or 1)
+    points = (points * scale + _MAP_SIDE / 2).round(1)
     return {
         "side": _MAP_SIDE,
         "dots": list(zip(points.tolist(), marks, strict=True))[::-1],
@@ -90,7 +92,7 @@ def _map(distances: NDArray[np.float64], marks: list[_Mark]) -> dict[str, Any]:
 
 
 def _dendrogram(distances: NDArray[np.float64], marks: list[_Mark]) -> dict[str, Any]:
-    """The tree is 100 wide, and the page stretches it."""
+    """Lay out the Ward tree as an SVG path 100 units wide, which the page stretches."""
     tree = ward_tree(distances)
     order = leaves_list(tree)
     nodes = [(100.0, (row + 1.0) * _ROW) for row in order.argsort()]
@@ -104,7 +106,7 @@ def _dendrogram(distances: NDArray[np.float64], marks: list[_Mark]) -> dict[str,
     return {"height": (len(marks) + 1) * _ROW, "path": "".join(path), "leaves": leaves}
 
 
-def write_similarity_page(path: PathLike, result: dict[str, Any], comparison: Comparison) -> None:
+def write_similarity_page(path: PathLike, result: SimilarityResults, comparison: Comparison) -> None:
     order = comparison.order
     profiles = [comparison.profiles[index] for index in order]
     distances = comparison.distances[np.ix_(order, order)]

@@ -1,10 +1,16 @@
-"""One table of strings as Markdown, CSV or LaTeX, in each of which a name stays plain text."""
+"""Formatting a table of strings for a terminal, Markdown, CSV or LaTeX, with each format's markup escaped."""
 
 import csv
 import io
 import re
+import sys
+from collections.abc import Container
 
+from pixlm.errors import as_text
+
+# The first row is the header.
 Rows = list[list[str]]
+_UNBOUNDED_WIDTH = 10_000
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -16,6 +22,25 @@ _LATEX = {
     "±": r"$\pm$",
     **{character: "\\" + character for character in "&%$#_{}"},
 }
+
+
+def as_terminal_text(rows: Rows, numbers: Container[int] = (), wrap: bool = True) -> str:
+    """Align the columns, those in `numbers` to the right. With `wrap`, fit them to the terminal's width."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    # Text keeps a user's brackets from being read as markup.
+    header, *body = [[Text(as_text(cell)) for cell in row] for row in rows]
+    table = Table(box=None, pad_edge=False)
+    for column, title in enumerate(header):
+        table.add_column(title, justify="right" if column in numbers else "left")
+    for row in body:
+        table.add_row(*row)
+    width = None if wrap and sys.stdout.isatty() else _UNBOUNDED_WIDTH
+    text = io.StringIO()
+    Console(file=text, width=width, color_system=None, force_jupyter=False).print(table)
+    return "\n".join(map(str.rstrip, text.getvalue().splitlines()))
 
 
 def as_markdown(rows: Rows) -> str:
@@ -41,13 +66,5 @@ def as_latex(rows: Rows) -> str:
     escapes = str.maketrans(_LATEX)
     header, *body = [" & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in rows]
     columns = "l" + "r" * (len(rows[0]) - 1)
-    lines = [
-        rf"\begin{{tabular}}{{{columns}}}",
-        r"\hline",
-        header,
-        r"\hline",
-        *body,
-        r"\hline",
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *body, r"\hline"]
+    return "\n".join(lines) + "\n\\end{tabular}\n"

@@ -1,4 +1,4 @@
-"""Running a study's jobs here, in a pool of processes, or through submitit. A failed job stops no other."""
+"""Running a study's jobs in this process, in a process pool, or through submitit."""
 
 import logging
 import multiprocessing
@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from joblib import cpu_count
@@ -23,9 +23,8 @@ log = logging.getLogger(__name__)
 
 EXECUTORS = ("slurm", "local")
 _POLL_SECONDS = 0.2
-# submitit's own default is five minutes.
+# submitit's defaults are a time limit of five minutes and three requeues.
 _CLUSTER_DEFAULTS = {"timeout_min": 24 * 60, "name": "pixlm"}
-# Its own default is three.
 _MOST_REQUEUES = 100
 
 
@@ -35,12 +34,12 @@ class Call:
 
     work: Callable[[Job], None]
     job: Job
-    # Of the jobs that share this machine: which one this is, and how many there are.
+    # This job's index among the `slots` that share the machine's cores and GPUs.
     slot: int = 0
     slots: int = 1
 
     def __call__(self) -> str | None:
-        """A user's mistake comes back as text, which submitit would otherwise bury in a traceback."""
+        """Run the job. A PixlmError is returned as text, which submitit would else bury in a traceback."""
         if self.slots > 1:
             torch.set_num_threads(max(1, cpu_count() // self.slots))
             if torch.cuda.is_available():
@@ -48,7 +47,7 @@ class Call:
         try:
             self.work(self.job)
         except PixlmError as error:
-            # The other processes of a launcher would go on waiting in this job.
+            # Under torchrun, the other processes would wait for this one for ever.
             if is_distributed():
                 raise
             return str(error)
@@ -61,13 +60,9 @@ class Call:
         return DelayedSubmission(self)
 
 
-class Pending(Protocol):
-    def done(self) -> bool: ...
-
-    def result(self) -> Any: ...
-
-
 class Workers:
+    """Starts jobs, up to `width` at a time."""
+
     def __init__(self, executor: str | None, jobs: int | None, cluster: dict[str, Any], logs: Path) -> None:
         if executor not in (None, *EXECUTORS):
             raise PixlmError(f"There is no executor {executor!r}. Choose {' or '.join(EXECUTORS)}.")
@@ -78,7 +73,8 @@ class Workers:
         self._submitted: list[Any] = []
         self._pool: ProcessPoolExecutor | None = None
 
-    def submit(self, work: Callable[[Job], None], job: Job, slot: int) -> Pending:
+    def submit(self, work: Callable[[Job], None], job: Job, slot: int) -> Any:
+        """Return a future, or submitit's equivalent, whose result is None or the reason for a failure."""
         call = Call(work, job, slot, self._slots)
         # A VLM's job needs no node, and submitit would write its endpoint, which may hold a secret, to disk.
         if self._submitit and job.command != "vlm":
@@ -102,7 +98,7 @@ class Workers:
         return self._pool.submit(call)
 
     def close(self) -> None:
-        # After Ctrl-C they would go on, and hold the locks that the next start needs.
+        # Submitted jobs would outlive Ctrl-C, and keep their folders locked against the next run.
         for submitted in self._submitted:
             if not submitted.done():
                 submitted.cancel(check=False)
@@ -111,7 +107,7 @@ class Workers:
 
 
 def _end_with_parent() -> None:
-    """The workers of a killed study would otherwise keep their jobs locked, and then wait for ever."""
+    """Exit this worker when the study's process dies, so that it does not keep its job's folder locked."""
 
     def watch(parent: Any) -> None:
         parent.join()
@@ -143,40 +139,36 @@ def _submitit_executor(name: str, cluster: dict[str, Any], logs: Path) -> Any:
 
 
 def run_jobs(jobs: list[Job], work: Callable[[Job], None], workers: Workers) -> dict[Path, str]:
-    """Run each job after the one that it needs. Gives the reason for each failure, by the job's folder."""
+    """Run each job after the one that it needs. Returns the reason for each failure, by the job's folder."""
     waiting = {job.folder: job for job in jobs}
-    running: dict[Path, tuple[Job, Pending]] = {}
-    slots: dict[Path, int] = {}
+    unfinished = set(waiting)
+    running: dict[int, tuple[Job, Any]] = {}  # by slot
     failures: dict[Path, str] = {}
     try:
-        while waiting or running:
-            ready = (
-                job
-                for job in waiting.values()
-                if not job.needs or (job.needs.folder not in waiting and job.needs.folder not in running)
-            )
+        while unfinished:
+            ready = (job for job in waiting.values() if not job.needs or job.needs.folder not in unfinished)
             if len(running) < workers.width and (job := next(ready, None)):
                 del waiting[job.folder]
                 if job.needs and job.needs.folder in failures:
                     failures[job.folder] = failures[job.needs.folder]
-                    log.warning(
-                        "%s %s is left out, since the job that it needs failed.", job.command, job.title
-                    )
+                    unfinished.remove(job.folder)
+                    log.warning("%s is left out, since the job that it needs failed.", job)
                 else:
-                    log.info("[%d/%d] %s %s", len(jobs) - len(waiting), len(jobs), job.command, job.title)
-                    slots[job.folder] = min(set(range(workers.width)) - {slots[folder] for folder in running})
-                    running[job.folder] = job, workers.submit(work, job, slots[job.folder])
-            elif not any(pending.done() for _, pending in running.values()):
+                    log.info("[%d/%d] %s", len(jobs) - len(waiting), len(jobs), job)
+                    slot = min(set(range(workers.width)) - running.keys())
+                    running[slot] = job, workers.submit(work, job, slot)
+            elif not any(future.done() for _, future in running.values()):
                 time.sleep(_POLL_SECONDS)
-            for folder in [folder for folder, (_, pending) in running.items() if pending.done()]:
-                finished, pending = running.pop(folder)
+            for slot in [slot for slot, (_, future) in running.items() if future.done()]:
+                ended, future = running.pop(slot)
+                unfinished.remove(ended.folder)
                 try:
-                    reason = pending.result()
+                    reason = future.result()
                 except Exception as error:
                     reason = repr(error)
                 if reason is not None:
-                    failures[folder] = reason
-                    log.warning("%s %s failed: %s", finished.command, finished.title, reason)
+                    failures[ended.folder] = reason
+                    log.warning("%s failed: %s", ended, reason)
     finally:
         workers.close()
     return failures

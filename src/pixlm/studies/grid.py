@@ -1,4 +1,4 @@
-"""A condition with a `grid` stands for one condition at each combination of the grid's values."""
+"""Expanding a condition with a `grid` into one condition for each combination of the grid's values."""
 
 import math
 from collections.abc import Collection, Iterable, Iterator
@@ -9,13 +9,14 @@ from pixlm.train.settings import layered
 
 _MOST_CELLS = 2000
 _TRAINING_SECTIONS = ("pretraining", "finetuning")
+# A part of the recipe as TOML gives it. Mistakes in it raise ValueError, which pydantic reports.
 Raw = dict[str, Any]
 # For each label on an axis, the settings that it gives a condition.
 Axis = dict[str, Raw]
 
 
 def expand_grids(conditions: Raw, settings: Collection[str]) -> Raw:
-    """In each new condition, `grid` holds the grid's name and this cell's labels. Raises ValueError."""
+    """Replace each grid by its cells, whose `grid` holds the grid's name and their own labels."""
     expanded: Raw = {}
     for name, condition in conditions.items():
         is_grid = isinstance(condition, dict) and "grid" in condition
@@ -60,6 +61,7 @@ def _cells(name: str, condition: Raw, settings: Collection[str]) -> Iterator[tup
 
 
 def _setting_axes(name: str, path: list[str], values: Any) -> Iterator[tuple[str, Axis]]:
+    """An axis for each list of values under a setting, such as `model.resolution = [4, 8]`."""
     if isinstance(values, dict) and values:
         for key, inner in values.items():
             yield from _setting_axes(name, [*path, key], inner)

@@ -1,36 +1,38 @@
-"""A finished job of any command, read into one form."""
+"""Reading a finished job's results into one form, whichever command wrote them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from pixlm.files import read_object
+from pixlm.results import Interval, RunResults
 from pixlm.run_folder import PREDICTIONS_FILE, RESULTS_FILE
 from pixlm.studies.plan import Job
-from pixlm.tasks.scoring import Target
 
-# How far from N samples the point of a curve may lie that stands for `score@N`.
+# `score@N` takes the dev point nearest to N samples, if it lies within this share of N.
 NEAR_SAMPLES = 0.05
 _NOT_SCORES = {"format_version", "seed", "by_label", "by_entity"}
-Scores = dict[str, float]
+# Numbers by name, where the names of nested results are joined by dots.
+FlatScores = dict[str, float]
 
 
 @dataclass
-class Outcome:
-    # An analysis has no main score.
+class JobScores:
+    """What a study's tables need of one finished job."""
+
+    # The name of the main score. An analysis has none.
     metric: str | None
-    # Nested names are joined by dots.
-    scores: Scores
-    baselines: dict[str, dict[str, Any]] = field(default_factory=dict)
-    curve: list[Scores] = field(default_factory=list)
-    # Of a pre-training, which keeps no predictions to resample.
-    interval: list[float] | None = None
-    gold: list[Target] = field(default_factory=list)
-    predicted: list[Target] = field(default_factory=list)
+    scores: FlatScores
+    baselines: dict[str, Any] = field(default_factory=dict)
+    curve: list[FlatScores] = field(default_factory=list)
+    # Only for a pre-training, which stores no predictions to resample.
+    interval: Interval | None = None
+    gold: list[Any] = field(default_factory=list)
+    predicted: list[Any] = field(default_factory=list)
 
 
 def is_finished(job: Job) -> bool:
-    """A VLM whose calls failed has results too, but they would count the server's faults as the model's."""
+    """A VLM job with failed requests is unfinished, since its scores would blame the model for them."""
     if not (job.folder / RESULTS_FILE).exists():
         return False
     # Read for every command, so that a damaged file is found before any work.
@@ -38,56 +40,57 @@ def is_finished(job: Job) -> bool:
     return not (job.command == "vlm" and results["calls"]["failed"])
 
 
-def read_results(job: Job, name: str = RESULTS_FILE) -> dict[str, Any]:
+def read_results(job: Job, name: str = RESULTS_FILE) -> Any:
     return read_object(job.folder / name, f"Delete {job.folder}, and the study repeats that job.")
 
 
-def numbers(scores: dict[str, Any]) -> Scores:
-    def walk(section: dict[str, Any], prefix: str) -> Iterator[tuple[str, float]]:
-        for name, value in section.items():
-            if name in _NOT_SCORES:
-                continue
-            if isinstance(value, dict):
-                yield from walk(value, f"{prefix}{name}.")
-            elif isinstance(value, int | float) and not isinstance(value, bool):
-                yield prefix + name, value
-
-    return dict(walk(scores, ""))
+def flatten(results: Mapping[str, Any], prefix: str = "") -> FlatScores:
+    """Every score in nested results."""
+    flat: FlatScores = {}
+    for name, value in results.items():
+        if name not in _NOT_SCORES and isinstance(value, dict):
+            flat |= flatten(value, f"{prefix}{name}.")
+        elif name not in _NOT_SCORES and type(value) in (int, float):
+            flat[prefix + name] = value
+    return flat
 
 
-def read_outcome(job: Job, sample_counts: Collection[int]) -> Outcome:
-    results = read_results(job)
-    if job.command == "analyze":
-        return Outcome(None, numbers(results["summary"]))
-    if job.command == "adapt":
-        return _pretraining(results, sample_counts)
-    scores = results.get("finetuned", results).get("test", results)
-    outcome = Outcome(results["metric"], numbers(scores), results.get("baselines", {}))
-    if "chance" in scores:
-        outcome.baselines["chance"] = {"accuracy": scores["chance"]}
-    if (job.folder / PREDICTIONS_FILE).exists():
-        predictions = read_results(job, PREDICTIONS_FILE)
-        outcome.gold, outcome.predicted = predictions["gold"], predictions["predicted"]
-    return outcome
+def read_scores(job: Job, sample_counts: Collection[int]) -> JobScores:
+    """`sample_counts` has the N of each `score@N` to read from a pre-training's dev curve."""
+    results = test = read_results(job)
+    match job.command:
+        case "analyze":
+            return JobScores(None, flatten(results["summary"]))
+        case "adapt":
+            return _pretraining_scores(results, sample_counts)
+        case "finetune":
+            test = results["finetuned"]["test"]
+        case "vlm":
+            test = results["test"]
+    metric, baselines = results["metric"], results.get("baselines", {})
+    if "chance" in test:
+        baselines["chance"] = {metric: test["chance"]}
+    predictions = read_results(job, PREDICTIONS_FILE) if (job.folder / PREDICTIONS_FILE).exists() else {}
+    gold, predicted = predictions.get("gold", []), predictions.get("predicted", [])
+    return JobScores(metric, flatten(test), baselines, gold=gold, predicted=predicted)
 
 
-def _pretraining(results: dict[str, Any], sample_counts: Collection[int]) -> Outcome:
+def _pretraining_scores(results: RunResults, sample_counts: Collection[int]) -> JobScores:
     training = results["pretraining"]
-    size = training["settings"]["batch_size"]
-    curve = [{"samples": point["step"] * size} | numbers(point) for point in training["dev_curve"]]
+    curve = [flatten(point) for point in training["dev_curve"]]
     if not curve:
-        return Outcome(None, {})
+        return JobScores(None, {})
     # A run with no steps has no best point.
     dev = training["best"] or curve[-1]
-    test = results.get("test", dev)
-    scores = numbers(test | {"dev": dev, "cost": results.get("cost")})
-    points: dict[int | str, Scores] = {"end": curve[-1]}
+    test: Mapping[str, Any] = results.get("test", dev)
+    scores = flatten({**test, "dev": dev, "cost": results.get("cost")})
+    points: dict[int | str, FlatScores] = {"end": curve[-1]}
     for count in sorted(sample_counts):
-        distance, place = min((abs(point["samples"] - count), place) for place, point in enumerate(curve))
-        if distance <= NEAR_SAMPLES * count:
-            points[count] = curve[place]
+        nearest = min(curve, key=lambda point: abs(point["samples"] - count))
+        if abs(nearest["samples"] - count) <= NEAR_SAMPLES * count:
+            points[count] = nearest
     scores |= {f"{name}@{at}": value for at, point in points.items() for name, value in point.items()}
     on_dev = results.get("dev_baselines", {})
-    baselines = {name: own | {"dev": on_dev.get(name)} for name, own in results.get("baselines", {}).items()}
+    baselines = {name: {**own, "dev": on_dev.get(name)} for name, own in results.get("baselines", {}).items()}
     interval = test.get("intervals", {}).get(training["metric"])
-    return Outcome(training["metric"], scores, baselines, curve, interval)
+    return JobScores(training["metric"], scores, baselines, curve, interval)

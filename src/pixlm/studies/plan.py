@@ -12,7 +12,7 @@ from pixlm.families.presets import DEFAULT_PRESET, is_preset
 from pixlm.render.renderer import Renderer
 from pixlm.run_folder import ADAPTED_FOLDER, TASK_FOLDER
 from pixlm.studies.inputs import Inputs, hashed
-from pixlm.studies.recipe import PRETRAINING, Condition, Recipe, Vlm
+from pixlm.studies.recipe import PRETRAINING, Condition, Recipe, VlmSpec
 from pixlm.train.defaults import training_for
 from pixlm.train.settings import Stage, TrainingConfig, layered
 
@@ -27,6 +27,8 @@ _CALLING = {"concurrency", "retries", "timeout"}
 
 @dataclass(frozen=True)
 class Job:
+    """One call of a public function, which writes to its own folder."""
+
     command: Command
     title: str
     folder: Path
@@ -35,6 +37,9 @@ class Job:
     # What to fetch from the hub, each as a `model` or a `tokenizer`.
     downloads: dict[str, str] = field(default_factory=dict)
 
+    def __str__(self) -> str:
+        return f"{self.command} {self.title}"
+
     def lineage(self) -> list["Job"]:
         """The jobs that lead to this one, and then itself."""
         return [*self.needs.lineage(), self] if self.needs else [self]
@@ -42,6 +47,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Cell:
+    """The job whose results give one condition's score on one task with one seed."""
+
     condition: str
     task: str
     seed: int
@@ -250,7 +257,7 @@ class _ConditionPlan:
         )
         return Cell(self.name, name, seed, job)
 
-    def _prompted(self, vlm: Vlm, name: str) -> list[Cell]:
+    def _prompted(self, vlm: VlmSpec, name: str) -> list[Cell]:
         recipe, task = self.recipe, self.recipe.tasks[name]
         if self._for_language_models(name):
             raise PixlmError(f"A VLM transliterates, and {name!r} is no such task. Name those in `score_on`.")

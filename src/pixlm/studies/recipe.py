@@ -1,4 +1,4 @@
-"""A study as the user writes it, checked whole before any work starts."""
+"""The schema of a study's TOML recipe, which is validated in full before any job starts."""
 
 import difflib
 import re
@@ -28,7 +28,7 @@ from pixlm.studies.grid import cell_name, expand_grids
 from pixlm.text.paths import some
 from pixlm.train.settings import TrainingConfig
 
-# The task whose scores are those of a pre-training on its held-out text.
+# The name under which tables show a pre-training's scores on its own held-out text.
 PRETRAINING = "pretraining"
 Item = TypeVar("Item")
 
@@ -50,7 +50,7 @@ def _score_name(name: str) -> str:
     return name
 
 
-# One name may stand without its brackets.
+# A list without repeats. A single item needs no brackets.
 Several = Annotated[list[Item], BeforeValidator(_as_list), AfterValidator(_distinct)]
 Seeds = Annotated[Several[NonNegativeInt], Field(min_length=1)]
 ScoreName = Annotated[str, AfterValidator(_score_name)]
@@ -58,10 +58,14 @@ FileName = Annotated[str, Field(pattern=r"^[\w-]+$")]
 
 
 class Section(BaseModel):
+    """A TOML table, in which an unknown key is an error."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Task(Section):
+class TaskSpec(Section):
+    """An entry of `[tasks]`: a dataset and how to read it, or an analysis."""
+
     path: str | None = None
     # In place of a path: the arguments of `pixlm.analyze`, whose summary gives the scores.
     analyze: dict[str, JsonValue] | None = None
@@ -79,7 +83,7 @@ class Task(Section):
         return self
 
 
-class Model(Section):
+class ModelSpec(Section):
     """What a condition starts from and how it trains. The recipe's top level gives the defaults."""
 
     start: str | None = None
@@ -94,8 +98,8 @@ class Model(Section):
     finetuning: TrainingConfig = TrainingConfig()
 
 
-class Vlm(Section):
-    """Any further keys are arguments of `pixlm.vlm`."""
+class VlmSpec(Section):
+    """A vision-language model to prompt in place of training. Further keys are arguments of `pixlm.vlm`."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -106,27 +110,29 @@ class Vlm(Section):
     endpoint: str | None = Field(default=None, exclude=True)
 
 
-class Place(Section):
+class GridPosition(Section):
     """Where in a grid a condition lies."""
 
     name: str
     labels: dict[str, str]
 
     def without(self, axes: Collection[str]) -> str:
-        """The name that the cells along these axes share."""
+        """The condition's name without its labels on these axes."""
         return cell_name(self.name, (label for axis, label in self.labels.items() if axis not in axes))
 
 
-class Condition(Model):
+class Condition(ModelSpec):
+    """An entry of `[conditions]`: one system to compare, and a row of the tables."""
+
     # For each corpus, a budget in blocks, pairs or sequences. With none, there is no pre-training.
     corpora: dict[str, PositiveInt | Literal["all"]] = {}
-    # One fine-tuning on these together. By default, each labelled task gets one of its own.
+    # Fine-tune one model on these tasks jointly. By default, each task gets a model of its own.
     finetune_on: Several[str] | None = None
     score_on: Several[str] | None = None
-    vlm: Vlm | None = None
+    vlm: VlmSpec | None = None
     # The condition that paired tests compare this one with; the first one, unless named.
     versus: str | None = None
-    grid: Place | None = None
+    grid: GridPosition | None = None
 
     @model_validator(mode="after")
     def _check_vlm(self) -> Self:
@@ -136,7 +142,7 @@ class Condition(Model):
         return self
 
 
-class View(Section):
+class ViewSpec(Section):
     """A table or figure. It shows every condition and task, unless it names some."""
 
     title: str
@@ -144,10 +150,12 @@ class View(Section):
     tasks: Annotated[Several[str], Field(min_length=1)] | None = None
 
 
-class Table(View):
-    # By heading. With none, each task shows its own metric.
+class TableSpec(ViewSpec):
+    """An entry of `[tables]`."""
+
+    # The score under each column heading. By default, each task's main metric.
     scores: dict[str, ScoreName] = {}
-    # "task" or axes of a grid. What does not run across runs down.
+    # What makes the columns: "task" or axes of a grid. Everything else makes the rows.
     across: Several[str] = ["task"]
 
     @field_validator("scores", mode="before")
@@ -157,7 +165,9 @@ class Table(View):
         return {str(name): name for name in scores} if isinstance(scores, list) else scores
 
 
-class Figure(View):
+class FigureSpec(ViewSpec):
+    """An entry of `[figures]`."""
+
     score: ScoreName | None = None
     # A value for each condition gives a line, "samples" gives training curves, and nothing gives bars.
     x: list[float] | Literal["samples"] | None = None
@@ -168,32 +178,32 @@ class Figure(View):
     reference: str | None = None
 
 
-class Recipe(Model):
+class Recipe(ModelSpec):
+    """A whole study."""
+
     title: str = "Study"
-    # Of the splits that are drawn, and of a pre-training that fine-tunings share.
+    # The seed of generated splits, and of a pre-training that several fine-tunings share.
     data_seed: NonNegativeInt = 0
     keep_models: bool = False
     endpoint: str | None = Field(default=None, exclude=True)
     corpora: dict[str, Annotated[Several[str], Field(min_length=1)]] = {}
-    tasks: dict[str, Task] = {}
+    tasks: dict[str, TaskSpec] = {}
     conditions: Annotated[dict[str, Condition], Field(min_length=1)]
-    tables: dict[FileName, Table] = {}
-    figures: dict[FileName, Figure] = {}
+    tables: dict[FileName, TableSpec] = {}
+    figures: dict[FileName, FigureSpec] = {}
     # Passed to submitit's `update_parameters`.
     cluster: dict[str, Any] = {}
 
     @field_validator("conditions", mode="before")
     @classmethod
-    def _expand(cls, conditions: Any) -> Any:
-        return (
-            expand_grids(conditions, Condition.model_fields) if isinstance(conditions, dict) else conditions
-        )
+    def _expand(cls, tables: Any) -> Any:
+        return expand_grids(tables, Condition.model_fields) if isinstance(tables, dict) else tables
 
     @model_validator(mode="after")
     def _check_conditions(self) -> Self:
         for name, condition in self.conditions.items():
             _require(f"conditions.{name}.corpora", condition.corpora, self.corpora)
-            _require(f"conditions.{name}.versus", _given(condition.versus), self.conditions)
+            _require(f"conditions.{name}.versus", filter(None, [condition.versus]), self.conditions)
             _require(f"conditions.{name}.finetune_on", condition.finetune_on or (), self.tasks)
             _require(f"conditions.{name}.score_on", condition.score_on or (), self.tasks)
         return self
@@ -206,7 +216,7 @@ class Recipe(Model):
             _require(f"tables.{name}.across", table.across, ["task", *axes])
         for name, figure in self.figures.items():
             shown = self._check_view(f"figures.{name}", figure)
-            _require(f"figures.{name}.reference", _given(figure.reference), self.conditions)
+            _require(f"figures.{name}.reference", filter(None, [figure.reference]), self.conditions)
             if isinstance(figure.x, list) and len(figure.x) != len(shown):
                 raise ValueError(f"figures.{name}.x: it needs one value for each condition")
             if figure.x == "samples" and "@" in (figure.score or ""):
@@ -215,7 +225,7 @@ class Recipe(Model):
                 raise ValueError(f'figures.{name}: x_max needs x = "samples", and log_x needs an x')
         return self
 
-    def _check_view(self, place: str, view: View) -> list[str]:
+    def _check_view(self, place: str, view: ViewSpec) -> list[str]:
         _require(f"{place}.tasks", view.tasks or (), [*self.tasks, PRETRAINING])
         return self.select(view.conditions, f"{place}.conditions")
 
@@ -239,10 +249,6 @@ class Recipe(Model):
         return {int(count) for name in names if (count := name.partition("@")[2]).isdigit()}
 
 
-def _given(name: str | None) -> list[str]:
-    return [name] if name else []
-
-
 def suggestion(name: str, defined: Collection[str]) -> str:
     near = difflib.get_close_matches(name, defined, n=1)
     return f"did you mean {near[0]!r}" if near else f"there is {some(list(defined), 12) or 'none'}"
@@ -255,7 +261,7 @@ def _require(place: str, names: Iterable[str], defined: Collection[str]) -> None
 
 
 def _faulty_line(text: str, error: str) -> str:
-    """The line's repr shows a no-break space, which an editor does not."""
+    """Quote the line of a TOML error. Its repr reveals characters such as a no-break space."""
     if not (found := re.search(r"at line (\d+)", error)):
         return ""
     line = text.split("\n")[int(found[1]) - 1]

@@ -1,4 +1,4 @@
-"""From the finished cells of a study to its means, deviations, curves and paired tests."""
+"""Aggregating a study's finished jobs over seeds: means, deviations, curves and paired tests."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from pixlm.studies.outcomes import Outcome, is_finished, numbers, read_outcome
+from pixlm import __version__
+from pixlm.results import Interval, Spread, StudyCell, StudyResults, Systems
+from pixlm.run_folder import FORMAT_VERSION
+from pixlm.studies.outcomes import JobScores, flatten, is_finished, read_results, read_scores
 from pixlm.studies.plan import Cell
 from pixlm.studies.recipe import PRETRAINING, Recipe
 from pixlm.tasks.scoring import Counts, interval, label_tally, paired_test, resampled_macro_f1
-
-Entry = dict[str, Any]
 
 
 class _Group:
@@ -21,7 +22,7 @@ class _Group:
     def __init__(self, cells: list[Cell], recipe: Recipe) -> None:
         self.planned = len(cells)
         self.cells = [cell for cell in cells if is_finished(cell.job)]
-        self.runs = [read_outcome(cell.job, recipe.sample_counts()) for cell in self.cells]
+        self.runs = [read_scores(cell.job, recipe.sample_counts()) for cell in self.cells]
         self.first = self.runs[0]
         self.by_seed = {
             cell.seed: run.scores[run.metric]
@@ -32,17 +33,10 @@ class _Group:
             _resampled(self.runs, recipe.tasks[cells[0].task].ignore_labels) if self.first.gold else None
         )
 
-    def entry(self, folder: Path) -> Entry:
+    def summary(self, folder: Path) -> StudyCell:
         metric = self.first.metric
         shared = [name for name in self.first.scores if all(name in run.scores for run in self.runs)]
         scores = {name: _spread([run.scores[name] for run in self.runs]) for name in shared}
-        entry: Entry = {"metric": metric}
-        if metric:
-            unseen = [run.scores.get(f"not_in_train.{metric}", run.scores[metric]) for run in self.runs]
-            entry |= scores[metric] | {
-                "interval": self._interval(),
-                "not_in_train": float(np.mean(unseen)),
-            }
         runs = [
             {
                 "seed": cell.seed,
@@ -52,17 +46,24 @@ class _Group:
             for cell in self.cells
         ]
         baselines = {name: _baseline(own, metric) for name, own in self.first.baselines.items() if metric}
-        entry |= {"runs": runs, "planned_seeds": self.planned, "scores": scores, "baselines": baselines}
-        return entry | ({"curve": _curve(self.runs)} if self.first.curve else {})
+        entry = StudyCell(
+            metric=metric, runs=runs, planned_seeds=self.planned, scores=scores, baselines=baselines
+        )
+        if metric:
+            unseen = [run.scores.get(f"not_in_train.{metric}", run.scores[metric]) for run in self.runs]
+            entry |= {**scores[metric], "interval": self._interval(), "not_in_train": float(np.mean(unseen))}
+        if self.first.curve:
+            entry["curve"] = _curve(self.runs)
+        return entry
 
-    def _interval(self) -> list[float] | None:
+    def _interval(self) -> Interval | None:
         if self.resampled is not None:
             return interval(self.resampled)
         intervals = [run.interval for run in self.runs if run.interval]
         return np.mean(intervals, axis=0).tolist() if intervals else None
 
-    def against(self, other: "_Group") -> Entry | None:
-        """This one less the other: over test items where both answered the same ones, and else over seeds."""
+    def against(self, other: "_Group") -> dict[str, Any] | None:
+        """A paired test of this group minus the other: over test items if possible, and else over seeds."""
         if (self.first.metric, self.first.gold) != (other.first.metric, other.first.gold):
             return None
         if self.resampled is not None and other.resampled is not None:
@@ -72,8 +73,8 @@ class _Group:
         )
 
 
-def summarise(recipe: Recipe, cells: list[Cell], folder: Path) -> dict[str, Any]:
-    """`conditions` and `baselines`, each by name and then by task. A cell with no finished seed is absent."""
+def summarise(recipe: Recipe, cells: list[Cell], folder: Path) -> StudyResults:
+    """The results of everything that is finished. A cell with no finished seed is left out."""
     planned = defaultdict(list)
     for cell in cells:
         planned[cell.condition, cell.task].append(cell)
@@ -82,24 +83,49 @@ def summarise(recipe: Recipe, cells: list[Cell], folder: Path) -> dict[str, Any]
         for place, members in planned.items()
         if any(is_finished(cell.job) for cell in members)
     }
-    conditions: dict[str, Entry] = {name: {} for name in recipe.conditions}
+    conditions: Systems = {name: {} for name in recipe.conditions}
     for (condition, task), group in groups.items():
-        conditions[condition][task] = entry = group.entry(folder)
+        conditions[condition][task] = entry = group.summary(folder)
         versus = recipe.conditions[condition].versus or next(iter(recipe.conditions))
         other = groups.get((versus, task))
-        comparable = versus != condition and _text(recipe, condition, task) == _text(recipe, versus, task)
+        comparable = versus != condition and _test_corpora(recipe, condition, task) == _test_corpora(
+            recipe, versus, task
+        )
         if other and comparable and (test := group.against(other)):
             entry["paired"] = {"versus": versus, **test}
-    return {"conditions": conditions, "baselines": baseline_rows(recipe, conditions)}
+    tasks = list(recipe.tasks) if PRETRAINING in recipe.tasks else [PRETRAINING, *recipe.tasks]
+    scored = {task for _, task in planned}
+    return {
+        "format_version": FORMAT_VERSION,
+        "pixlm_version": __version__,
+        "title": recipe.title,
+        "tasks": [task for task in tasks if task in scored],
+        "seeds": recipe.seeds,
+        "planned": {name: [task for each, task in planned if each == name] for name in recipe.conditions},
+        "conditions": conditions,
+        "baselines": baseline_rows(recipe, conditions),
+        "pretrainings": _pretrainings(cells, folder),
+    }
 
 
-def baseline_rows(recipe: Recipe, conditions: dict[str, Entry]) -> dict[str, Entry]:
-    """By name and then by task: for each test text, the baselines of the first condition that has them."""
-    rows: dict[str, Entry] = {}
+def _pretrainings(cells: list[Cell], folder: Path) -> dict[str, dict[str, Any]]:
+    """The folder and best dev point of each condition's first pre-training."""
+    found = {}
+    for cell in cells:
+        job = cell.job.lineage()[0]
+        if job.command == "adapt" and cell.condition not in found:
+            best = read_results(job)["pretraining"]["best"] if is_finished(job) else None
+            found[cell.condition] = {"folder": job.folder.relative_to(folder).as_posix(), "best": best}
+    return found
+
+
+def baseline_rows(recipe: Recipe, conditions: Systems) -> Systems:
+    """For each test set, the baselines of the first condition that has them."""
+    rows: Systems = {}
     taken = set()
     for condition, tasks in conditions.items():
         for task, entry in tasks.items():
-            text = _text(recipe, condition, task)
+            text = _test_corpora(recipe, condition, task)
             for name, baseline in entry["baselines"].items():
                 if (name, task, text) not in taken:
                     taken.add((name, task, text))
@@ -108,14 +134,14 @@ def baseline_rows(recipe: Recipe, conditions: dict[str, Entry]) -> dict[str, Ent
     return rows
 
 
-def _text(recipe: Recipe, condition: str, task: str) -> tuple[str, ...]:
-    """Pre-trainings on different corpora are scored on different text."""
+def _test_corpora(recipe: Recipe, condition: str, task: str) -> tuple[str, ...]:
+    """The corpora that a pre-training's test set comes from. Scores on different corpora do not compare."""
     held_out = task == PRETRAINING and task not in recipe.tasks
     return tuple(recipe.conditions[condition].corpora) if held_out else ()
 
 
-def _spread(values: Sequence[float]) -> Entry:
-    # A count, such as of parameters, stays whole.
+def _spread(values: Sequence[float]) -> Spread:
+    # A constant count, such as the number of parameters, stays an integer.
     same_count = len(set(values)) == 1 and isinstance(values[0], int)
     return {
         "mean": values[0] if same_count else float(np.mean(values)),
@@ -123,7 +149,7 @@ def _spread(values: Sequence[float]) -> Entry:
     }
 
 
-def _resampled(runs: list[Outcome], ignored_labels: list[str]) -> Counts:
+def _resampled(runs: list[JobScores], ignored_labels: list[str]) -> Counts:
     """The mean metric of the runs: on the test set, and then on each bootstrap sample of it."""
     metric, gold = runs[0].metric, runs[0].gold
     predicted: list[Any] = [run.predicted for run in runs]
@@ -137,8 +163,8 @@ def _resampled(runs: list[Outcome], ignored_labels: list[str]) -> Counts:
     return resampled(str(metric), list(map(str, gold)), predicted)
 
 
-def _seed_test(differences: list[float]) -> Entry | None:
-    """Student's paired t-test. Equal differences, such as those of equal jobs, give it no variance."""
+def _seed_test(differences: list[float]) -> dict[str, Any] | None:
+    """Student's paired t-test, or None if the differences do not vary, as when both sides are one job."""
     if len(set(differences)) < 2:
         return None
     from scipy.stats import ttest_1samp
@@ -152,12 +178,12 @@ def _seed_test(differences: list[float]) -> Entry | None:
     }
 
 
-def _curve(runs: list[Outcome]) -> Entry:
-    """At the first seed's sample counts, as far as all seeds got. A budget in minutes makes theirs differ."""
+def _curve(runs: list[JobScores]) -> dict[str, Any]:
+    """The mean dev curve. Under a time budget the seeds' points differ, so interpolate to the first's."""
     seen = [[point["samples"] for point in run.curve] for run in runs]
     samples = [count for count in seen[0] if count <= min(counts[-1] for counts in seen)]
     names = [name for name in runs[0].curve[0] if all(name in point for run in runs for point in run.curve)]
-    curve: Entry = {"samples": samples}
+    curve: dict[str, Any] = {"samples": samples}
     for name in [name for name in names if name not in ("samples", "step")]:
         values = np.array(
             [
@@ -170,11 +196,11 @@ def _curve(runs: list[Outcome]) -> Entry:
     return curve
 
 
-def _baseline(scores: dict[str, Any], metric: str) -> Entry:
+def _baseline(scores: dict[str, Any], metric: str) -> StudyCell:
     return {
         "metric": metric,
         "mean": scores.get(metric),
         "interval": scores.get("intervals", {}).get(metric),
         "not_in_train": scores.get("not_in_train", scores).get(metric),
-        "scores": {name: _spread([value]) for name, value in numbers(scores).items()},
+        "scores": {name: _spread([value]) for name, value in flatten(scores).items()},
     }

@@ -1,4 +1,4 @@
-"""Where calls go and which key goes with them, with every secret kept out of what is shown or stored."""
+"""An endpoint's URL and API key, with every secret kept out of messages, logs and results."""
 
 import base64
 import os
@@ -13,7 +13,7 @@ _SHORTEST_PATH_SECRET = 12
 
 
 class Address:
-    """An endpoint's URL. A secret may sit in any part but the host, so `shown` has that alone."""
+    """An endpoint's URL. Any part but the host may hold a secret, so `shown` has only scheme and host."""
 
     def __init__(self, url: str) -> None:
         try:
@@ -47,7 +47,7 @@ class Address:
         self._secrets = sorted(secrets, key=len, reverse=True)
 
     def hide(self, text: str, shortest: int = 4) -> str:
-        """Servers and HTTP libraries repeat what they were sent."""
+        """Mask the secrets in a text, since servers and HTTP libraries echo what they were sent."""
         for secret in self._secrets:
             if len(secret) >= shortest:
                 text = text.replace(secret, "[hidden]")

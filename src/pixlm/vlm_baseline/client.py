@@ -3,13 +3,13 @@
 import base64
 import logging
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
-from pixlm.errors import PixlmError
+from pixlm.errors import PixlmError, explain
 from pixlm.text.paths import some
 from pixlm.vlm_baseline.address import KEY_VARIABLE, Address
 
@@ -18,7 +18,11 @@ PROMPT = (
     "Reply with the transliteration alone, on one line. If the image shows no text, reply with nothing."
 )
 Message = dict[str, Any]
-Outcome = dict[str, Any]  # "reply", "finish_reason" and "tokens", or else "error"; and "requests"
+# The number of "requests" made, with either an "error" or the "reply", "finish_reason" and "tokens".
+Outcome = dict[str, Any]
+
+# The settings that do not change a reply.
+SCHEDULING = {"concurrency", "retries", "timeout"}
 
 _CONTACT_SECONDS = 10
 _LONGEST_ERROR = 300
@@ -30,12 +34,22 @@ _URL_LOGGERS = ("httpx", "httpx2", "openai._base_client")
 
 
 class CallSettings(BaseModel, frozen=True, allow_inf_nan=False):
+    """Which model is called, how it samples, and how calls are scheduled."""
+
     model: str = Field(min_length=1)
     temperature: float = Field(ge=0)
     max_tokens: int = Field(ge=1)
     concurrency: int = Field(ge=1, le=1000)
     retries: int = Field(ge=0)
     timeout: float = Field(gt=0)
+
+
+def call_settings(arguments: Mapping[str, Any]) -> CallSettings:
+    """Pick the call settings out of the arguments of `pixlm.vlm`, and validate them."""
+    try:
+        return CallSettings(**arguments)
+    except ValidationError as error:
+        raise PixlmError(explain(error)) from None
 
 
 def question(prompt: str, png: bytes) -> Message:
@@ -66,7 +80,7 @@ class Client:
 
     @contextmanager
     def connected(self) -> Iterator[None]:
-        """Stop at once if nothing answers at the address, which retries would take long to show."""
+        """Open the connection. Fail at once if no server answers, without waiting for the retries."""
         http = self._openai.DefaultHttpxClient(follow_redirects=False, event_hooks={"request": [self._sign]})
         loggers = [logging.getLogger(name) for name in _URL_LOGGERS]
         for logger in loggers:
@@ -114,12 +128,12 @@ class Client:
             return []
 
     def ask(self, messages: Sequence[Message]) -> Outcome:
-        """One call with its retries. A fault that every other call would meet too raises PixlmError."""
+        """One call with its retries. An error that every other call would also hit raises PixlmError."""
         self._thread.requests = 0
         try:
             outcome = self._read(self._complete(messages))
         except self._openai.APIError as error:
-            if reason := self._hopeless(error):
+            if reason := self._fatal_reason(error):
                 raise PixlmError(reason) from None
             outcome = {"error": self._describe(error)}
         except (AttributeError, LookupError, TypeError, ValueError):
@@ -160,7 +174,7 @@ class Client:
         printable = "".join(char if char.isprintable() else " " for char in self.address.hide(text))
         return " ".join(printable.split())[:_LONGEST_ERROR]
 
-    def _hopeless(self, error: Any) -> str | None:
+    def _fatal_reason(self, error: Any) -> str | None:
         status, where, model = getattr(error, "status_code", 0), self.address.shown, self.settings.model
         if status == 401:
             # The server's own words are left out, since some quote a part of the key.

@@ -29,7 +29,7 @@ _MOST_MISSING = 0.05
 
 
 class Images:
-    """Large type in wrapped lines, with no ink cut off; or with a `layout`, a model's strip."""
+    """Renders texts as large wrapped lines, or with a `layout` as the strip that a pixel model would read."""
 
     def __init__(
         self, fonts: Iterable[PathLike] | PathLike | None, layout: str | None, font_size: float | None
@@ -69,7 +69,7 @@ class Images:
         return [text[start:end] for start, end in spans]
 
     def check(self, texts: Sequence[str]) -> dict[str, Any]:
-        """Count what the pictures would lose, and refuse to pay for calls on pictures of boxes."""
+        """Count missing glyphs and truncated texts. Too many missing glyphs stop the run before any call."""
         if (longest := max(map(len, texts))) > MOST_CHARACTERS:
             raise PixlmError(
                 f"A text has {longest:,} characters, and one image holds {MOST_CHARACTERS:,}. Split it."

@@ -1,4 +1,4 @@
-"""Calling for every item that has no reply yet, with each outcome appended to a log as it arrives."""
+"""Requesting a reply for every test item that has none yet, and logging each outcome as it arrives."""
 
 import json
 import logging
@@ -26,13 +26,13 @@ _PROGRESS_LINES = 10
 
 
 class ReplyLog:
-    """A line of JSON for each call, on disk before its thread makes another."""
+    """The outcomes of all calls, as JSON lines. Each is flushed to disk, so a killed run loses no reply."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.lock = path, threading.Lock()
         self.records: list[Outcome] = []
         stored = path.read_bytes() if path.exists() else b""
-        *lines, torn = stored.split(b"\n")
+        *lines, partial_line = stored.split(b"\n")
         for number, line in enumerate(lines, 1):
             try:
                 self.records.append(json.loads(line))
@@ -40,8 +40,8 @@ class ReplyLog:
                 raise PixlmError(
                     f"{path}, line {number}: damaged. Delete the line to repeat its call."
                 ) from None
-        if torn:
-            os.truncate(path, len(stored) - len(torn))
+        if partial_line:
+            os.truncate(path, len(stored) - len(partial_line))
 
     def append(self, record: Outcome) -> None:
         with self.lock, self.path.open("ab") as file:
@@ -130,6 +130,6 @@ def _ask_in_threads(
 
 def _failing(client: Client, last: Outcome, which: str) -> PixlmError:
     return PixlmError(
-        f"{which} to {client.address.shown} failed, the last with: {last['error'].rstrip('.')}. Mend that, "
+        f"{which} to {client.address.shown} failed, the last with: {last['error'].rstrip('.')}. Fix that, "
         "and run the command again: replies so far are kept."
     )

@@ -3,14 +3,16 @@
 import logging
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from pixlm.errors import PixlmError
 from pixlm.families.glyph.analysis.findings import examine
 from pixlm.families.glyph.analysis.geometry import largest_groups
 from pixlm.families.glyph.analysis.letters import as_running_text, closest_sample
+from pixlm.families.glyph.analysis.report import analysis_summary, write_analysis
 from pixlm.families.glyph.model import GlyphModel
 from pixlm.files import PathLike, write_json
+from pixlm.results import AnalysisResults, displayable
 from pixlm.run_folder import RESULTS_FILE, claim_folder, refuse_occupied, results_header
 from pixlm.similarity.sampling import even_sample
 from pixlm.text.hanzi import radicals_by_code_point, read_structures
@@ -36,7 +38,7 @@ def analyze(
     seed: int = 0,
     device: str | None = None,
     overwrite: bool = False,
-) -> dict[str, Any]:
+) -> AnalysisResults:
     """The geometry of a glyph model's input vectors, its choices between look-alikes, and pixel attribution.
 
     Args:
@@ -71,14 +73,12 @@ def analyze(
     if lines and "running" not in findings.results["confusables"]:
         log.warning("The text has none of the model's letters, so it gave no cases. Name another --text.")
     sources = {"structures": [str(file) for file in files], "text": about_text}
-    results = results_header("analyze", model, seed) | sources | findings.results
+    results = cast(AnalysisResults, {**results_header("analyze", model, seed), **sources, **findings.results})
     if out is not None:
-        from pixlm.report.analysis import write_analysis
-
         with claim_folder(out, "analyze", overwrite) as output:
             write_analysis(output.new, results, findings)
             write_json(output.new / RESULTS_FILE, results)
-    return results
+    return displayable(results, analysis_summary, out)
 
 
 def _text(model: GlyphModel, source: Source | None, column: str | None, seed: int) -> tuple[list[str], Any]:

@@ -6,13 +6,15 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from pixlm import __version__
 from pixlm.corpus.store import write_corpus
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, write_json
 from pixlm.render.renderer import Renderer
+from pixlm.report.summaries import preparation_summary
+from pixlm.results import PrepareResults, displayable
 from pixlm.run_folder import RESULTS_FILE, claim_folder, refuse_occupied
 from pixlm.text.clean import Cleaner
 from pixlm.text.formats.table import Column
@@ -33,7 +35,7 @@ def prepare(
     fonts: Sequence[PathLike] | None = None,
     layout: str | None = None,
     overwrite: bool = False,
-) -> dict[str, Any]:
+) -> PrepareResults:
     """Write the cleaned text of `corpus` to the folder `out`, and return the counts of its results.json.
 
     `skip` names filters to leave out (see `pixlm.text.clean.FILTERS`), or "all". The filters are fitted to
@@ -54,7 +56,7 @@ def prepare(
         write_json(output.new / RESULTS_FILE, results)
     if not len(packed):
         log.warning("The text that is left is too short to fill a block, so it cannot be trained on.")
-    return results
+    return displayable(cast(PrepareResults, results), preparation_summary, out)
 
 
 def _listed(names: Collection[str]) -> list[str]:

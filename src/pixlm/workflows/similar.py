@@ -4,10 +4,11 @@ import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, write_json
+from pixlm.report.summaries import similarity_summary
+from pixlm.results import SimilarityResults, displayable
 from pixlm.run_folder import REPORT_FILE, RESULTS_FILE, claim_folder, refuse_occupied, refuse_occupied_file
 from pixlm.similarity import DEFAULT_CHARACTERS
 from pixlm.similarity.atlas import load_atlas
@@ -44,7 +45,7 @@ def similar(
     seed: int = 0,
     out: PathLike | None = None,
     overwrite: bool = False,
-) -> dict[str, Any]:
+) -> SimilarityResults:
     """Rank languages by how much their drawn text looks like `target`'s; return what `--json` prints.
 
     `candidates` are files, folders and globs, or a mapping from name to any source of text. Without them the
@@ -97,7 +98,7 @@ def similar(
             warnings.append(named)
 
     comparison = _METRICS[metric](profiles, seed)
-    result: dict[str, Any] = {
+    result: SimilarityResults = {
         "metric": metric,
         "target": describe(profiles[0]),
         "languages": ranked(comparison, with_target=itself is not None),
@@ -132,7 +133,7 @@ def similar(
                 write_similarity_page(output.new / REPORT_FILE, result, comparison)
                 write_json(output.new / RESULTS_FILE, result)
         log.info("Wrote %s.", out if page_alone else Path(out, REPORT_FILE))
-    return result
+    return displayable(result, similarity_summary, out)
 
 
 def _candidate_sources(

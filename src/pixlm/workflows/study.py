@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from pixlm import __version__
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, is_partial, write_json
 from pixlm.nn.devices import pick_device
-from pixlm.report.study import write_study_report
-from pixlm.run_folder import FORMAT_VERSION, REPORT_FILE, RESULTS_FILE, STUDY_FILE, require_writable
+from pixlm.results import StudyResults, displayable
+from pixlm.run_folder import REPORT_FILE, RESULTS_FILE, STUDY_FILE, require_writable
 from pixlm.studies.execute import Workers, run_jobs
-from pixlm.studies.outcomes import is_finished, read_results
-from pixlm.studies.plan import Cell, Job, plan_study
-from pixlm.studies.recipe import PRETRAINING, Recipe, read_recipe
+from pixlm.studies.outcomes import is_finished
+from pixlm.studies.plan import Job, plan_study
+from pixlm.studies.recipe import read_recipe
+from pixlm.studies.report import write_study_report
 from pixlm.studies.summary import summarise
+from pixlm.studies.tables import jobs_summary, study_summary
 from pixlm.train.processes import is_distributed, is_main_process
 from pixlm.workflows.study_jobs import check_jobs, run_job
 
@@ -32,7 +32,7 @@ def study(
     executor: str | None = None,
     jobs: int | None = None,
     device: str | None = None,
-) -> dict[str, Any]:
+) -> StudyResults:
     """Run what is not finished yet, and write the tables. Returns the content of `results.json`.
 
     The recipe's paths are under `data`, which defaults to the recipe's folder. `only` names the conditions or
@@ -46,11 +46,8 @@ def study(
     except ValueError as error:
         raise PixlmError(f"{error}.") from None
     folder = Path(out).resolve()
-    if (
-        not (folder / STUDY_FILE).exists()
-        and folder.exists()
-        and not (folder.is_dir() and all(map(is_partial, folder.iterdir())))
-    ):
+    is_empty = not folder.exists() or (folder.is_dir() and all(map(is_partial, folder.iterdir())))
+    if not is_empty and not (folder / STUDY_FILE).exists():
         raise PixlmError(f"{out} already holds something other than a pixlm study. Choose another --out.")
     if not dry_run:
         require_writable(folder)
@@ -65,59 +62,31 @@ def study(
     to_do = [_served_by(job, endpoint) for job in planned if not is_finished(job)]
     check_jobs(to_do, dry_run)
     if dry_run:
-        return {"jobs": [_describe(job) for job in planned]}
+        listed = [
+            {
+                "command": job.command,
+                "title": job.title,
+                "folder": str(job.folder),
+                "finished": is_finished(job),
+            }
+            for job in planned
+        ]
+        return displayable(StudyResults(jobs=listed), jobs_summary)
 
     if is_main_process():
         write_json(folder / STUDY_FILE, parsed.model_dump(exclude_unset=True))
     failures = run_jobs(to_do, partial(run_job, device=device), workers)
-    results = _results(parsed, cells, folder)
+    results = summarise(parsed, cells, folder)
     results["failures"] = [
-        {"job": f"{job.command} {job.title}", "reason": failures[job.folder]}
-        for job in to_do
-        if job.folder in failures
+        {"job": str(job), "reason": failures[job.folder]} for job in to_do if job.folder in failures
     ]
     if is_main_process():
         write_study_report(folder / REPORT_FILE, parsed, results)
         write_json(folder / RESULTS_FILE, results)
-    return results
+    return displayable(results, study_summary, out)
 
 
 def _served_by(job: Job, endpoint: str | None) -> Job:
     if endpoint and job.command == "vlm":
         return replace(job, arguments=job.arguments | {"endpoint": endpoint})
     return job
-
-
-def _describe(job: Job) -> dict[str, Any]:
-    return {
-        "command": job.command,
-        "title": job.title,
-        "folder": str(job.folder),
-        "finished": is_finished(job),
-    }
-
-
-def _results(recipe: Recipe, cells: list[Cell], folder: Path) -> dict[str, Any]:
-    planned: dict[str, dict[str, None]] = {name: {} for name in recipe.conditions}
-    pretrainings: dict[str, dict[str, Any]] = {}
-    for cell in cells:
-        planned[cell.condition][cell.task] = None
-        first = cell.job.lineage()[0]
-        if first.command == "adapt" and cell.condition not in pretrainings:
-            best = read_results(first)["pretraining"]["best"] if is_finished(first) else None
-            pretrainings[cell.condition] = {
-                "folder": first.folder.relative_to(folder).as_posix(),
-                "best": best,
-            }
-    scored = {cell.task for cell in cells}
-    pretraining = [] if PRETRAINING in recipe.tasks else [PRETRAINING]
-    return {
-        "format_version": FORMAT_VERSION,
-        "pixlm_version": __version__,
-        "title": recipe.title,
-        "tasks": [task for task in [*pretraining, *recipe.tasks] if task in scored],
-        "seeds": recipe.seeds,
-        "planned": {name: list(tasks) for name, tasks in planned.items()},
-        **summarise(recipe, cells, folder),
-        "pretrainings": pretrainings,
-    }

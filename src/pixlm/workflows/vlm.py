@@ -4,12 +4,12 @@ import logging
 import random
 import shutil
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
-from pydantic import ValidationError
-
-from pixlm.errors import PixlmError, explain
+from pixlm.errors import PixlmError
 from pixlm.files import PathLike, atomic, write_json
+from pixlm.report.summaries import vlm_summary
+from pixlm.results import VlmResults, displayable
 from pixlm.run_folder import (
     LOG_FOLDER,
     RESULTS_FILE,
@@ -24,7 +24,7 @@ from pixlm.tasks.scoring import text_key, text_keys, text_of
 from pixlm.tasks.text_scoring import score_texts
 from pixlm.text.labelled import Example, TaskData, read_task
 from pixlm.vlm_baseline.address import Address
-from pixlm.vlm_baseline.client import PROMPT, CallSettings, Client, answer, question
+from pixlm.vlm_baseline.client import PROMPT, SCHEDULING, Client, answer, call_settings, question
 from pixlm.vlm_baseline.images import Images
 from pixlm.vlm_baseline.replies import ReplyLog, ask_all
 
@@ -55,31 +55,20 @@ def vlm(
     retries: int = 5,
     timeout: float = 300,
     overwrite: bool = False,
-) -> dict[str, Any]:
+) -> VlmResults:
     """Show a model each test text as an image, and score its replies against the raw Latin text.
 
-    Failed calls score as empty. The same call tries them again, and repeats no call that has a reply.
+    A failed request is scored as an empty reply. Running again retries only the failed requests.
 
     Args:
         model: The name under which the endpoint serves it.
         endpoint: An OpenAI-compatible base URL. Its key, if it needs one, is read from PIXLM_API_KEY.
-        shots: Solved examples before each question, drawn by `seed` from train, or from that of `shots_from`.
-        layout: Send a strip in this layout. By default the text is drawn large, in wrapped lines.
+        shots: Few-shot examples, sampled by `seed` from the train split of the task or of `shots_from`.
+        layout: Send a strip in this layout. By default the text is rendered large, in wrapped lines.
         split_seed: The seed of splits that the task lacks. By default, `seed`.
         timeout: Seconds to wait for an answer to one request.
     """
-    address = Address(endpoint)
-    try:
-        settings = CallSettings(
-            model=model,
-            temperature=temperature,
-            max_tokens=max_tokens,
-            concurrency=concurrency,
-            retries=retries,
-            timeout=timeout,
-        )
-    except ValidationError as error:
-        raise PixlmError(explain(error)) from None
+    address, settings = Address(endpoint), call_settings(locals())
     refuse_occupied(out, "vlm", overwrite, [task, shots_from, fonts])
     client = Client(address, settings)
     split_seed = seed if split_seed is None else split_seed
@@ -92,17 +81,11 @@ def vlm(
 
     data = read(task, need_training=shots > 0 and shots_from is None)
     pool = read(shots_from, need_training=True).train if shots_from and shots else data.train
-    solved = _draw_shots(pool, data.test, shots, seed)
+    solved = _sample_shots(pool, data.test, shots, seed)
     images = Images(fonts, layout, font_size)
     drawing = images.check([text_of(example) for example in [*data.test, *solved]])
-    asking = {
-        "model": model,
-        "shots": shots,
-        "prompt": prompt,
-        "temperature": temperature,
-        "max_tokens": max_tokens,
-    }
-    # Not the address: a server that was restarted on another node is the same model.
+    asking = settings.model_dump(exclude=SCHEDULING) | {"shots": shots, "prompt": prompt}
+    # The address is left out, so that a run resumes after its server has moved to another node.
     identity = asking | {
         "test set": examples_digest(data.test),
         "solved examples": examples_digest(solved),
@@ -123,7 +106,7 @@ def vlm(
 
         replies, calls = stored.replies(), stored.counts(len(data.test))
         gold = [str(example.target) for example in data.test]
-        # The image's line breaks are ours, and jiwer would not part words at them.
+        # A reply may copy the image's line breaks, which jiwer would not count as word boundaries.
         predicted = [
             " ".join(replies[item]["reply"].split()) if item in replies else "" for item in range(len(gold))
         ]
@@ -147,11 +130,11 @@ def vlm(
         if not calls["failed"]:
             (output.work / RETRY_FILE).unlink()
     _warn_of_calls(calls)
-    return results
+    return displayable(cast(VlmResults, results), vlm_summary, out)
 
 
-def _draw_shots(train: list[Example], test: list[Example], shots: int, seed: int) -> list[Example]:
-    """Different examples, none of which gives away a test item."""
+def _sample_shots(train: list[Example], test: list[Example], shots: int, seed: int) -> list[Example]:
+    """Sample distinct few-shot examples, none of which shares its text or answer with a test item."""
     asked, answers = text_keys(test), {example.target for example in test}
     fair = [
         each

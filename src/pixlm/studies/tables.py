@@ -4,14 +4,18 @@ import logging
 import math
 
 from pixlm.report.scores import METRIC_TITLES
-from pixlm.report.tables import Rows
+from pixlm.report.tables import Rows, as_terminal_text
+from pixlm.results import Spread, StudyCell, StudyResults, Systems
 from pixlm.studies.outcomes import NEAR_SAMPLES
-from pixlm.studies.recipe import Recipe, View, suggestion
-from pixlm.studies.summary import Entry, baseline_rows
+from pixlm.studies.recipe import Recipe, ViewSpec, suggestion
+from pixlm.studies.summary import baseline_rows
+from pixlm.text.paths import some
 
 log = logging.getLogger(__name__)
 
 GAP = "–"
+_CSV_HEADER = """condition task seeds mean deviation low high not_in_train
+    versus difference difference_low difference_high p_value metric"""
 _MOST_DIGITS = 6
 _MULTIPLES = {"T": 1e12, "G": 1e9, "M": 1e6}
 
@@ -26,25 +30,22 @@ def score_title(name: str) -> str:
     return METRIC_TITLES.get(score, score) + when
 
 
-def score_of(entry: Entry | None, name: str | None) -> Entry | None:
-    """The `mean` and `deviation` of a score, or of the task's own metric."""
-    return entry["scores"].get(name or entry["metric"]) if entry else None
+def score_of(entry: StudyCell | None, name: str | None) -> Spread | None:
+    """The `mean` and `deviation` of a score, by default the task's main metric."""
+    return entry["scores"].get(name or entry["metric"] or "") if entry else None
 
 
-def shown(view: View, recipe: Recipe, results: Entry) -> tuple[list[str], list[str], dict[str, Entry]]:
-    """A view's conditions, its tasks, and the baselines that belong to those."""
+def selection(view: ViewSpec, recipe: Recipe, results: StudyResults) -> tuple[list[str], list[str], Systems]:
+    """The conditions, tasks and baselines that a table or figure shows."""
     conditions = recipe.select(view.conditions)
     planned = {task for name in conditions for task in results["planned"][name]}
     tasks = view.tasks or [task for task in results["tasks"] if task in planned]
-    return (
-        conditions,
-        tasks,
-        baseline_rows(recipe, {name: results["conditions"][name] for name in conditions}),
-    )
+    chosen = {name: results["conditions"][name] for name in conditions}
+    return conditions, tasks, baseline_rows(recipe, chosen)
 
 
-def warn_if_absent(place: str, name: str | None, entries: list[Entry]) -> None:
-    """Score names depend on the model and the task, so only finished jobs can check them."""
+def warn_if_absent(place: str, name: str | None, entries: list[StudyCell]) -> None:
+    """Warn of a misspelt score. Names depend on the model and task, so only finished jobs can tell."""
     if name and entries and not any(score_of(entry, name) for entry in entries):
         known = dict.fromkeys(score for entry in entries for score in entry["scores"])
         score, at, _ = name.partition("@")
@@ -53,7 +54,7 @@ def warn_if_absent(place: str, name: str | None, entries: list[Entry]) -> None:
         log.warning("%s: no finished job has the score %r (%s).", place, name, why)
 
 
-def cell_text(entry: Entry | None, name: str | None = None) -> str:
+def cell_text(entry: StudyCell | None, name: str | None = None) -> str:
     if not entry or not (score := score_of(entry, name)):
         return GAP
     mean = score["mean"]
@@ -68,25 +69,35 @@ def cell_text(entry: Entry | None, name: str | None = None) -> str:
     return text
 
 
-def _systems(results: Entry) -> list[tuple[str, Entry]]:
+def _systems(results: StudyResults) -> list[tuple[str, dict[str, StudyCell]]]:
     return [*results["conditions"].items(), *results["baselines"].items()]
 
 
-def _tasks_with_metric(results: Entry) -> list[str]:
-    analyses = {task for _, row in _systems(results) for task, entry in row.items() if not entry["metric"]}
-    return [task for task in results["tasks"] if task not in analyses]
-
-
-def main_table(results: Entry) -> Rows:
+def main_table(results: StudyResults) -> Rows:
     """Mean ± deviation of each task's metric over seeds, with the baselines last."""
-    tasks = _tasks_with_metric(results)
+    analyses = {task for _, row in _systems(results) for task, entry in row.items() if not entry["metric"]}
+    tasks = [task for task in results["tasks"] if task not in analyses]
     return [
         ["Condition", *tasks],
         *([name, *(cell_text(row.get(task)) for task in tasks)] for name, row in _systems(results)),
     ]
 
 
-def metrics_note(results: Entry) -> str:
+def study_summary(results: StudyResults) -> str:
+    failed = [each["job"] for each in results["failures"]]
+    return as_terminal_text(main_table(results)) + (f"\nFailed: {some(failed)}." if failed else "")
+
+
+def jobs_summary(results: StudyResults) -> str:
+    """What a dry run shows."""
+    rows = [
+        [job["command"], job["title"], "finished" if job["finished"] else "to do"] for job in results["jobs"]
+    ]
+    return as_terminal_text([["Command", "Job", "State"], *rows])
+
+
+def metrics_note(results: StudyResults) -> str:
+    """Which metric the main table shows for each task."""
     by_metric: dict[str, dict[str, None]] = {}
     for _, row in _systems(results):
         for task, entry in row.items():
@@ -95,14 +106,9 @@ def metrics_note(results: Entry) -> str:
     return " ".join(f"{metric}: {', '.join(tasks)}." for metric, tasks in by_metric.items())
 
 
-def long_table(results: Entry) -> Rows:
+def long_table(results: StudyResults) -> Rows:
     """A row for each condition and task, with numbers in columns of their own."""
-    rows = [
-        [
-            *("condition", "task", "seeds", "mean", "deviation", "low", "high", "not_in_train"),
-            *("versus", "difference", "difference_low", "difference_high", "p_value", "metric"),
-        ]
-    ]
+    rows = [_CSV_HEADER.split()]
     for name, tasks in _systems(results):
         for task, entry in tasks.items():
             if not entry["metric"]:
@@ -118,7 +124,7 @@ def long_table(results: Entry) -> Rows:
     return rows
 
 
-def paired_table(results: Entry) -> Rows:
+def paired_table(results: StudyResults) -> Rows:
     rows = [
         [
             *(name, test["versus"], task, f"{test['difference']:+.2f}"),
@@ -128,4 +134,4 @@ def paired_table(results: Entry) -> Rows:
         for task, entry in tasks.items()
         if (test := entry.get("paired"))
     ]
-    return [["Condition", "Less", "Task", "Difference", "95%", "p", "Over"], *rows]
+    return [["Condition", "Minus", "Task", "Difference", "95%", "p", "Over"], *rows]

@@ -6,7 +6,8 @@ from typing import Any
 from pixlm.families.glyph.analysis.findings import Findings
 from pixlm.report.page import save_figure, write_page
 from pixlm.report.scores import bracketed
-from pixlm.report.tables import Rows
+from pixlm.report.tables import Rows, as_terminal_text
+from pixlm.results import AnalysisResults
 from pixlm.run_folder import REPORT_FILE
 
 _SETS = {"given": "your file", "running": "running text", "balanced": "balanced pairs"}
@@ -14,8 +15,8 @@ _MAP_MEASURES = {"centre_mass": "Centre mass", "centre_excess": "Centre excess",
 _SHOWN_CASES, _SHOWN_CONTEXT = 200, 24
 
 
-def write_analysis(folder: Path, results: dict[str, Any], findings: Findings) -> None:
-    from pixlm.report.analysis_figures import attribution_figure, groups_figure, pca_figure
+def write_analysis(folder: Path, results: AnalysisResults, findings: Findings) -> None:
+    from pixlm.families.glyph.analysis.figures import attribution_figure, groups_figure, pca_figure
 
     glyphs, geometry = findings.letters.glyphs, results["geometry"]
     figures, narrow_figures = (
@@ -32,7 +33,7 @@ def write_analysis(folder: Path, results: dict[str, Any], findings: Findings) ->
     attribution = results["attribution"]
     write_page(
         folder / REPORT_FILE,
-        "analysis.html",
+        Path(__file__).with_suffix(".html"),
         results=results,
         figures=figures,
         narrow=narrow_figures,
@@ -47,13 +48,13 @@ def write_analysis(folder: Path, results: dict[str, Any], findings: Findings) ->
     )
 
 
-def main_tables(results: dict[str, Any]) -> list[Rows]:
+def analysis_summary(results: AnalysisResults) -> str:
     tables = [_geometry_table(results["geometry"], "cosine")]
     if results["confusables"]:
         tables.append(_confusable_table(results["confusables"]))
     if results["attribution"]:
         tables += [_map_table(results["attribution"]), _gap_table(results["attribution"])]
-    return tables
+    return "\n\n".join(map(as_terminal_text, tables))
 
 
 def _estimate(found: dict[str, Any], digits: int = 3) -> str:
@@ -69,16 +70,8 @@ def _geometry_table(geometry: dict[str, Any], measure: str) -> Rows:
         for space, found in spaces.items():
             related, unrelated, difference = found[measure].values()
             nearest = "{nearest_is_related:.1f}% (chance {nearest_by_chance:.2f})".format(**found)
-            rows.append(
-                [
-                    name,
-                    space,
-                    _estimate(related),
-                    f"{unrelated['value']:z.3f}",
-                    _estimate(difference),
-                    nearest,
-                ]
-            )
+            cells = _estimate(related), f"{unrelated['value']:z.3f}", _estimate(difference)
+            rows.append([name, space, *cells, nearest])
     return rows
 
 
@@ -101,16 +94,8 @@ def _confusable_table(confusables: dict[str, Any]) -> Rows:
     for name, scores in confusables.items():
         own = bracketed(scores["accuracy"], scores["interval"], 1)
         gain = bracketed(scores["gain"]["difference"], scores["gain"]["interval"], 1)
-        rows.append(
-            [
-                _SETS[name],
-                f"{scores['items']:,}",
-                f"{scores['pairs']:,}",
-                own,
-                f"{scores['by_frequency']:.1f}",
-                gain,
-            ]
-        )
+        counts = f"{scores['items']:,}", f"{scores['pairs']:,}"
+        rows.append([_SETS[name], *counts, own, f"{scores['by_frequency']:.1f}", gain])
     return rows
 
 
@@ -131,13 +116,8 @@ def _map_table(attribution: dict[str, Any]) -> Rows:
     rows = [[f"Attribution, {attribution['items']:,} maps", "Mean (95%)", "Median", "IQR", "Untrained mean"]]
     for name, title in _MAP_MEASURES.items():
         found, before = attribution["trained"][name], attribution["untrained"][name]
-        rows.append(
-            [
-                title,
-                _estimate(found),
-                *(f"{value:z.3f}" for value in (found["median"], found["iqr"], before["value"])),
-            ]
-        )
+        cells = (f"{value:z.3f}" for value in (found["median"], found["iqr"], before["value"]))
+        rows.append([title, _estimate(found), *cells])
     return rows
 
 

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pixlm.report.study_tables import score_of, score_title, shown, warn_if_absent
-from pixlm.studies.recipe import Figure as FigureRecipe
-from pixlm.studies.recipe import Recipe
-from pixlm.studies.summary import Entry
+from pixlm.results import StudyCell, StudyResults
+from pixlm.studies.recipe import FigureSpec, Recipe
+from pixlm.studies.tables import score_of, score_title, selection, warn_if_absent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,18 +22,20 @@ _COLOURS, _LINE_STYLES = 10, ("-", "--", "-.", ":")
 
 @dataclass
 class _Panel:
+    """One task's plot of a score, with an entry for each condition."""
+
     axes: "Axes"
-    wanted: FigureRecipe
-    entries: dict[str, Entry | None]
+    spec: FigureSpec
+    entries: dict[str, StudyCell | None]
     score: str | None
 
-    def curves(self, baselines: dict[str, Entry | None]) -> None:
+    def curves(self, baselines: dict[str, StudyCell | None]) -> None:
         for number, (name, entry) in enumerate(self.entries.items()):
-            curve = (entry or {}).get("curve", {})
-            if self.score not in curve:
+            curve = entry.get("curve", {}) if entry else {}
+            if not self.score or self.score not in curve:
                 continue
             samples, values = np.array(curve["samples"]), curve[self.score]
-            kept = (samples <= (self.wanted.x_max or np.inf)) & (samples >= self.wanted.log_x)
+            kept = (samples <= (self.spec.x_max or np.inf)) & (samples >= self.spec.log_x)
             mean = np.array(values["mean"])[kept]
             colour, style = f"C{number % _COLOURS}", _LINE_STYLES[number // _COLOURS % len(_LINE_STYLES)]
             self.axes.plot(samples[kept], mean, color=colour, linestyle=style, label=name)
@@ -55,10 +56,10 @@ class _Panel:
             self.axes.yaxis.set_minor_formatter(LogFormatter())
 
     def means(self) -> None:
-        axes, x = self.axes, self.wanted.x
-        scores = [score_of(entry, self.score) or {} for entry in self.entries.values()]
-        means = np.array([score.get("mean", np.nan) for score in scores], dtype=float)
-        deviations = [score.get("deviation") or np.nan for score in scores]
+        axes, x = self.axes, self.spec.x
+        scores = [score_of(entry, self.score) for entry in self.entries.values()]
+        means = np.array([score["mean"] if score else np.nan for score in scores], dtype=float)
+        deviations = [(score and score["deviation"]) or np.nan for score in scores]
         if isinstance(x, list):
             axes.errorbar(x, means, yerr=deviations, capsize=3, fmt="o-")
             if not np.isnan(means).all():
@@ -66,42 +67,42 @@ class _Panel:
                 axes.plot(x[best], means[best], "o", markersize=13, fillstyle="none", color="C0")
             return
         axes.errorbar(range(len(means)), means, yerr=deviations, capsize=3, fmt="none", color="black")
-        # With one seed there is no error bar to set the axis by.
+        # An invisible line sets the axis limits when a single seed gives no error bars.
         axes.plot(means, alpha=0)
-        # The axis keeps to the range of the scores, as in paper 1, so bars do not start at zero.
+        # Bars do not start at zero, because the differences between conditions are often small.
         low, high = axes.get_ylim()
         axes.bar(range(len(means)), means, color="#9ec5e8")
         axes.set_ylim(max(low - (high - low) / 3, min(low, 0)), high)
         axes.set_xticks(range(len(means)), list(self.entries), rotation=35, ha="right", parse_math=False)
 
 
-def draw_figure(name: str, wanted: FigureRecipe, recipe: Recipe, results: Entry) -> "Figure":
-    """Error bars and bands are the deviation over seeds."""
+def draw_figure(name: str, spec: FigureSpec, recipe: Recipe, results: StudyResults) -> "Figure":
+    """Plot one of the recipe's figures. Error bars and bands show the standard deviation over seeds."""
     from matplotlib.figure import Figure
 
-    conditions, tasks, baselines = shown(wanted, recipe, results)
+    conditions, tasks, baselines = selection(spec, recipe, results)
     entries = {task: {each: results["conditions"][each].get(task) for each in conditions} for task in tasks}
     finished = {task: [entry for entry in row.values() if entry] for task, row in entries.items()}
-    warn_if_absent(f"figures.{name}", wanted.score, [entry for row in finished.values() for entry in row])
-    as_curves = wanted.x == "samples"
+    warn_if_absent(f"figures.{name}", spec.score, [entry for row in finished.values() for entry in row])
+    as_curves = spec.x == "samples"
 
-    def has_data(entry: Entry) -> bool:
-        return "curve" in entry if as_curves else bool(score_of(entry, wanted.score))
+    def has_data(entry: StudyCell) -> bool:
+        return "curve" in entry if as_curves else bool(score_of(entry, spec.score))
 
     tasks = [task for task in tasks if any(map(has_data, finished[task]))] or tasks[:1]
     columns = min(len(tasks), _PANELS_IN_A_ROW)
     rows = -(-len(tasks) // columns)
-    width = 7 if as_curves else 3.1 if wanted.x else max(3.1, 0.3 * len(conditions))
+    width = 7 if as_curves else 3.1 if spec.x else max(3.1, 0.3 * len(conditions))
     figure = Figure(figsize=(0.5 + width * columns, 3.4 * rows), layout="constrained")
     last_label = None
     for number, task in enumerate(tasks):
         axes = figure.add_subplot(rows, columns, number + 1)
-        score = wanted.score or next((entry["metric"] for entry in finished[task]), None)
-        if wanted.log_x:
+        score = spec.score or next((entry["metric"] for entry in finished[task]), None)
+        if spec.log_x:
             axes.set_xscale("log")
-        if reference := score_of(results["conditions"].get(wanted.reference, {}).get(task), score):
+        if reference := score_of(results["conditions"].get(spec.reference or "", {}).get(task), score):
             axes.axhline(reference["mean"], color="grey", linestyle="--")
-        panel = _Panel(axes, wanted, entries[task], score)
+        panel = _Panel(axes, spec, entries[task], score)
         if as_curves:
             panel.curves({row: own.get(task) for row, own in baselines.items()})
             _add_legend(axes)
@@ -111,13 +112,13 @@ def draw_figure(name: str, wanted: FigureRecipe, recipe: Recipe, results: Entry)
         label = score_title(f"dev.{score}" if as_curves and score else score or "")
         if label != last_label or not number % columns:
             axes.set_ylabel(last_label := label, parse_math=False)
-        axes.set_xlabel(wanted.x_label or ("samples seen" if as_curves else ""), parse_math=False)
+        axes.set_xlabel(spec.x_label or ("samples seen" if as_curves else ""), parse_math=False)
         axes.spines[["top", "right"]].set_visible(False)
     return figure
 
 
 def _add_legend(axes: "Axes") -> None:
-    # Matplotlib's own labels, which are those of lines that have none, start with _child.
+    # Matplotlib names unlabelled lines _child0 and so on. Its own filter would also drop a user's "_name".
     lines = [line for line in axes.get_lines() if not str(line.get_label()).startswith("_child")]
     labels = [str(line.get_label()) for line in lines]
     legend = axes.legend(
