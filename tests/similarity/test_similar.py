@@ -194,7 +194,7 @@ def test_atlas_is_cached_and_mended(cli, target, tmp_path):
     again = cli("similar", target, "--json")
     assert "1 of the atlas's" in first.err
     assert not any("left out" in warning for warning in first.json["warnings"])
-    assert "Drawing" in first.err and "Drawing" not in again.err
+    assert "Rendering" in first.err and "Rendering" not in again.err
     assert again.out == first.out
     (cache,) = (tmp_path / "cache/pixlm").iterdir()
     whole = cache.read_bytes()

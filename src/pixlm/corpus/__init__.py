@@ -1,1 +1,1 @@
-"""Text packed into blocks, its stored form, and mixing."""
+"""Pre-training corpora: packing text into blocks that fill a strip, storing them, and mixing corpora."""

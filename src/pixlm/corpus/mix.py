@@ -13,7 +13,7 @@ _MAX_HELD_OUT_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Share:
-    """The blocks that one corpus gives to a run."""
+    """One corpus's part of a mix: the indices of its training blocks and of its held-out blocks."""
 
     name: str
     corpus: Corpus
@@ -26,18 +26,18 @@ def take_share(name: str, corpus: Corpus, budget: int | None, held_out: int, see
 
 
 def split_shuffled(
-    name: str, size: int, budget: int | None, held_out: int, seed: int, things: str
+    name: str, size: int, budget: int | None, held_out: int, seed: int, noun: str
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Take what to train on and what to hold out from the two ends of one shuffle.
+    """Indices to train on and to hold out, taken from the two ends of one shuffle.
 
-    So a smaller budget is a subset of a larger one, and all budgets hold out the same.
+    So a smaller budget is a subset of a larger one, and every budget has the same held-out set.
     """
     order = np.random.default_rng(seed).permutation(size)
     reserved = min(held_out, int(np.ceil(size * _MAX_HELD_OUT_SHARE))) if size > 1 else 0
     available = size - reserved
     if budget is not None and not 0 < budget <= available:
         raise PixlmError(
-            f"{name} has {available:,} {things} to train on ({reserved:,} more are held out). Its budget is "
+            f"{name} has {available:,} {noun} to train on ({reserved:,} more are held out). Its budget is "
             f"{budget:,}. Give a budget from 1 to {available:,}, or more text."
         )
     return order[: budget or available], order[available:]

@@ -1,4 +1,4 @@
-"""Cutting a text into blocks by the width that it has when drawn."""
+"""Cutting a text into blocks by the width that it has when rendered."""
 
 import mmap
 from collections.abc import Iterator
@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from pixlm.render.renderer import Renderer
 
-# Paper 1's limits. The larger one counts the closing black patch.
+# The limits in "Seeing the Unseen". The larger one includes the final black patch.
 MIN_BLOCK_PATCHES = 23
 MAX_BLOCK_PATCHES = 511
 _CHUNK_BYTES = 12 << 20
 
 
 def as_block_text(stored: bytes) -> str:
-    """Stored lines as they are drawn: joined by spaces."""
+    """Stored lines as they are rendered: joined by spaces."""
     return stored.replace(b"\n", b" ").decode("utf-8", "surrogatepass")
 
 

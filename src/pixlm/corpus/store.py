@@ -1,4 +1,4 @@
-"""A corpus is text with block boundaries: drawing a block is faster than reading its pixels from disk."""
+"""A corpus is stored as text with block boundaries, since rendering is faster than reading pixels."""
 
 import hashlib
 import mmap
@@ -23,7 +23,7 @@ _LINE_REACH_BYTES = 2000
 
 
 class StoredText:
-    """Lines in a mapped file, so that a corpus takes no memory of its own."""
+    """Lines of text in a memory-mapped file, so that a corpus need not fit in memory."""
 
     def __init__(self, file: BinaryIO, lines: int, characters: int) -> None:
         if not characters:
@@ -43,7 +43,7 @@ class StoredText:
 
     @classmethod
     def spool(cls, lines: Iterable[str]) -> "StoredText":
-        """Hold lines in a nameless file, which even a killed process leaves nothing of."""
+        """Store lines in an unnamed temporary file, which disappears even if the process is killed."""
         with tempfile.TemporaryFile() as file:
             return cls.write(lines, file)
 
@@ -63,7 +63,7 @@ class StoredText:
         return sum(int(characters[code_points(as_block_text(chunk))].sum()) for chunk in chunks(self.bytes))
 
     def sample(self, size: int, pieces: int = 256) -> list[str]:
-        """Whole text up to `size` bytes; beyond that, evenly spaced pieces of that size in all."""
+        """All lines if the text has at most `size` bytes, or else evenly spaced pieces that total `size`."""
         if len(self.bytes) <= size:
             return [as_block_text(line) for line in self.bytes[:].split(b"\n")]
         starts = np.linspace(0, len(self.bytes), pieces, endpoint=False, dtype=np.int64)
@@ -71,7 +71,7 @@ class StoredText:
 
 
 class Corpus:
-    """A sequence of blocks, each a string that draws to 23 to 511 patches."""
+    """A sequence of blocks, each a string that renders to 23 to 511 patches."""
 
     def __init__(self, text: StoredText, blocks: NDArray[np.int64], signature: str) -> None:
         self.text, self.blocks, self.signature = text, blocks, signature
@@ -116,9 +116,8 @@ def write_corpus(lines: Iterable[str], renderer: Renderer, folder: PathLike) -> 
     corpus = Corpus.packed(text, renderer)
     with atomic(folder / BLOCKS_FILE) as scratch:
         np.save(scratch, corpus.blocks)
-    write_json(
-        folder / SUMMARY_FILE, {"format_version": FORMAT_VERSION, **corpus.summary, "sha256": text.digest}
-    )
+    summary = {"format_version": FORMAT_VERSION, **corpus.summary, "sha256": text.digest}
+    write_json(folder / SUMMARY_FILE, summary)
     return corpus
 
 

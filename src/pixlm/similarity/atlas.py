@@ -1,4 +1,4 @@
-"""Profiles of every language that has sample text in gflanguages, kept in the user's cache folder."""
+"""The atlas: a profile of every language that has sample text in gflanguages, cached on disk."""
 
 import hashlib
 import json
@@ -22,9 +22,9 @@ from pixlm.text.samples import LanguageSample, all_samples, samples_version
 log = logging.getLogger(__name__)
 
 # The profiles, and for each language that was left out, the reason.
-Atlas = tuple[list[LanguageProfile], dict[str, str]]
-# Raise it with any change to what `measure` gives that no setting in the key shows.
-_FORMAT = 2
+LanguageAtlas = tuple[list[LanguageProfile], dict[str, str]]
+# Raise this when `measure` changes in a way that the settings in the cache key do not reflect.
+_FORMAT = 3
 
 
 def cache_file(renderer: Renderer) -> Path:
@@ -39,14 +39,14 @@ def _measure_sample(sample: LanguageSample, renderer: Renderer) -> LanguageProfi
     found = measure(sample.id, sample.texts, renderer, MAX_CHARACTERS)
     found.language = sample.name
     if not found.counts["full_blocks"]:
-        # Else its four numbers would only say that the sample is short.
+        # Repeat a short sample until it fills a block, or the paper's statistics would measure its length.
         repeats = 1 + math.ceil(4 * paper.BLOCK_COUNT / found.blocks[0, 2])
         found.blocks = measure(sample.id, sample.texts * repeats, renderer, MAX_CHARACTERS).blocks[:1]
         found.counts["full_blocks"] = 1
     return found
 
 
-def _build(renderer: Renderer) -> Atlas:
+def _build(renderer: Renderer) -> LanguageAtlas:
     profiles, left_out = [], {}
     for sample in all_samples():
         try:
@@ -63,13 +63,13 @@ def _save(path: Path, profiles: list[LanguageProfile], left_out: dict[str, str])
             scratch,
             index=np.frombuffer(json.dumps([rows, left_out]).encode(), np.uint8),
             blocks=np.concatenate([p.blocks for p in profiles]),
-            # A part of a sample this short counts no window 65,536 times.
+            # The samples are short, so every count fits in 16 bits.
             windows=np.array([p.windows for p in profiles], np.uint16),
             pictures=np.hstack([p.picture for p in profiles]),
         )
 
 
-def _load(path: Path) -> Atlas:
+def _load(path: Path) -> LanguageAtlas:
     with path.open("rb") as file, np.load(file) as saved:
         rows, left_out = json.loads(saved["index"].tobytes())
         names, languages, scripts, counts, lengths, widths = zip(*rows, strict=True)
@@ -79,19 +79,19 @@ def _load(path: Path) -> Atlas:
     return list(map(LanguageProfile, names, scripts, counts, blocks, windows, pictures, languages)), left_out
 
 
-def load_atlas(renderer: Renderer) -> Atlas:
-    """Read the atlas for these fonts, or draw it if the cached one is missing or damaged."""
+def load_atlas(renderer: Renderer) -> LanguageAtlas:
+    """Read the atlas for these fonts, or build it if the cached one is missing or damaged."""
     path = cache_file(renderer)
     try:
         return _load(path)
     except (FileNotFoundError, NotADirectoryError, PermissionError):
-        log.info("Drawing the atlas, once for these fonts.")
+        log.info("Rendering the atlas of languages. This happens once for these fonts.")
     except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
-        log.info("%s is damaged; drawing the atlas again.", path)
+        log.info("%s is damaged; rendering the atlas again.", path)
     profiles, left_out = _build(renderer)
     if profiles:
         try:
             _save(path, profiles, left_out)
         except OSError as error:
-            log.warning("The atlas could not be cached, so the next run will draw it again: %s", error)
+            log.warning("The atlas could not be cached, so the next run will render it again: %s", error)
     return profiles, left_out

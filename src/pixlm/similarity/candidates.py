@@ -1,4 +1,4 @@
-"""Which languages the named files, folders and globs stand for, and what each is called."""
+"""Finding and naming the candidate languages in the files, folders and globs that a user gave."""
 
 import glob
 import os
@@ -26,7 +26,7 @@ def declared_script(name: str) -> str | None:
 
 
 def _languages_in(path: Path, strays: list[Path]) -> list[Path]:
-    """A file is a language. So is a folder that is named like one, or holds only splits."""
+    """A file is one language. So is a folder that is named like one, or that holds only splits."""
     if not path.is_dir() or declared_script(name_of(path)):
         return [path]
     entries = list(dict.fromkeys(path / file.relative_to(path).parts[0] for file in paths.expand(path)))
@@ -41,7 +41,7 @@ def _languages_in(path: Path, strays: list[Path]) -> list[Path]:
 
 
 def _matches(name: PathLike) -> list[Path]:
-    """Unlike `paths.expand`, this keeps folders whole. That is still asked about a name with no match."""
+    """Expand a glob but keep folders whole. If nothing matches, `paths.expand` raises its usual error."""
     path = os.path.expanduser(name)  # noqa: PTH111
     found = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True))  # noqa: PTH110, PTH207
     matches = [Path(match) for match in found]
@@ -50,7 +50,7 @@ def _matches(name: PathLike) -> list[Path]:
 
 
 def _distinct_names(languages: list[Path]) -> list[str]:
-    """Stems; where two are the same, as much of each path as tells them apart."""
+    """Name each language by its file's stem, or by as much of its path as makes the name unique."""
     names = [name_of(path) for path in languages]
     parts = [path.absolute().parts for path in languages]
     depth = 0

@@ -1,4 +1,4 @@
-"""Do the distances recover known script groups? Ward clusters, their scores, and the tests of Appendix E."""
+"""Do the distances recover known script groups? Ward clustering, its scores and significance tests."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -34,13 +34,16 @@ def principal_components(distances: NDArray[np.float64]) -> tuple[NDArray[np.flo
     variances, axes = np.linalg.eigh(products)
     variances = variances.clip(0)
     points = axes[:, [-1, -2]] * np.sqrt(variances[[-1, -2]])
-    # An axis has no direction of its own; this makes the map the same on every machine.
+    # An eigenvector's sign is arbitrary. Fixing it gives the same map on every machine.
     points *= np.where(points[0] > 0, -1, 1)
     return points, (variances[[-1, -2]] / (variances.sum() or 1)).tolist()
 
 
 def agreement(groups: NDArray[np.int64], clusters: NDArray[np.int64]) -> dict[str, float]:
-    """Purity, ARI, NMI and B-cubed of two labellings, each numbered from 0 with no gaps."""
+    """Purity, ARI, NMI and B-cubed of two labellings, each numbered from 0 with no gaps.
+
+    This runs once for each permutation, where scikit-learn's scores would be too slow.
+    """
     total = len(groups)
     group_sizes, cluster_sizes = np.bincount(groups), np.bincount(clusters)
     cells, shared = np.unique(clusters * len(group_sizes) + groups, return_counts=True)
@@ -48,11 +51,10 @@ def agreement(groups: NDArray[np.int64], clusters: NDArray[np.int64]) -> dict[st
     majorities = np.zeros_like(cluster_sizes)
     np.maximum.at(majorities, cluster, shared)
 
-    in_both, in_group, in_cluster = (n @ (n - 1) / 2 for n in (shared, group_sizes, cluster_sizes))
+    counts = (shared, group_sizes, cluster_sizes)
+    in_both, in_group, in_cluster = (n @ (n - 1) / 2 for n in counts)  # pairs of languages
     chance = in_group * in_cluster / (total * (total - 1) / 2)
-    joint, of_groups, of_clusters = (
-        -n @ np.log(n / total) / total for n in (shared, group_sizes, cluster_sizes)
-    )
+    joint, of_groups, of_clusters = (-n @ np.log(n / total) / total for n in counts)  # entropies
     precision = shared @ (shared / cluster_sizes[cluster]) / total
     recall = shared @ (shared / group_sizes[group]) / total
     return {
@@ -66,7 +68,7 @@ def agreement(groups: NDArray[np.int64], clusters: NDArray[np.int64]) -> dict[st
 
 
 def permutation_tests(groups: NDArray[np.int64], clusters: NDArray[np.int64], seed: int) -> dict[str, float]:
-    """For each score, how often shuffled groups reach it."""
+    """Each score's p-value: how often shuffled group labels score as well."""
     generator = np.random.default_rng(seed)
     observed = agreement(groups, clusters)
     shuffled = [agreement(generator.permutation(groups), clusters) for _ in range(PERMUTATIONS)]
@@ -95,7 +97,7 @@ def cluster_statistics(
     """Cut Ward's tree into as many clusters as there are groups, and score the clusters against the groups.
 
     `values` has a row of PD, GC, CP and CG for each language. The tree and the principal components come from
-    `distances`, by default the paper's; the ANOVA and the ablation always concern the four numbers.
+    `distances`, by default the paper's; the ANOVA and the ablation always use the four statistics.
     """
     table = np.asarray(values, dtype=np.float64)
     if table.shape != (len(groups), len(METRICS)):

@@ -7,6 +7,7 @@ from pathlib import Path
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.similarity.profile import LanguageProfile
+from pixlm.text.decoding import text_lines
 from pixlm.text.scripts import script_name
 
 Groups = PathLike | Mapping[str, str]
@@ -22,16 +23,12 @@ _FAMILIES |= dict.fromkeys(_BRAHMIC.split(), "Brahmic")
 def _read_groups(path: Path) -> dict[str, str]:
     if not path.is_file():
         raise PixlmError(f"--groups takes family, script or a file, and there is no file {path}.")
-    try:
-        lines = path.read_text("utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise PixlmError(f"{path} is not UTF-8. Save it as UTF-8.") from None
-    rows = csv.reader(lines, delimiter="," if path.suffix.lower() == ".csv" else "\t")
+    rows = csv.reader(text_lines(path), delimiter="," if path.suffix.lower() == ".csv" else "\t")
     return {row[0].strip(): row[1].strip() for row in rows if len(row) > 1}
 
 
 def group_labels(profiles: list[LanguageProfile], groups: Groups) -> list[str]:
-    """`family` gives the paper's six groups and `script` a group for each script; else name to group."""
+    """Each language's group: by `family` (the paper's six), by `script`, or from a file or a mapping."""
     if groups == "family":
         return [_FAMILIES.get(profile.script, "Others") for profile in profiles]
     if groups == "script":

@@ -1,4 +1,4 @@
-"""The ink distance: Hellinger distance between the distributions of small windows of drawn text.
+"""The ink distance: Hellinger distance between the distributions of small windows of rendered text.
 
 Blank columns are dropped first, so spaces, line ends and padding play no part. A window is 2 pixels wide and
 3 high, and is counted with the band of the line in which it lies: 7 bands of 64 patterns.
@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-DARK_BELOW = 191  # a quarter covered
+DARK_BELOW = 191  # a pixel counts as ink if at least a quarter of it is covered
 BANDS = 7
 # A text's ink is cut into this many consecutive parts; their differences give the sampling error.
 PARTS = 20
@@ -43,7 +43,7 @@ def _root_shares(counts: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def jackknife(counts: NDArray[np.uint32]) -> NDArray[np.float32]:
-    """An estimate of each window's root share from each part. They average to those of the whole text."""
+    """Jackknife estimates, one for each part, of the square root of each pattern's relative frequency."""
     parts = counts.astype(np.float32)
     total = parts.sum(0)
     without = _root_shares(total - parts)
@@ -51,7 +51,7 @@ def jackknife(counts: NDArray[np.uint32]) -> NDArray[np.float32]:
 
 
 def _lengths(estimates: NDArray[np.floating], weights: NDArray[np.floating]) -> NDArray[np.floating]:
-    """The length of each weighted mean, from products of different parts only.
+    """The norm of each weighted mean of the estimates, from dot products of different parts only.
 
     A part's product with itself includes its own noise, which would push a small sample away from everything.
     """
@@ -70,7 +70,7 @@ def _hellinger(affinity: NDArray[np.floating]) -> NDArray[np.float64]:
 
 
 def ink_distances(texts: Sequence[NDArray[np.float32]]) -> NDArray[np.float64]:
-    """Between all pairs of `jackknife` estimates: 0 for the same look, 1 for no window in common."""
+    """Distances between all pairs of `jackknife` estimates: 0 for the same look, 1 for nothing in common."""
     even = np.full((1, PARTS), 1 / PARTS)
     points = np.array([estimates.mean(0) / _lengths(estimates, even) for estimates in texts])
     distances = _hellinger(points @ points.T)
@@ -79,7 +79,7 @@ def ink_distances(texts: Sequence[NDArray[np.float32]]) -> NDArray[np.float64]:
 
 
 def uncorrected_distances(texts: Sequence[NDArray[np.float32]]) -> NDArray[np.float64]:
-    """From the first text to each. They order the texts that are all at 0 once noise is taken out."""
+    """Distances from the first text with no correction for noise. They break ties between those at 0."""
     points = np.array([estimates.mean(0) for estimates in texts])
     return _hellinger(points @ points[0])
 
@@ -89,7 +89,7 @@ def resampled_ink_distances(
 ) -> NDArray[np.float64]:
     """Bootstrap distances from the first text to each of the others: [resamples, others]."""
     target, *others = texts
-    draws = generator.multinomial(PARTS, np.full(PARTS, 1 / PARTS), (2, resamples))
-    ours, theirs = draws.astype(np.float32) / PARTS
+    samples = generator.multinomial(PARTS, np.full(PARTS, 1 / PARTS), (2, resamples))
+    ours, theirs = samples.astype(np.float32) / PARTS
     affinities = [_row_dots(ours @ (target @ other.T), theirs) / _lengths(other, theirs) for other in others]
     return _hellinger(np.reshape(affinities, (-1, resamples)) / _lengths(target, ours)).T

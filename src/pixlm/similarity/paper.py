@@ -1,4 +1,4 @@
-"""The four numbers of "Seeing the Unseen", and the standardised distance between them.
+"""The four statistics of the paper "Seeing the Unseen", and the standardised distance between them.
 
 The paper gives neither its packing nor its Unicode version. These rules reproduce its Table 9.
 """
@@ -15,7 +15,7 @@ from pixlm.text.units import clusters
 BLOCK_COUNT = 511
 BLOCK_PATCHES = 529
 INK_BELOW = 250
-# The standard deviation of each number over the paper's 41 languages.
+# The standard deviation of each statistic over the paper's 41 languages.
 PUBLISHED_SPREAD = np.array([0.0382, 127.2, 60.4, 0.257])
 
 _MAY_JOIN = regex.compile(r"[^\p{GCB=Other}\p{GCB=LV}\p{GCB=LVT}]")
@@ -38,7 +38,7 @@ def count_clusters(text: str) -> int:
 
 
 def pack(sentences: Iterable[str]) -> list[str]:
-    """Join sentences into blocks that count up to 511: one for a space, one for a pair of code points."""
+    """Join sentences into blocks of length up to 511, where a space or a pair of code points counts as 1."""
     blocks: list[list[str]] = []
     room = -1
     for sentence in sentences:
@@ -53,14 +53,14 @@ def pack(sentences: Iterable[str]) -> list[str]:
 
 
 def block_row(block: str, text_patches: NDArray[np.uint8]) -> tuple[float, int, int]:
-    """PD, GC and CP of one block. PD is over all 529 patches: text, the black patch and the padding."""
+    """Pixel density, clusters and code points of one block. Density is over 529 patches, padding included."""
     patch = text_patches[0].size
     ink = np.count_nonzero(text_patches[: BLOCK_PATCHES - 1] < INK_BELOW) + patch
     return ink / (BLOCK_PATCHES * patch), count_clusters(block), len(block)
 
 
 def four_numbers(means: NDArray[np.float64]) -> NDArray[np.float64]:
-    """PD, GC, CP and CG along the last axis, from means of block rows."""
+    """PD, GC, CP and CG along the last axis, from means of `block_row`."""
     return np.concatenate([means, means[..., 2:] / means[..., 1:2]], axis=-1)
 
 

@@ -1,4 +1,4 @@
-"""All that the two metrics need to know of one language, from one drawing of its text."""
+"""Measuring one language: everything that the two distances need, from one rendering of its text."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -27,21 +27,25 @@ _LATIN = regex.compile(r"\p{Latin}[\p{Latin}\p{M}]*")
 class Unmeasurable(PixlmError):
     """A text that cannot be ranked with these fonts. The message is the reason."""
 
-    remedy = "Give a sentence at least."
+    remedy = "Give at least a sentence."
 
 
 class Undrawable(Unmeasurable):
+    """A text with too many characters that the fonts lack."""
+
     remedy = "Name a font for its script with --font."
 
 
 @dataclass
 class LanguageProfile:
+    """The measurements of one language's text."""
+
     name: str
     script: str
     counts: dict[str, int]  # what was read, sampled, removed and measured
     blocks: NDArray[np.float64]  # PD, GC and CP of each block
-    windows: NDArray[np.uint32]
-    picture: NDArray[np.uint8]
+    windows: NDArray[np.uint32]  # from `ink.window_counts`
+    picture: NDArray[np.uint8]  # the first few patches, for the report
     language: str = ""  # the English name, where it is known
 
     @property
@@ -50,12 +54,12 @@ class LanguageProfile:
 
 
 def profile_renderer(fonts: Sequence[PathLike] | None = None) -> Renderer:
-    """The standard geometry, which both metrics assume."""
+    """A renderer with the default size and baseline, which both distances assume."""
     return Renderer(fonts=fonts, max_patches=_WIDE_ENOUGH)
 
 
 def _keep_drawable(text: str, renderer: Renderer) -> str:
-    """Boxes would make all undrawable scripts look alike, so a few are removed and more are refused."""
+    """Remove characters that the fonts lack, or refuse if there are many: their boxes all look alike."""
     points = code_points(text)
     drawable = renderer.drawable[points]
     if drawable.all():
@@ -70,7 +74,7 @@ def _keep_drawable(text: str, renderer: Renderer) -> str:
 def measure(
     name: str, lines: Iterable[str], renderer: Renderer, max_characters: int, seed: int = 0
 ) -> LanguageProfile:
-    """Sample, clean as the paper does, pack and draw. `renderer` comes from `profile_renderer`."""
+    """Sample, clean as the paper does, pack and render. `renderer` comes from `profile_renderer`."""
     sample, read = even_sample(lines, max_characters, seed)
     sample_text = "\n".join(sample)
     scripts = script_counts(sample_text)

@@ -18,7 +18,7 @@ _ENOUGH_LANGUAGES = 10
 
 @dataclass
 class Comparison:
-    """The target is the first of `profiles`."""
+    """Distances between languages, and their bootstrap resamples. The target is the first profile."""
 
     profiles: list[LanguageProfile]
     distances: NDArray[np.float64]  # between all pairs
@@ -68,7 +68,7 @@ def compare_paper(profiles: list[LanguageProfile], seed: int) -> Comparison:
     if short := [profile.name for profile in profiles if not profile.counts["full_blocks"]]:
         warnings.append(
             f"{len(short)} text(s), such as {short[0]}, do not fill one block, so their PD, GC and CP say "
-            "more about length than look. Give more text, or use --metric ink."
+            "more about their length than their look. Give more text, or use --metric ink."
         )
     distances = paper.standardised_distances(values, scale)
     order = distances[0].argsort(kind="stable")

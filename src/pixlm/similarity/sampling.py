@@ -7,7 +7,7 @@ import regex
 
 from pixlm.text.scripts import TSHEGS
 
-# Multiples of the golden ratio spread evenly modulo 1, and fall in step with no period a file may have.
+# Multiples of the golden ratio spread evenly modulo 1, and do not align with any period in a file.
 _GOLDEN = (5**0.5 - 1) / 2
 MAX_CHARACTERS = 2_000_000
 LONGEST_SENTENCE = 511
@@ -24,15 +24,15 @@ def _sentences(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _size(sentence: str) -> int:
-    """Spaces are free, so that adding them does not change which sentences are drawn."""
+    """Spaces are free, so that adding them does not change which sentences are sampled."""
     return len(sentence) - sentence.count(" ") or 1
 
 
 def even_sample(lines: Iterable[str], max_characters: int, seed: int = 0) -> tuple[list[str], int]:
     """Sentences from all through `lines`, in order, up to about `max_characters`; and the characters read.
 
-    A line longer than `LONGEST_SENTENCE` is cut into pieces, so that an article a line samples as well as a
-    sentence a line.
+    A line longer than `LONGEST_SENTENCE` is cut into pieces, so that a file with an article on each line is
+    sampled as evenly as one with a sentence on each.
     """
     kept: list[tuple[float, int, str]] = []
     size = read = 0
