@@ -9,12 +9,12 @@ import numpy as np
 import torch
 
 from pixlm.checkpoint import open_model
+from pixlm.families import get_family
 from pixlm.families.glyph.objective import NextCharacter, Windows
 from pixlm.families.glyph.sharing import SharedGlyphs
 from pixlm.families.glyph.vocabulary import Vocabulary, as_text
 from pixlm.text.scripts import code_points
 from pixlm.text.sources import read_lines
-from pixlm.train.defaults import training_for
 from pixlm.train.loop import Trainer
 
 
@@ -51,7 +51,7 @@ def main():
     codes = code_points("\n".join(line.text for line in lines))
     classes = Vocabulary.of(np.bincount(codes), 1 << 14)
     text = Windows(codes, np.arange(0, len(codes) - 128, 128), 128)
-    settings = training_for("pretraining", "glyph-base", {"batch_size": arguments.batch_size})
+    settings = get_family("glyph").training("pretraining", "glyph-base", {"batch_size": arguments.batch_size})
 
     def trainer(folder, **changes):
         # GPT-2-small's sizes. Dropout is slow on a CPU, and would hide the encoder's cost.

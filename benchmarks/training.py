@@ -25,7 +25,9 @@ from pixlm.corpus.store import Corpus, StoredText
 from pixlm.families.pixel.pretrain import Reconstruction
 from pixlm.families.units.pretrain import MaskedUnits
 from pixlm.nn.devices import autocast, pick_device, uses_bfloat16
-from pixlm.tasks.supervised import Supervised, label_set
+from pixlm.tasks import get_task
+from pixlm.tasks.labels import label_set
+from pixlm.tasks.supervised import Supervised
 from pixlm.text.labelled import read_task
 from pixlm.text.sources import read_lines
 from pixlm.train.loop import Trainer
@@ -136,7 +138,12 @@ def main():
         return kind(model, Mix([take_share("news", corpus, None, 0, 0)]))
 
     def finetuning(preset):
-        return Supervised(open_model(preset).for_task("classification", labels, 256), task.train, [])
+        return Supervised(
+            get_task("classification"),
+            open_model(preset).with_head(get_task("classification").new_head(labels), 256),
+            task.train,
+            [],
+        )
 
     peak = matrix_rate(device)
     precision = "bfloat16" if uses_bfloat16(device, "auto") else "float32"

@@ -71,8 +71,9 @@ def toy(tmp_path_factory):
 
     from pixlm import Renderer
     from pixlm.checkpoint import save_checkpoint
+    from pixlm.families.pixel.config import PRESETS
     from pixlm.families.pixel.model import PixelModel
-    from pixlm.families.presets import PRESETS
+    from pixlm.families.units.config import UnitConfig
     from pixlm.families.units.model import UnitModel
 
     folder = tmp_path_factory.mktemp("toy")
@@ -101,9 +102,7 @@ def toy(tmp_path_factory):
     font = next(font for font in Renderer().fonts if font.name.startswith("NotoSans-"))
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "feature_size": 48, "table_rows": 512, "table_width": 16, "target_codes": 64}
-    save_checkpoint(
-        UnitModel(PRESETS["units"].model_copy(update=sizes), Renderer([font], "aligned")), folder / "units"
-    )
+    save_checkpoint(UnitModel(UnitConfig(**sizes), Renderer([font], "aligned")), folder / "units")
     sizes = {
         "hidden_size": 64,
         "num_hidden_layers": 1,

@@ -8,7 +8,7 @@ import pixlm
 from pixlm.checkpoint import save_checkpoint
 from pixlm.families.glyph.analysis.attribution import attribution_maps, map_statistics, masking_gaps
 from pixlm.families.glyph.analysis.confusables import mine, score_confusables
-from pixlm.families.glyph.analysis.letters import Letters, as_running_text
+from pixlm.families.glyph.analysis.letters import Alphabet, as_running_text
 from pixlm.text.samples import sample_texts
 
 
@@ -29,7 +29,7 @@ def probability(model, case, image):
 
 def test_mined_cases(trained, lines):
     model = trained["glyphs"]
-    letters, text = Letters.of(model), as_running_text(lines)
+    letters, text = Alphabet.of(model), as_running_text(lines)
     nearest = dict(zip(letters.characters, np.array(letters.characters)[letters.look_alikes], strict=True))
     assert [nearest[each] for each in "未末土士人入"] == list("末未士土入人")
     sets = mine(letters, text, 200, 8, seed=0)

@@ -5,9 +5,8 @@ import pytest
 import torch
 
 from pixlm.checkpoint import save_checkpoint
-from pixlm.families.glyph.multiple_choice import accuracy, choose
+from pixlm.families.glyph.multiple_choice import accuracy, choose, score_choices
 from pixlm.text.questions import Question
-from pixlm.workflows.choices import score_choices
 
 
 def write_exam(folder, words, shuffle_answers=False):

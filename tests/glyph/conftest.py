@@ -2,6 +2,7 @@ import pytest
 
 from pixlm.checkpoint import open_model
 from pixlm.families.glyph.vocabulary import Vocabulary
+from pixlm.nn.base import Rendering
 from pixlm.render.fonts import default_fonts
 
 
@@ -19,7 +20,7 @@ def small():
 @pytest.fixture
 def make(latin, small):
     def build(seed=0, **settings):
-        model = open_model("glyph-tiny", [latin], None, seed, small | settings)
+        model = open_model("glyph-tiny", Rendering([latin]), seed, small | settings)
         model.set_classes(Vocabulary(characters="\n abcdefghijklmnop", rare=3))
         return model
 

@@ -64,7 +64,7 @@ def test_a_run_learns_to_complete_words_and_accounts_for_its_text(adapt, corpus,
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(adapt, tmp_path, monkeypatch):
-    monkeypatch.setattr("pixlm.workflows.adapt.write_run_report", lambda *_: None)
+    monkeypatch.setattr("pixlm.workflows.run.write_run_report", lambda *_: None)
     options = {"epochs": 2, "curriculum": [20, 20], "regime": "incremental", "micro_batch_size": 6}
     whole = adapt(tmp_path / "whole", **options)
     step = loop.Trainer.step

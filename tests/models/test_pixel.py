@@ -11,11 +11,12 @@ from safetensors.torch import load_file
 
 from pixlm import Renderer
 from pixlm.checkpoint import load_checkpoint
+from pixlm.families.pixel.config import PixelConfig
 from pixlm.families.pixel.masking import span_mask
 from pixlm.families.pixel.model import PixelModel
 from pixlm.families.pixel.pixel_format import to_stored
 from pixlm.families.pixel.pretrain import masked_batch, pixel_loss
-from pixlm.families.presets import PixelConfig
+from pixlm.nn.base import Rendering
 from pixlm.nn.dropout import dropout
 from pixlm.nn.packing import Packing
 from pixlm.nn.transformer import compile_blocks
@@ -38,7 +39,7 @@ TEXTS = ["short", "བོད་ཡིག་ནི་སྙན་མོ་ཡི�
 
 def golden(shared, go_noto, name):
     folder = shared / "golden" / "models" / f"pixel-{name}"
-    model = load_checkpoint(folder, fonts=[go_noto]).eval()
+    model = load_checkpoint(folder, Rendering(fonts=[go_noto])).eval()
     expected = load_file(folder / "expected.safetensors")
     strips = model.encode(json.loads((folder / "texts.json").read_text()))
     assert (strips.lengths - 1).tolist() == expected["num_text_patches"].tolist()
@@ -73,7 +74,7 @@ def test_a_published_folder_loads_whole_and_m4_gets_bigrams(shared, go_noto, tmp
         for file in [*(shared / "golden/models/pixel-pretraining").iterdir(), go_noto]:
             shutil.copyfile(file, folder / file.name)
         assert load_checkpoint(folder).renderer.layout == layout
-        assert load_checkpoint(folder, layout="continuous").renderer.layout == "continuous"
+        assert load_checkpoint(folder, Rendering(layout="continuous")).renderer.layout == "continuous"
 
 
 def padded_loss(weights, pixels, real, masked):

@@ -10,11 +10,12 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.svm import LinearSVC
 
 from pixlm import Renderer
-from pixlm.families.presets import UnitConfig
 from pixlm.families.units import linear_path
+from pixlm.families.units.config import UnitConfig
 from pixlm.families.units.fingerprints import _describe, _hash_units, read_units
 from pixlm.families.units.linear_path import LinearPath, count_features
 from pixlm.families.units.model import UnitModel
+from pixlm.tasks import get_task
 
 RENDERER = Renderer(layout="aligned", font_size=6, baseline=10)
 WORDS = ["བོད", "སྒྲོན", "ཡིག", "river", "riverside", "汉", "ស្ក", "!"]
@@ -31,7 +32,7 @@ def small_model(kind="classification"):
     config = UnitConfig(
         table_rows=256, table_width=8, hidden_size=16, feature_size=24, dropout=0, unit_dropout=0
     )
-    model = UnitModel(config, RENDERER, kind, ["a", "b", "c"])
+    model = UnitModel(config, RENDERER, get_task(kind).new_head(["a", "b", "c"]) if kind else None)
     torch.nn.init.normal_(model.head.weight)
     return model
 
@@ -95,7 +96,7 @@ def test_encoding_each_distinct_unit_once_gives_the_gradients_of_one_text_at_a_t
 
 
 def test_a_masked_unit_leaves_no_trace():
-    model = small_model("pretraining").eval()
+    model = small_model(None).eval()
     outputs = []
     for hidden in ("ཡིག", "riverside"):
         units = model.encode([f"བོད {hidden} 汉"])

@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from seqeval import metrics as seqeval
 from sklearn import metrics as sklearn
 
-from pixlm.tasks.scoring import paired_test, resampled_macro_f1, score, score_test_set
+from pixlm.tasks import get_task
+from pixlm.tasks.scoring import resampled_macro_f1, score
+from pixlm.tasks.stats import paired_test
 from pixlm.text.labelled import Example
 from pixlm.text.seen import Seen
 
@@ -67,10 +69,10 @@ def test_pairing_finds_a_small_gain_that_separate_intervals_hide():
 
 def test_items_that_are_also_in_train_are_counted_and_left_out():
     test = [Example("cafe\u0301  noir", "a"), Example("new", "a"), Example("newer", "b")]
-    scores = score_test_set(
+    scores = get_task("classification").score_split(
         test,
         ["a", "b", "b"],
-        Seen().adding("train", ["café noir"]).has("train", [each.input for each in test]),
+        Seen().adding("train", ["café noir"]),
         (),
     )
     assert (scores["also_in_train"], scores["not_in_train"]["accuracy"]) == (1, 50)

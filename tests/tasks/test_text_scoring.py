@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 import sacrebleu
 
-from pixlm.tasks.scoring import RESAMPLES, interval, paired_test, score
+from pixlm.tasks.scoring import score
+from pixlm.tasks.stats import RESAMPLES, interval, paired_test
 from pixlm.tasks.text_scoring import METRICS, chrf, resampled, score_texts
 
 WORDS = ["saben", "uwong", "kalairaké", "kanthi", "mardika,", "lan", "(darbé)", "Martabat.", "ꦲꦏ꧀", "3"]

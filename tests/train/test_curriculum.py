@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from pixlm.errors import PixlmError
-from pixlm.train.defaults import training_for
+from pixlm.families import get_family
 from pixlm.train.schedule import Schedule
 from pixlm.train.settings import TrainingConfig, check_settings
 
@@ -17,7 +17,7 @@ def epochs_of(schedule, sizes):
 
 
 def test_the_papers_curriculum_reaches_the_papers_sample_counts():
-    schedule = Schedule(training_for("pretraining", "glyph-base", {}), 100_000, 0)
+    schedule = Schedule(get_family("glyph").training("pretraining", "glyph-base", {}), 100_000, 0)
     total = sum(math.floor(5000 + 918.37 * epoch + 18.74 * epoch**2) for epoch in range(50))
     assert schedule.samples(schedule.steps) == total
     assert 8200 / total == pytest.approx(0.004, abs=2e-4)
@@ -36,7 +36,9 @@ def test_repeated_epochs_nest_and_incremental_ones_share_nothing():
 
 
 def test_onecycle_is_torchs():
-    schedule = Schedule(training_for("pretraining", "glyph-base", {"steps": 1000}), 100_000, 0)
+    schedule = Schedule(
+        get_family("glyph").training("pretraining", "glyph-base", {"steps": 1000}), 100_000, 0
+    )
     optimizer = torch.optim.SGD([torch.zeros(1)], 1)
     reference = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1.5e-3, 1000, div_factor=7.5)
     for step in range(999):
@@ -47,7 +49,7 @@ def test_onecycle_is_torchs():
 
 def test_stopping_early_leaves_the_learning_rate_alone():
     whole, stopped = (
-        Schedule(training_for("pretraining", "glyph-base", given), 100_000, 0)
+        Schedule(get_family("glyph").training("pretraining", "glyph-base", given), 100_000, 0)
         for given in ({}, {"stop_after_samples": 8200})
     )
     assert stopped.steps == 65 and stopped.progress(64, 0) < stopped.progress(65, 0) == 1
@@ -55,7 +57,7 @@ def test_stopping_early_leaves_the_learning_rate_alone():
 
 
 def test_settings_that_earlier_runs_lack_are_no_part_of_their_identity():
-    assert set(training_for("pretraining", "units", {}).result_affecting()) == {
+    assert set(get_family("units").training("pretraining", "units", {}).result_affecting()) == {
         *("steps", "epochs", "minutes", "batch_size", "learning_rate", "schedule", "warmup_steps"),
         *("warmup_share", "weight_decay", "adam_beta2", "adam_epsilon", "max_gradient_norm", "patience"),
         *("class_balance", "max_length", "held_out_blocks", "precision"),

@@ -14,6 +14,7 @@ import pixlm
 from pixlm.checkpoint import open_model
 from pixlm.nn.devices import pick_device, send
 from pixlm.nn.packing import Packing
+from pixlm.tasks import get_task
 from pixlm.tasks.supervised import Supervised
 from pixlm.text.aksara import open_script
 from pixlm.text.labelled import Example
@@ -138,8 +139,13 @@ def test_a_gpu_too_old_for_torch_is_passed_over_or_refused(gpu, caplog):
 
 
 def trainer_of(start, folder, **settings):
-    model = open_model(start).for_task("classification", ["a", "b"], None)
-    objective = Supervised(model, [Example(text, label) for text, label in zip(TEXTS, "ab", strict=True)], [])
+    model = open_model(start).with_head(get_task("classification").new_head(["a", "b"]), None)
+    objective = Supervised(
+        get_task("classification"),
+        model,
+        [Example(text, label) for text, label in zip(TEXTS, "ab", strict=True)],
+        [],
+    )
     # As if each example were a full block of `base`.
     objective.typical_length = 529 * 768 / model.width
     return loop.Trainer(objective, TrainingConfig(**settings), 0, None, folder / "state.pt", folder)

@@ -12,9 +12,9 @@ import torch
 from safetensors.torch import load_file
 
 import pixlm
+from pixlm.families import get_family
 from pixlm.families.masked import Pretraining
 from pixlm.train import loop, state
-from pixlm.train.defaults import training_for
 from pixlm.train.schedule import Schedule
 from pixlm.train.settings import TrainingConfig
 
@@ -30,20 +30,22 @@ def assert_same_weights(first, second, tolerance=0.0):
 
 
 def test_published_checkpoints_get_the_papers_tables():
-    pretraining = training_for("pretraining", None, {})
+    pretraining = get_family("pixel").training("pretraining", None, {})
     assert (pretraining.learning_rate, pretraining.epochs, pretraining.batch_size) == (1.875e-5, 15, 32)
     assert (pretraining.weight_decay, pretraining.schedule, pretraining.warmup_share) == (
         0.05,
         "cosine",
         0.05,
     )
-    stages = [training_for(stage, None, {}) for stage in ("classification", "entities", "tagging")]
+    stages = [
+        get_family("pixel").training(stage, None, {}) for stage in ("classification", "entities", "tagging")
+    ]
     assert [(each.batch_size, each.max_length, each.patience) for each in stages] == [
         (32, 256, 20),
         (64, 196, 5),
         (64, 256, 5),
     ]
-    assert training_for("pretraining", "units", {"steps": 5}).minutes is None
+    assert get_family("units").training("pretraining", "units", {"steps": 5}).minutes is None
 
 
 @pytest.mark.parametrize("name", ["linear", "cosine"])

@@ -11,7 +11,8 @@ import pytest
 import pixlm
 from pixlm import console
 from pixlm.report import similarity
-from pixlm.report.run import ReportSection, _curves, write_run_report
+from pixlm.report.run import _curves, write_run_report
+from pixlm.sections import ReportSection
 from pixlm.text.samples import sample_texts
 from pixlm.train.progress import ProgressBar
 from pixlm.train.settings import check_settings

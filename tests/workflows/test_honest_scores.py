@@ -11,7 +11,7 @@ import pixlm
 from pixlm.checkpoint import load_checkpoint
 from pixlm.tasks.held_out import holding_out_unseen, trained_on, with_task
 from pixlm.tasks.reading import TaskOptions
-from pixlm.text.labelled import Example, TaskData, read_task
+from pixlm.text.labelled import Example, Shape, TaskData, read_task
 from pixlm.text.seen import Seen
 
 RNG = np.random.default_rng(0)
@@ -78,7 +78,7 @@ def test_a_task_that_was_trained_on_whole_is_refused_and_a_new_class_stays_in_tr
 def test_pairs_that_share_one_text_are_different_examples():
     train, test = ([Example((TEXTS[0] + ".", other), "a")] for other in ("It is so.", "It is not."))
     seen = with_task(Seen(), TaskData("classification", train, [], [], {}))
-    assert trained_on(seen, train + test, "classification").tolist() == [True, False]
+    assert trained_on(seen, train + test, Shape.LABELLED_TEXTS).tolist() == [True, False]
 
 
 @pytest.mark.parametrize("corpus", ["the task", "longer lines", "prepared"])

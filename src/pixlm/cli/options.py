@@ -24,6 +24,7 @@ Json = Annotated[bool, Option("--json", help="Print only JSON on standard output
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the earlier result at --out.")]
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A model's folder, a run's folder or a hub id.")]
 TASK_HELP = "A folder with train, dev and test files, or labelled files to split by seed."
+Kind = Annotated[str | None, Option(help="The kind of task, such as tagging.", show_default="by its files")]
 TextColumn = Annotated[str | None, Option(help="The task's column of texts.")]
 LabelColumn = Annotated[str | None, Option(help="The task's column of labels or tags.")]
 IgnoreLabels = Annotated[

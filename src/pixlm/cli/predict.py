@@ -16,6 +16,7 @@ from pixlm.cli.options import (
     Fonts,
     IgnoreLabels,
     Json,
+    Kind,
     LabelColumn,
     Layout,
     ModelName,
@@ -37,6 +38,7 @@ def evaluate(
     model: ModelName,
     task: Annotated[Path, Option(help=TASK_HELP)],
     out: Annotated[Path | None, Option(help="A folder to keep the scores and predictions in.")] = None,
+    kind: Kind = None,
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
     ignore_labels: IgnoreLabels = None,
@@ -57,6 +59,7 @@ def evaluate(
         model,
         task,
         out,
+        kind=kind,
         ignore_labels=ignore_labels,
         text_column=text_column,
         label_column=label_column,
@@ -96,11 +99,12 @@ def predict(
     from pixlm.workflows.model import load
 
     loaded = load(model, fonts=fonts, layout=layout, device=device)
-    if images and loaded.kind != "transliteration":
+    task = loaded.require_task()
+    if images and not task.reads_pictures:
         raise PixlmError(f"Only DualGPT reads pictures, and {model} is a {loaded.kind} model. Give it text.")
     named: list[Any] = [*(texts or ())]
-    rows = _read(loaded, file, column, pair)
-    if loaded.kind == "transliteration":
+    rows = iter(()) if file is None else loaded.read_file(file, column, pair)
+    if task.reads_pictures:
         # Such a model reads another script, so a word such as line.png can only mean the file.
         named = [as_picture(text) for text in named]
         whole = file and isinstance(as_picture(str(file)), Path)
@@ -116,19 +120,10 @@ def predict(
             if as_json:
                 print_json(prediction)
             else:
-                print(_as_line(prediction) + "\tunlike the training text" * ("unlike_training" in prediction))
-
-
-def _as_line(prediction: dict[str, Any]) -> str:
-    for key in ("continuation", "text"):
-        if key in prediction:
-            return " ".join(prediction[key].splitlines())
-    if "tags" in prediction:
-        return " ".join(map("{}/{}".format, prediction["words"], prediction["tags"]))
-    label = prediction["label"]
-    # A glyph model's next character may be a line break.
-    shown = ascii(label) if len(label) == 1 and (label.isspace() or not label.isprintable()) else label
-    return f"{shown}\t{prediction['scores'][label]:.3f}"
+                print(
+                    task.as_line(prediction)
+                    + "\tunlike the training text" * ("unlike_training" in prediction)
+                )
 
 
 def embed(
@@ -151,22 +146,13 @@ def embed(
 
     refuse_occupied_file(out, "embed", _VECTORS_MARK, overwrite, [file])
     loaded = load(model, fonts=fonts, layout=layout, device=device)
-    vectors = loaded.embed(_read(loaded, file, column))
+    vectors = loaded.embed(loaded.read_file(file, column))
     with atomic(out) as scratch, scratch.open("wb") as stream:
         np.save(stream, vectors)
     if as_json:
         print_json({"out": str(out), "rows": vectors.shape[0], "width": vectors.shape[1]})
     else:
         print(f"Wrote {vectors.shape[0]:,} vectors of {vectors.shape[1]} numbers to {out}.")
-
-
-def _read(model: Any, file: Path | None, column: str | None, tabbed: bool = False) -> Iterator[Any]:
-    """With `tabbed`, both texts of a pair stand in one line or cell."""
-    from pixlm.nn.history import Trained
-    from pixlm.tasks.inputs import file_inputs
-
-    if file is not None:
-        yield from file_inputs(file, column, Trained() if tabbed else model.network.history.input, model.kind)
 
 
 def _split_pair(text: str, number: int) -> tuple[str, str]:

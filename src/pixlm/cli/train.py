@@ -1,6 +1,6 @@
 """`pixlm demo`, `adapt` and `finetune`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from inspect import Signature, signature
 from pathlib import Path
@@ -18,6 +18,7 @@ from pixlm.cli.options import (
     FontSize,
     IgnoreLabels,
     Json,
+    Kind,
     LabelColumn,
     Layout,
     Overwrite,
@@ -26,6 +27,7 @@ from pixlm.cli.options import (
     print_json,
 )
 from pixlm.errors import PixlmError
+from pixlm.families import DEFAULT_PRESET
 
 _PRESETS = "A preset (units, tiny, small, base, dualgpt-tiny, dualgpt-base, glyph-tiny, glyph-base)"
 _TRAINING_OPTIONS = ("steps", "epochs", "minutes", "batch_size", "learning_rate", "tracker")
@@ -81,6 +83,7 @@ def _shared(
     model_settings: ModelSettings = None,
     script: Script = None,
     tokenizer: Tokenizer = None,
+    kind: Kind = None,
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
     ignore_labels: IgnoreLabels = None,
@@ -97,7 +100,7 @@ def _shared(
     """The options of both commands that train."""
 
 
-def _trains(command: Callable[..., dict[str, Any]]) -> Callable[..., None]:
+def _trains(command: Callable[..., Mapping[str, Any]]) -> Callable[..., None]:
     """Give a command the shared options, as its workflow's arguments, and print the run that it returns."""
 
     @wraps(command)
@@ -120,9 +123,7 @@ def _trains(command: Callable[..., dict[str, Any]]) -> Callable[..., None]:
 @_trains
 def adapt(
     corpora: Corpora,
-    start: Annotated[
-        str | None, Option("--from", help=f"{_PRESETS}, a folder or a hub id.", show_default="units")
-    ] = None,
+    start: Annotated[str, Option("--from", help=f"{_PRESETS}, a folder or a hub id.")] = DEFAULT_PRESET,
     task: Annotated[
         list[Path] | None, Option(help=f"Fine-tune before and after, and compare. {TASK_HELP}")
     ] = None,
@@ -135,14 +136,13 @@ def adapt(
     ] = None,
     column: Column = None,
     **options: Any,
-) -> dict[str, Any]:
+) -> Mapping[str, Any]:
     """Pre-train a model on your text, or go on pre-training one. Budgets bound the pre-training alone."""
-    from pixlm.families.presets import DEFAULT_PRESET
     from pixlm.workflows.adapt import adapt
 
     options |= {"blocks": blocks, "column": column, "task": task or None}
     finetuning = _training(task_settings, tracker=options.get("tracker"))
-    return adapt(corpora, start=start or DEFAULT_PRESET, finetuning=finetuning, **options)
+    return adapt(corpora, start=start, finetuning=finetuning, **options)
 
 
 @_trains
@@ -157,7 +157,7 @@ def finetune(
         ),
     ] = None,
     **options: Any,
-) -> dict[str, Any]:
+) -> Mapping[str, Any]:
     """Train a model to classify texts, tag words or transliterate, and score it."""
     from pixlm.workflows.finetune import finetune
 

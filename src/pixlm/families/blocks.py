@@ -11,15 +11,13 @@ from pixlm.corpus.pack import MIN_BLOCK_PATCHES
 from pixlm.corpus.store import Corpus, StoredText, open_corpus
 from pixlm.errors import PixlmError
 from pixlm.families.masked import Pretraining
-from pixlm.families.pixel.pretrain import Reconstruction
 from pixlm.families.pretraining import PretrainingData, Request, note_left_out
-from pixlm.families.units.model import UnitModel
-from pixlm.families.units.pretrain import MaskedUnits
+from pixlm.nn.encoder import StripEncoder
 from pixlm.nn.legibility import choose_geometry, require_glyphs, sample_of
-from pixlm.nn.rendered import StripEncoder
 from pixlm.render.pictures import side_by_side
 from pixlm.render.renderer import Renderer
-from pixlm.report.run import ReportSection, corpus_exhibit, seen_exhibit
+from pixlm.sections import ReportSection, corpus_section, seen_section
+from pixlm.tasks.reading import text_of
 from pixlm.text.paths import SUMMARY_FILE
 from pixlm.text.seen import Barred, Seen, pieces_of, without
 from pixlm.text.sources import Source, read_lines
@@ -40,7 +38,8 @@ _COLUMNS = {
 
 
 class Blocks(PretrainingData):
-    def __init__(self, model: StripEncoder, request: Request) -> None:
+    def __init__(self, model: StripEncoder, request: Request, objective: type[Pretraining]) -> None:
+        self._objective = objective
         stored = {name: store(source, request.column) for name, source in request.sources.items()}
         in_task = dict.fromkeys(stored, 0)
         if request.barred:
@@ -50,8 +49,8 @@ class Blocks(PretrainingData):
         missing = {name: _count_missing(name, text, model.renderer) for name, text in texts.items()}
         sample = [piece for text in texts.values() for piece in text.sample(_FIT_SAMPLE_BYTES // len(texts))]
         self.sample = [piece for piece in sample if piece]
-        sample += sample_of(request.task.train) if request.task else []
-        fit = choose_geometry(model, sample, request.fresh, request.geometry)
+        sample += sample_of([*map(text_of, request.task.train)]) if request.task else []
+        fit = choose_geometry(model, sample, request.fresh, request.rendering)
         held_out = request.settings.held_out_blocks
         shares = [
             take_share(name, _pack(name, item, model.renderer), budget, held_out, request.seed)
@@ -78,14 +77,14 @@ class Blocks(PretrainingData):
         return seen.adding("corpus", lines, running=True)
 
     def objective(self, model: StripEncoder) -> Pretraining:
-        return (MaskedUnits if isinstance(model, UnitModel) else Reconstruction)(model, self.mix)
+        return self._objective(model, self.mix)
 
-    def exhibits(self, trained: StripEncoder, results: dict[str, Any]) -> list[ReportSection]:
+    def sections(self, trained: StripEncoder, results: dict[str, Any]) -> list[ReportSection]:
         objective, samples = self.objective(trained), _samples(self.mix.shares, trained.renderer)
         loss = objective.loss_caption
         return [
-            seen_exhibit(trained.renderer, samples, results),
-            corpus_exhibit(results, _COLUMNS, f"The loss is the {loss[0].lower()}{loss[1:]}"),
+            seen_section(trained.renderer, samples, results),
+            corpus_section(results, _COLUMNS, f"The loss is the {loss[0].lower()}{loss[1:]}"),
             ReportSection(
                 "Masked reconstructions",
                 f"In each picture: the text, what the model was shown, and {objective.picture_caption}.",

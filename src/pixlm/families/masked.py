@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pixlm.corpus.mix import Mix
 from pixlm.corpus.pack import MAX_BLOCK_PATCHES
-from pixlm.nn.rendered import StripEncoder
+from pixlm.nn.encoder import StripEncoder
 from pixlm.train.objective import Batch
 
 MASK_GREY = 170

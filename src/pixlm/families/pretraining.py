@@ -2,13 +2,14 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from pixlm.nn.legibility import Geometry
-from pixlm.report.run import ReportSection
+from pixlm.nn.base import Rendering
+from pixlm.sections import ReportSection
 from pixlm.tasks.held_out import held_out_texts
 from pixlm.text.labelled import TaskData
 from pixlm.text.seen import Barred, Seen
@@ -26,7 +27,7 @@ class Request:
     budgets: list[int | None]
     column: str | None
     settings: TrainingConfig
-    geometry: Geometry
+    rendering: Rendering
     seed: int
     # Whether the model is a preset, with nothing learned yet.
     fresh: bool
@@ -62,6 +63,14 @@ class PretrainingData(ABC):
     def added_to(self, seen: Seen) -> Seen:
         """What a model has seen once it has trained on this."""
 
+    def preliminary_stages(self) -> dict[str, Callable[[Any, Path], dict[str, Any]]]:
+        """Work to do before the training loop, by name, such as filling the model's tables from counts.
+
+        Each stage changes the model in place, may keep its own progress in the folder that it is given, and
+        returns its entry in the results. The model is saved after it, so a resumed run does not repeat it.
+        """
+        return {}
+
     @abstractmethod
     def objective(self, model: Any) -> Objective: ...
 
@@ -70,5 +79,5 @@ class PretrainingData(ABC):
         return {}
 
     @abstractmethod
-    def exhibits(self, trained: Any, results: dict[str, Any]) -> list[ReportSection]:
+    def sections(self, trained: Any, results: dict[str, Any]) -> list[ReportSection]:
         """The report's sections on the corpora and on what the model has learned."""

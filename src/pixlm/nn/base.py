@@ -1,37 +1,81 @@
-"""What tasks and the training loop need of a model, whether it reads pixels or tokens."""
+"""What every model offers to the tasks and the training loop, whether it reads pixels or tokens."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from pydantic import BaseModel
 from torch import Tensor, nn
 
+from pixlm.files import PathLike
 from pixlm.nn.history import History
+from pixlm.nn.probes import changed_share, probe_hashes, stand_in_probes
+from pixlm.render.renderer import Renderer
 from pixlm.render.strips import Input
 
-Kind = Literal["pretraining", "classification", "tagging", "transliteration", "language"]
+Fonts = Sequence[PathLike] | None
+# The `kind` of a model that has no task yet, and the name of that stage of training.
+PRETRAINING = "pretraining"
+
+
+@dataclass(frozen=True)
+class Rendering:
+    """How the user asked for text to be rendered. What is None is left to the model."""
+
+    fonts: Fonts = None
+    layout: str | None = None
+    # Whether to fit the font size and baseline to the training text. Giving either one turns that off.
+    fit: bool = True
+    font_size: float | None = None
+    baseline: float | None = None
+
+    @property
+    def geometry(self) -> dict[str, float]:
+        """The font size and baseline, as far as they were given."""
+        values = {"font_size": self.font_size, "baseline": self.baseline}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def renderer(self, default_layout: str, **settings: Any) -> Renderer:
+        return Renderer(self.fonts or None, self.layout or default_layout, **settings)
+
+
+DEFAULT_RENDERING = Rendering()
 
 
 @dataclass
 class Encoded:
-    """A batch on the host, with each input's length and counts of what the model will not see of it."""
+    """A batch of inputs, ready for a model. Each array has a value for each input."""
 
     lengths: NDArray[np.int64]
+    # The positions that were cut off, and the characters or tokens that the model cannot represent.
     truncated: NDArray[np.int64]
     missing: NDArray[np.int64]
+    # Set when the inputs are lists of words.
+    word_counts: NDArray[np.int64] | None = field(default=None, kw_only=True)
 
 
 class TextModel(nn.Module, ABC):
-    kind: Kind
+    """A network together with the renderer or tokenizer that turns text into its input."""
+
+    # Its row in `FAMILIES`, and the row in `TASKS` of the task that it performs.
+    family: ClassVar[str]
+    kind: str = PRETRAINING
+    labels: Sequence[str] = ()
     width: int
-    # The preset that the weights began as, which picks the training defaults. Published ones have none.
+    # The preset that the weights began as, which selects the training defaults. Published models have none.
     preset: str | None = None
     history = History()
+    renderer: Renderer | None = None
+    # For warnings: the unit of `max_length`, and what `Encoded.missing` counts.
+    length_unit = "patches"
+    missing_name = "characters with no glyph (`pixlm check` lists them)"
+    # If every weight gets a gradient in every step, distributed training need not search for unused ones.
+    uses_every_weight = False
 
     @property
     def device(self) -> torch.device:
@@ -39,39 +83,55 @@ class TextModel(nn.Module, ABC):
 
     @property
     @abstractmethod
-    def max_length(self) -> int:
-        """In the model's own positions: patches or tokens."""
+    def max_length(self) -> int: ...
 
     @abstractmethod
     def encode(self, inputs: Sequence[Input]) -> Encoded: ...
 
     @abstractmethod
     def embed(self, encoded: Any) -> Tensor:
-        """The mean of the encoder's last states, for each input."""
+        """A vector of `width` numbers for each input."""
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
-        """Every setting that, with the weights, decides the outputs."""
+        """Every setting that affects the outputs. A run resumes only if these are unchanged."""
 
     @abstractmethod
     def write_files(self, folder: Path) -> None:
-        """Configuration, weights, and the renderer or tokenizer."""
+        """Write the configuration, the weights, and the renderer or tokenizer."""
+
+    def rendering_change(self, folder: Path, settings: dict[str, Any], other_fonts: bool) -> float:
+        """The share of text that is now rendered differently than when the model was saved in `folder`."""
+        return 0.0
+
+    def saved_settings(self) -> dict[str, Any]:
+        """What pixlm adds to the family's own `config.json`."""
+        return {}
 
 
-class Encoder(TextModel):
-    """Calling it on what `encode` returns gives a row of logits for each text, or for each word."""
+class StripModel(TextModel):
+    """A model that reads text rendered as a strip of square patches."""
 
-    labels: list[str]
-
-    @abstractmethod
-    def word_lengths(self, words: list[str]) -> NDArray[np.int64]:
-        """At most how many positions each word takes."""
+    config: BaseModel
+    renderer: Renderer
+    # Whether it recognises text by its exact pixels, so that a new font size undoes its training.
+    memorises_pixels = False
 
     @property
-    @abstractmethod
-    def word_capacity(self) -> int:
-        """The positions that one input has for words."""
+    def max_length(self) -> int:
+        return self.renderer.max_patches
 
-    @abstractmethod
-    def for_task(self, kind: Kind, labels: list[str], max_length: int | None) -> "Encoder":
-        """A copy with a head for these labels. A head that already has them is kept."""
+    def describe(self) -> dict[str, Any]:
+        return {**self.config.model_dump(), "renderer": self.renderer.signature}
+
+    def saved_settings(self) -> dict[str, Any]:
+        return super().saved_settings() | {"probe_hashes": probe_hashes(self.renderer, self.history.probes)}
+
+    def rendering_change(self, folder: Path, settings: dict[str, Any], other_fonts: bool) -> float:
+        if stored := settings.get("probe_hashes"):
+            return changed_share(probe_hashes(self.renderer, self.history.probes), stored)
+        if not other_fonts:
+            return 0.0
+        own = Renderer.load(folder, layout=self.renderer.layout)
+        probes = stand_in_probes(own, self.history.input.scripts)
+        return changed_share(probe_hashes(self.renderer, probes), probe_hashes(own, probes))

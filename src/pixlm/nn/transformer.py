@@ -4,7 +4,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pixlm.families.presets import PixelConfig
 from pixlm.nn.dropout import dropout
 from pixlm.nn.packing import Packing
 
@@ -22,15 +21,16 @@ def position_table(patches: int, width: int) -> Tensor:
 
 
 class Block(nn.Module):
-    def __init__(self, config: PixelConfig, width: int, heads: int, hidden_width: int) -> None:
+    def __init__(
+        self, width: int, heads: int, hidden_width: int, eps: float, dropouts: tuple[float, float]
+    ) -> None:
         super().__init__()
         self.heads = heads
-        self.hidden_dropout = config.hidden_dropout_prob
-        self.attention_dropout = config.attention_probs_dropout_prob
-        self.attention_norm = nn.LayerNorm(width, config.layer_norm_eps)
+        self.hidden_dropout, self.attention_dropout = dropouts
+        self.attention_norm = nn.LayerNorm(width, eps)
         self.qkv = nn.Linear(width, 3 * width)
         self.attention_out = nn.Linear(width, width)
-        self.mlp_norm = nn.LayerNorm(width, config.layer_norm_eps)
+        self.mlp_norm = nn.LayerNorm(width, eps)
         self.mlp_in = nn.Linear(width, hidden_width)
         self.mlp_out = nn.Linear(hidden_width, width)
 

@@ -1,11 +1,13 @@
 """The two files of a checkpoint that hold a network: `config.json` and the weights."""
 
 import pickle
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import torch
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
@@ -13,14 +15,18 @@ from torch import Tensor
 from pixlm.errors import PixlmError, explain
 from pixlm.files import write_json
 from pixlm.hub import WEIGHT_FILES
+from pixlm.nn.base import Rendering
+from pixlm.render.renderer import Renderer
+from pixlm.render.saved import CONFIG_NAME as RENDERER_FILE
 from pixlm.text.paths import some
 
-CONFIG_FILE = "config.json"
+CONFIG_FILE, VERSION_KEY = "config.json", "pixlm_format_version"
+Probability = Annotated[float, Field(ge=0, lt=1)]
 Config = TypeVar("Config", bound=BaseModel)
 
 
 def write_config_and_weights(
-    folder: Path, settings: dict[str, Any], labels: list[str], weights: dict[str, Tensor]
+    folder: Path, settings: dict[str, Any], labels: Sequence[str], weights: dict[str, Tensor]
 ) -> None:
     if labels:
         numbers = {label: number for number, label in enumerate(labels)}
@@ -31,44 +37,74 @@ def write_config_and_weights(
     (folder / WEIGHT_FILES[0]).write_bytes(save(tensors, metadata={"format": "pt"}))
 
 
-def parse_config(config: type[Config], settings: dict[str, Any], folder: Path) -> Config:
+@dataclass(frozen=True)
+class ModelFiles:
+    """A checkpoint to load: the name that the user gave, its folder, and the content of its `config.json`."""
+
+    name: str
+    folder: Path
+    settings: dict[str, Any]
+
+    def config(self, config: type[Config], **changes: Any) -> Config:
+        try:
+            return config(**self.settings | changes)
+        except ValidationError as error:
+            path = self.folder / CONFIG_FILE
+            raise PixlmError(f"{path} is not a model that pixlm runs: {explain(error)}") from None
+
+    def labels(self) -> list[str]:
+        """transformers leaves the labels out when they are its default two."""
+        names = self.settings.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
+        return [str(names[number]) for number in sorted(names, key=int)]
+
+    def renderer(self, rendering: Rendering, patch_size: int, optional: bool = False) -> Renderer:
+        """The saved renderer, with the user's fonts and layout. A default stands in for an `optional` one."""
+        if optional and not (self.folder / RENDERER_FILE).exists():
+            return rendering.renderer("continuous", patch_size=patch_size)
+        renderer = Renderer.load(self.folder, fonts=rendering.fonts or None, layout=rendering.layout)
+        if renderer.patch_size != patch_size:
+            raise PixlmError(
+                f"The model in {self.folder} reads patches of {patch_size} px, but its {RENDERER_FILE} draws "
+                f"{renderer.patch_size}. Use the files of one checkpoint."
+            )
+        return renderer
+
+    def weights(self) -> dict[str, Tensor]:
+        path = next((self.folder / name for name in WEIGHT_FILES if (self.folder / name).is_file()), None)
+        if path is None:
+            raise PixlmError(f"{self.folder} has no weights: it needs {' or '.join(WEIGHT_FILES)}.")
+        try:
+            if path.suffix == ".safetensors":
+                return load_file(path)
+            return torch.load(path, map_location="cpu", weights_only=True)
+        except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError):
+            raise PixlmError(
+                f"{path} is damaged, or holds more than weights. Copy or download it again."
+            ) from None
+
+    def matched(self, stored: dict[str, Tensor], expected: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Return `stored` if every tensor matches, so that none is left random or dropped unnoticed."""
+        faults = [f"{name} is missing" for name in expected if name not in stored]
+        faults += [f"{name} is unexpected" for name in stored if name not in expected]
+        faults += [
+            f"{name} is {list(stored[name].shape)} and should be {list(tensor.shape)}"
+            for name, tensor in expected.items()
+            if name in stored and stored[name].shape != tensor.shape
+        ]
+        if faults:
+            raise PixlmError(
+                f"The weights in {self.folder} do not match its {CONFIG_FILE}: {some(faults, 3)}. "
+                "Use the two files of one checkpoint."
+            )
+        return stored
+
+
+def with_settings(config: Config, settings: Mapping[str, Any], owner: object) -> Config:
+    """A checked copy of a configuration with the user's changes."""
+    known = [name for name in type(config).model_fields if name != "preset"]
+    if unknown := sorted(settings.keys() - known):
+        raise PixlmError(f"{owner} has no setting {unknown[0]!r}. It has: {', '.join(known)}.")
     try:
-        return config(**settings)
+        return type(config)(**{**config.model_dump(), **settings})
     except ValidationError as error:
-        raise PixlmError(f"{folder / CONFIG_FILE} is not a model that pixlm runs: {explain(error)}") from None
-
-
-def read_labels(settings: dict[str, Any]) -> list[str]:
-    """transformers leaves the labels out when they are its default two."""
-    names = settings.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
-    return [str(names[number]) for number in sorted(names, key=int)]
-
-
-def read_weights(folder: Path) -> dict[str, Tensor]:
-    path = next((folder / name for name in WEIGHT_FILES if (folder / name).is_file()), None)
-    if path is None:
-        raise PixlmError(f"{folder} has no weights: it needs {' or '.join(WEIGHT_FILES)}.")
-    try:
-        if path.suffix == ".safetensors":
-            return load_file(path)
-        return torch.load(path, map_location="cpu", weights_only=True)
-    except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError):
-        raise PixlmError(
-            f"{path} is damaged, or holds more than weights. Copy or download it again."
-        ) from None
-
-
-def require_match(stored: dict[str, Tensor], expected: dict[str, Tensor], folder: Path) -> None:
-    """Every tensor must match, so that none is left random or dropped unnoticed."""
-    faults = [f"{name} is missing" for name in expected if name not in stored]
-    faults += [f"{name} is unexpected" for name in stored if name not in expected]
-    faults += [
-        f"{name} is {list(stored[name].shape)} and should be {list(tensor.shape)}"
-        for name, tensor in expected.items()
-        if name in stored and stored[name].shape != tensor.shape
-    ]
-    if faults:
-        raise PixlmError(
-            f"The weights in {folder} do not match its {CONFIG_FILE}: {some(faults, 3)}. "
-            "Use the two files of one checkpoint."
-        )
+        raise PixlmError(f"Bad setting of {owner}. {explain(error)}") from None

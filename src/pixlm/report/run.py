@@ -1,59 +1,14 @@
 """The report of an `adapt` or `finetune` run."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from pixlm.render.renderer import Renderer
 from pixlm.report.page import write_page
 from pixlm.report.scores import FINETUNINGS, METRIC_TITLES, run_scores, score_notes, score_table
-from pixlm.report.tables import Rows
+from pixlm.sections import ReportSection
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_SAMPLES, _SAMPLE_CHARACTERS = 4, 160
-
-
-@dataclass(frozen=True)
-class ReportSection:
-    """A section that a family of models or a kind of task adds to the report."""
-
-    title: str
-    text: str = ""
-    # The header first.
-    table: Rows | None = None
-    text_columns: int = 1
-    # Grey pixels, each with a caption.
-    pictures: Sequence[tuple[NDArray[np.uint8], str]] = ()
-
-
-def seen_exhibit(renderer: Renderer, texts: Sequence[str], results: dict[str, Any]) -> ReportSection:
-    fitted = (
-        ", with size and baseline fitted to this text" if (results.get("fit") or {}).get("needed") else ""
-    )
-    shown = [text[:_SAMPLE_CHARACTERS] for text in texts[:_SAMPLES]]
-    return ReportSection(
-        "What the model sees",
-        f"The {renderer.layout} layout at {renderer.font_size:g} pt{fitted}. Signature {renderer.signature}.",
-        pictures=[(renderer(text).pixels, text) for text in shown],
-    )
-
-
-def corpus_exhibit(results: dict[str, Any], columns: dict[str, str], text: str = "") -> ReportSection:
-    """`columns` titles the counts to show. A corpus's own held-out loss follows, if it has one."""
-    curve, best = results["pretraining"]["dev_curve"], results["pretraining"]["best"] or {}
-    rows = [["Corpus", *columns.values()]]
-    for corpus in results["corpora"]:
-        rows.append([corpus["name"], *(f"{corpus[name]:,}" for name in columns)])
-        if (key := f"loss/{corpus['name']}") in best:
-            rows[0] = ["Corpus", *columns.values(), "Held-out loss"]
-            rows[-1].append(f"{curve[0][key]:.3f} → {best[key]:.3f}")
-    return ReportSection("Corpora", text, table=rows)
 
 
 def write_run_report(path: Path, results: dict[str, Any], exhibits: list[ReportSection]) -> None:

@@ -63,14 +63,6 @@ def score_notes(scores: Scores) -> list[str]:
     return notes
 
 
-def label_table(scores: Scores) -> Rows:
-    rows = [
-        [label, *(f"{row[name]:.1f}" for name in ("precision", "recall", "f1")), str(row["support"])]
-        for label, row in scores["by_label"].items()
-    ]
-    return [["Label", "Precision", "Recall", "F1", "Support"], *rows]
-
-
 def subject_table(scores: Scores) -> Rows:
     rows = [
         [subject, bracketed(row["accuracy"], row["interval"]), str(row["items"])]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from pixlm.report.scores import label_table, run_scores, score_notes, score_table, subject_table
+from pixlm.report.scores import run_scores, score_notes, score_table, subject_table
 from pixlm.report.tables import as_terminal_text
 from pixlm.results import (
     DemoResults,
@@ -13,6 +13,7 @@ from pixlm.results import (
     SimilarityResults,
     VlmResults,
 )
+from pixlm.sections import label_table
 from pixlm.similarity import METRICS
 from pixlm.text.paths import some
 

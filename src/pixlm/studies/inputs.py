@@ -7,22 +7,23 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from pydantic import BaseModel
 
 from pixlm.checkpoint import local_folder
 from pixlm.errors import PixlmError
+from pixlm.families import preset_family
 from pixlm.families.dualgpt import config as dualgpt
-from pixlm.families.presets import family_of, is_preset, preset_config, with_settings
 from pixlm.files import read_json
 from pixlm.hub import is_hub_id
-from pixlm.nn.weight_files import CONFIG_FILE
+from pixlm.nn.weight_files import CONFIG_FILE, with_settings
 from pixlm.render.fonts import open_fonts
 from pixlm.studies.recipe import Recipe
-from pixlm.tasks.held_out import held_out_texts
-from pixlm.tasks.reading import TaskOptions, examples_digest
-from pixlm.tasks.supervised import require_labels
+from pixlm.tasks import get_task
+from pixlm.tasks.base import LabelledTask
+from pixlm.tasks.held_out import examples_digest, held_out_texts
+from pixlm.tasks.reading import TaskOptions
 from pixlm.text.aksara import BUILT_IN, open_script
 from pixlm.text.labelled import TaskData
 from pixlm.text.pairs import read_pairs
@@ -79,17 +80,16 @@ class Inputs:
 
     def start(self, name: str, settings: dict[str, Any]) -> Start:
         """A folder is known by its content, and a preset or a hub id by its name."""
-        if is_preset(name):
-            return self._with_settings(
-                Start(name, name, family_of(name)), preset_config(name, settings), settings
-            )
+        if own := preset_family(name):
+            config = with_settings(own.presets[name], settings, name)
+            return self._with_settings(Start(name, name, name.partition("-")[0]), config, settings)
         if not (self.data / name).exists() and is_hub_id(name):
             start = Start(name, name, None, downloads={name: "model"})
         else:
             folder = local_folder(self.data / name)
-            config = read_json(folder / CONFIG_FILE)
-            is_dual = config.get("model_type") in dualgpt.MODEL_TYPES
-            family = "dualgpt" if is_dual else family_of(config.get("preset") or "")
+            stored = read_json(folder / CONFIG_FILE)
+            is_dual = stored.get("model_type") in dualgpt.MODEL_TYPES
+            family = "dualgpt" if is_dual else (stored.get("preset") or "").partition("-")[0]
             start = Start(str(folder), self._folder_digests(folder), family)
         if not settings:
             return start
@@ -147,7 +147,7 @@ class Inputs:
         if reading == "text":
             return hashed([self.digests_of([str(task.path)]), task.text_column])
         data = self._task(name, reading == "pairs", need_training)
-        require_labels(data, task.ignore_labels)
+        cast(LabelledTask, get_task(data.kind)).require_labels(data, task.ignore_labels)
         return examples_digest(data.train, data.dev, data.test)
 
     def _read_task(self, name: str, pairs: bool, need_training: bool) -> TaskData:

@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pixlm.errors import PixlmError
-from pixlm.families.presets import DEFAULT_PRESET, is_preset
+from pixlm.families import DEFAULT_PRESET, is_preset
 from pixlm.render.renderer import Renderer
 from pixlm.run_folder import ADAPTED_FOLDER, TASK_FOLDER
 from pixlm.studies.inputs import Inputs, hashed
 from pixlm.studies.recipe import PRETRAINING, Condition, Recipe, VlmSpec
-from pixlm.train.defaults import training_for
-from pixlm.train.settings import Stage, TrainingConfig, layered
+from pixlm.train.settings import TrainingConfig, layered, stage_settings
 
 Command = Literal["adapt", "finetune", "evaluate", "analyze", "vlm"]
 _KEY_LENGTH = 12
@@ -77,10 +76,10 @@ def plan_study(recipe: Recipe, data: Path, out: Path) -> tuple[list[Job], list[C
     return list(jobs.values()), cells
 
 
-def _settings(stage: Stage, *layers: TrainingConfig) -> tuple[dict[str, Any], dict[str, Any]]:
+def _settings(stage: str, *layers: TrainingConfig) -> tuple[dict[str, Any], dict[str, Any]]:
     """The checked settings that the layers give, and those of them that decide the result."""
     settings = layered(*(layer.model_dump(exclude_unset=True) for layer in layers))
-    training_for(stage, None, settings)
+    stage_settings(stage == "pretraining", settings)
     return settings, {
         name: value
         for name, value in TrainingConfig(**settings).result_affecting().items()

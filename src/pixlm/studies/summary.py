@@ -13,7 +13,8 @@ from pixlm.run_folder import FORMAT_VERSION
 from pixlm.studies.outcomes import JobScores, flatten, is_finished, read_results, read_scores
 from pixlm.studies.plan import Cell
 from pixlm.studies.recipe import PRETRAINING, Recipe
-from pixlm.tasks.scoring import Counts, interval, label_tally, paired_test, resampled_macro_f1
+from pixlm.tasks.scoring import label_tally, resampled_macro_f1
+from pixlm.tasks.stats import Counts, interval, paired_test
 
 
 class _Group:

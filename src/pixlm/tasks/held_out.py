@@ -1,51 +1,54 @@
 """Keeping what a model has trained on out of its test set, and counting what cannot be kept out."""
 
+import hashlib
+import json
 import logging
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
-from pixlm.text.labelled import Example, TaskData
+from pixlm.nn.history import History
+from pixlm.text.labelled import Example, Shape, TaskData
 from pixlm.text.letters import Letters
 from pixlm.text.seen import Flags, Seen, Use
 
 log = logging.getLogger(__name__)
 
 
-def _sides(examples: Sequence[Example], kind: str) -> list[list[str]]:
+def _sides(examples: Sequence[Example], shape: Shape) -> list[list[str]]:
     """The texts by which the examples are known. Either side of a transliteration gives the other away."""
     inputs = [
         " ".join(each.input) if isinstance(each.input, tuple | list) else str(each.input) for each in examples
     ]
-    return [inputs, [str(each.target) for each in examples]] if kind == "transliteration" else [inputs]
+    return [inputs, [str(each.target) for each in examples]] if shape is Shape.TEXT_PAIRS else [inputs]
 
 
 def held_out_texts(data: TaskData) -> list[str]:
     examples = [*data.dev, *data.test]
     halves = [half for each in examples if isinstance(each.input, tuple) for half in each.input]
-    return [*chain(*_sides(examples, data.kind)), *halves]
+    return [*chain(*_sides(examples, data.shape)), *halves]
 
 
 def with_task(seen: Seen, data: TaskData) -> Seen:
     """What a model has seen once it is fine-tuned."""
     for use in ("train", "dev", "test"):
-        seen = seen.adding(use, chain(*_sides(getattr(data, use), data.kind)))
+        seen = seen.adding(use, chain(*_sides(getattr(data, use), data.shape)))
     return seen
 
 
-def used_for(use: Use, seen: Seen, examples: Sequence[Example], kind: str) -> Flags:
+def used_for(use: Use, seen: Seen, examples: Sequence[Example], shape: Shape) -> Flags:
     # Pairs often share one of their texts, and are different examples all the same.
     pairs = any(isinstance(each.input, tuple) for each in examples)
-    return np.any([seen.has(use, side, only_whole=pairs) for side in _sides(examples, kind)], axis=0)
+    return np.any([seen.has(use, side, only_whole=pairs) for side in _sides(examples, shape)], axis=0)
 
 
-def trained_on(seen: Seen, examples: Sequence[Example], kind: str) -> Flags | None:
+def trained_on(seen: Seen, examples: Sequence[Example], shape: Shape) -> Flags | None:
     """For each example, whether the model was fine-tuned or pre-trained on it. None if it keeps no record."""
     if not seen:
         return None
@@ -58,8 +61,8 @@ def trained_on(seen: Seen, examples: Sequence[Example], kind: str) -> Flags | No
         both = seen.pretrained_on(list(chain(*pairs))).reshape(-1, 2).all(1)
         pretrained[[isinstance(each.input, tuple) for each in examples]] = both
     else:
-        pretrained = np.any([seen.pretrained_on(side) for side in _sides(examples, kind)], axis=0)
-    return used_for("train", seen, examples, kind) | pretrained
+        pretrained = np.any([seen.pretrained_on(side) for side in _sides(examples, shape)], axis=0)
+    return used_for("train", seen, examples, shape) | pretrained
 
 
 def split_by_seen(flags: Flags | None, score: Callable[[list[int]], dict[str, Any]]) -> dict[str, Any]:
@@ -82,14 +85,14 @@ def holding_out_unseen(seen: Seen, data: TaskData, task: PathLike, seed: int) ->
     size, end = len(drawn["test"]), len(rows) - len(data.train)
     if not seen or not end:
         return data
-    trained, chosen_by, tested = (used_for(use, seen, rows, data.kind) for use in ("train", "dev", "test"))
+    trained, chosen_by, tested = (used_for(use, seen, rows, data.shape) for use in ("train", "dev", "test"))
     if not trained[:end].any() and not chosen_by[:size].any():
         return data
-    keys = Letters(_sides(rows, data.kind)[0]).wholes.tolist()
+    keys = Letters(_sides(rows, data.shape)[0]).wholes.tolist()
     # One row stands for its copies, and every class keeps a row in train.
     free = list({keys[row]: row for row in range(len(rows)) if not trained[row]}.values())
     random.Random(seed).shuffle(free)
-    if data.kind == "classification":
+    if data.shape is Shape.LABELLED_TEXTS:
         known = {rows[row].target for row in np.flatnonzero(trained)}
         anchors = set({rows[row].target: row for row in free if rows[row].target not in known}.values())
         free = [row for row in free if row not in anchors]
@@ -110,3 +113,28 @@ def holding_out_unseen(seen: Seen, data: TaskData, task: PathLike, seed: int) ->
         splits[homes.get(key, "train")].append(row)
     log.info("The model has trained on rows of %s, so %d others are held out.", task, len(homes))
     return replace(data, **splits)
+
+
+def without_seen_rows(history: History, data: TaskData, task: PathLike) -> list[Example]:
+    """A file with no test split of its own may be the training file, since sorted or added to."""
+    if history.task and examples_digest(data.test) == history.task.test_sha256:
+        return data.test
+    rows = [*data.test, *data.train, *data.dev]
+    used = used_for("train", history.seen, rows, data.shape) | used_for("dev", history.seen, rows, data.shape)
+    if 2 * used.sum() <= min(len(rows), history.task.rows if history.task else len(rows)):
+        # It is another file. What a user gave as a test set is scored whole, and what we drew is not.
+        if "test" not in data.carved:
+            return data.test
+        rows = data.test
+    unseen = list(compress(rows, ~used))
+    if not unseen:
+        log.warning("The model was trained on %s, so this score says nothing about new text.", task)
+    elif len(unseen) < len(rows):
+        log.info(
+            "The model was trained on %s, so the %d rows that it never saw are scored.", task, len(unseen)
+        )
+    return unseen or data.test
+
+
+def examples_digest(*splits: list[Example]) -> str:
+    return hashlib.sha256(json.dumps(splits).encode()).hexdigest()

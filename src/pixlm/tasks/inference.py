@@ -1,7 +1,6 @@
 """Running a model over many inputs of any length."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,21 +8,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pixlm.nn.base import Encoder, TextModel
+from pixlm.nn.base import Encoded, TextModel
+from pixlm.nn.encoder import Encoder
 from pixlm.nn.packing import batches_by_size
 from pixlm.render.strips import Input
 
 # Small enough for a CPU's cache, and large enough to fill a GPU.
 _BATCH_CHARACTERS = {"cpu": 6_000}
 _ACCELERATOR_BATCH_CHARACTERS = 60_000
-
-
-@dataclass
-class Outputs:
-    # A row for each input or, when tagging, for each word of each input in turn.
-    values: NDArray[np.float32]
-    truncated: NDArray[np.int64]
-    missing: NDArray[np.int64]
 
 
 def windows(model: Encoder, sentences: Sequence[list[str]]) -> Iterator[tuple[int, slice]]:
@@ -43,25 +35,6 @@ def windows(model: Encoder, sentences: Sequence[list[str]]) -> Iterator[tuple[in
         first = last
 
 
-def logits(model: Encoder, inputs: Sequence[Any]) -> Outputs:
-    """For tagging, every word gets a row: a long sentence is read in windows."""
-    if model.kind != "tagging":
-        return run_batches(model, model, inputs, [1] * len(inputs), len(model.labels))
-    cuts = list(windows(model, inputs))
-    pieces = [inputs[number][words] for number, words in cuts]
-    outputs = run_batches(model, model, pieces, [len(piece) for piece in pieces], len(model.labels))
-    owners = np.array([number for number, _ in cuts], np.int64)
-    truncated, missing = (
-        np.bincount(owners, counts, len(inputs)).astype(np.int64)
-        for counts in (outputs.truncated, outputs.missing)
-    )
-    return Outputs(outputs.values, truncated, missing)
-
-
-def embeddings(model: TextModel, inputs: Sequence[Input]) -> Outputs:
-    return run_batches(model, model.embed, inputs, [1] * len(inputs), model.width)
-
-
 def survey(model: TextModel, inputs: Sequence[Input]) -> NDArray[np.int64]:
     """Three rows: the length, the part cut off and the characters unseen of each input."""
     counts = np.zeros((3, len(inputs)), np.int64)
@@ -70,25 +43,44 @@ def survey(model: TextModel, inputs: Sequence[Input]) -> NDArray[np.int64]:
     return counts
 
 
-@torch.inference_mode()
-def run_batches(
-    model: TextModel, call: Callable[[Any], Tensor], inputs: Sequence[Input], rows: list[int], width: int
-) -> Outputs:
-    model.eval()
-    starts = np.concatenate([[0], np.cumsum(rows, dtype=np.int64)])
-    counts = np.zeros((2, len(inputs)), np.int64)
-    outputs = Outputs(np.empty((starts[-1], width), np.float32), counts[0], counts[1])
-    for indices, encoded in encode_all(model, inputs):
-        places = np.concatenate([np.arange(starts[index], starts[index + 1]) for index in indices])
-        outputs.values[places] = call(encoded).float().cpu().numpy()
-        outputs.truncated[indices], outputs.missing[indices] = encoded.truncated, encoded.missing
-    return outputs
-
-
 def encode_all(model: TextModel, inputs: Sequence[Input]) -> Iterator[tuple[NDArray[np.int64], Any]]:
     """Batches with the indices of their inputs."""
     characters = _BATCH_CHARACTERS.get(model.device.type, _ACCELERATOR_BATCH_CHARACTERS)
     # Even an empty text takes a few positions.
     sizes = np.array([8 + (len(item) if isinstance(item, str) else sum(map(len, item))) for item in inputs])
     for indices in batches_by_size(sizes, characters):
-        yield indices, model.encode([inputs[index] for index in indices])
+        yield indices, encode(model, [inputs[index] for index in indices])
+
+
+@torch.inference_mode()
+def run_batches(
+    model: TextModel, call: Callable[[Any, list[Any]], Iterable[Any]], inputs: Sequence[Any]
+) -> tuple[list[Any], NDArray[np.int64], NDArray[np.int64]]:
+    """The result of `call` for each input, and its `truncated` and `missing` counts.
+
+    `call` gets an encoded batch and its inputs, and returns a result for each.
+    """
+    model.eval()
+    results: list[Any] = [None] * len(inputs)
+    truncated, missing = np.zeros((2, len(inputs)), np.int64)
+    for indices, encoded in encode_all(model, inputs):
+        numbers = indices.tolist()
+        for number, result in zip(numbers, call(encoded, [inputs[n] for n in numbers]), strict=True):
+            results[number] = result
+        truncated[indices], missing[indices] = encoded.truncated, encoded.missing
+    return results, truncated, missing
+
+
+def vectors(
+    model: TextModel, call: Callable[[Any], Tensor], inputs: Sequence[Input], width: int
+) -> tuple[NDArray[np.float32], NDArray[np.int64], NDArray[np.int64]]:
+    """`run_batches` for a `call` that gives `width` numbers for each input of an encoded batch."""
+    rows, *counts = run_batches(model, lambda encoded, _: call(encoded).float().cpu().numpy(), inputs)
+    return np.array(rows, np.float32).reshape(len(inputs), width), counts[0], counts[1]
+
+
+def encode(model: TextModel, inputs: Sequence[Input]) -> Encoded:
+    encoded = model.encode(inputs)
+    if all(isinstance(item, list) for item in inputs):
+        encoded.word_counts = np.array([len(words) for words in inputs], np.int64)
+    return encoded

@@ -10,16 +10,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL.Image import Image
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.nn.history import SCRIPT_SHARE, Trained
+from pixlm.render.strips import Input
 from pixlm.text import paths
 from pixlm.text.columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES
 from pixlm.text.decoding import peek, text_lines
 from pixlm.text.formats import jsonl
 from pixlm.text.formats.table import Column, DataTable, plain
-from pixlm.text.paired import SCRIPT_NAMES
 from pixlm.text.scripts import NEUTRAL_SCRIPTS, SCRIPTS, code_points, script_table
 from pixlm.text.seen import Flags
 from pixlm.text.sources import read_lines
@@ -28,7 +29,7 @@ _PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", "
 _TABLE, _OPTION = "The table", "the argument `column`"
 
 
-def _wanted(trained: Trained, column: Column | None, kind: str) -> list[Sequence[Column | None]]:
+def _wanted(trained: Trained, column: Column | None, usual: Sequence[str]) -> list[Sequence[Column | None]]:
     """The columns to read, best choice first. None leaves the choice to the usual rules."""
     named = trained.column if column is None else column
     wanted: list[Sequence[Column | None]] = []
@@ -38,16 +39,14 @@ def _wanted(trained: Trained, column: Column | None, kind: str) -> list[Sequence
         return wanted
     if trained.pairs:
         return [*wanted, *PAIR_NAMES]
-    if kind == "transliteration":
-        wanted += [[name] for name in SCRIPT_NAMES]
-    return [*wanted, [None if named is None else TEXT_NAMES[0]]]
+    return [*wanted, *([name] for name in usual), [None if named is None else TEXT_NAMES[0]]]
 
 
 def file_inputs(
-    file: Path, column: Column | None, trained: Trained, kind: str, keep_blank: bool = True
+    file: Path, column: Column | None, trained: Trained, usual: Sequence[str] = (), keep_blank: bool = True
 ) -> Iterator[Any]:
     """A text, or a pair of texts, for each line or row."""
-    wanted = _wanted(trained, column, kind)
+    wanted = _wanted(trained, column, usual)
     with ExitStack() as stack:
         undeclared = paths.format_of(file) in (None, "text") and not file.is_dir()
         if wanted != [[column]] and undeclared and (file == paths.STDIN or file.exists()):
@@ -76,7 +75,7 @@ def file_inputs(
         raise errors[-1 if wanted[-1] == [None] else 0]
 
 
-def given_inputs(texts: Any, column: Column | None, trained: Trained, kind: str) -> list[Any]:
+def given_inputs(texts: Any, column: Column | None, trained: Trained, usual: Sequence[str]) -> list[Any]:
     """An input for each row of a data frame, a dataset, a dict of columns, or a list of dicts or of texts."""
     names = (
         list(texts)
@@ -93,12 +92,12 @@ def given_inputs(texts: Any, column: Column | None, trained: Trained, kind: str)
     if len(set(names)) < len(names):
         raise PixlmError("The table has two columns of one name. Rename one, or pass the column itself.")
     table = DataTable(_TABLE, [str(name) for name in names], len(names), ())
-    for choice in _wanted(trained, column, kind):
+    for choice in _wanted(trained, column, usual):
         if choice == [None]:
             worded = [name for name in names if plain(name) not in LABEL_NAMES and _holds_text(texts[name])]
-            usual = [name for name in worded if plain(name) == TEXT_NAMES[0]] or worded
-            if len(usual) == 1:
-                return _cells(texts[usual[0]])
+            likely = [name for name in worded if plain(name) == TEXT_NAMES[0]] or worded
+            if len(likely) == 1:
+                return _cells(texts[likely[0]])
             continue
         try:
             places = [table.find(str(name), _OPTION) for name in choice]
@@ -163,3 +162,21 @@ def refuse_pictures(texts: Sequence[Any], name: str) -> None:
             f"{name} names pictures, such as {picture!r}, and a model trains on text that it draws. "
             "Give the text of each line. `pixlm evaluate` and `pixlm predict` read pictures."
         )
+
+
+def is_picture(item: Any) -> bool:
+    return isinstance(item, Path | Image) or (isinstance(item, np.ndarray) and item.ndim > 1)
+
+
+def require_texts(inputs: list[Any]) -> list[Input]:
+    for number, item in enumerate(inputs, 1):
+        if not all(isinstance(part, str) for part in (item if isinstance(item, tuple | list) else [item])):
+            raise PixlmError(f"Text {number} is {item!r}, which is not text. Remove or replace it.")
+    return inputs
+
+
+def as_strings(texts: Any) -> list[str]:
+    inputs: list[Any] = require_texts(texts)
+    if not all(isinstance(item, str) for item in inputs):
+        raise PixlmError("This model takes strings, and not pairs or lists of words.")
+    return inputs

@@ -1,9 +1,7 @@
 """How a task's files become splits, and what a fine-tuned model remembers of them."""
 
-import hashlib
-import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,8 +9,9 @@ from typing import Any
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.nn.history import TaskRecord
-from pixlm.tasks.held_out import holding_out_unseen
+from pixlm.tasks.held_out import examples_digest, holding_out_unseen
 from pixlm.text.labelled import Example, TaskData, read_task
+from pixlm.text.overlap import spaced_key
 from pixlm.text.seen import Seen
 
 _SPLITS = ("train", "dev", "test")
@@ -21,6 +20,10 @@ Tasks = PathLike | Sequence[PathLike]
 
 def task_paths(task: Tasks) -> list[PathLike]:
     return [task] if isinstance(task, str | Path) else list(task)  # type: ignore[arg-type]
+
+
+def task_name(task: Tasks) -> str:
+    return " + ".join(Path(path).resolve().name for path in task_paths(task))
 
 
 @dataclass(frozen=True)
@@ -55,5 +58,13 @@ class TaskOptions:
         return TaskRecord(reading=asdict(self), test_sha256=examples_digest(data.test), rows=rows)
 
 
-def examples_digest(*splits: list[Example]) -> str:
-    return hashlib.sha256(json.dumps(splits).encode()).hexdigest()
+def text_of(example: Example) -> str:
+    return example.input if isinstance(example.input, str) else " ".join(example.input)
+
+
+def text_key(example: Example) -> str:
+    return spaced_key(text_of(example))
+
+
+def text_keys(examples: Iterable[Example]) -> set[str]:
+    return set(map(text_key, examples))

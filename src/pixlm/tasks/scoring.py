@@ -1,26 +1,18 @@
-"""Scores from 0 to 100, with bootstrap intervals and paired tests.
-
-Counts are gathered for each item and summed afterwards, so a resample is one sparse product.
-"""
+"""Precision, recall and F1 of labels and of entities, from 0 to 100."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from pixlm.tasks.held_out import split_by_seen
-from pixlm.text.labelled import Example
-from pixlm.text.overlap import spaced_key
-from pixlm.text.seen import Flags
+from pixlm.tasks.stats import RESAMPLES, Counts, resampled_sums, with_intervals
 
-Target = str | list[str]
-Counts = NDArray[np.float64]
-RESAMPLES = 1000
-_RESAMPLE_CELLS_AT_ONCE = 4_000_000
 _ENTITY_PREFIXES = ("B-", "I-", "E-", "S-")
+
+
+Labels = str | list[str]
 
 
 @dataclass
@@ -72,17 +64,6 @@ class Tally:
         }
 
 
-def resampled_sums(counts: Counts | csr_array) -> Counts:
-    """The sum of the items' rows, then that of each bootstrap sample. As many items draw the same samples."""
-    size = counts.shape[0]
-    rng = np.random.default_rng(0)
-    parts = np.array_split(
-        np.arange(RESAMPLES), min(RESAMPLES, 1 + size * RESAMPLES // _RESAMPLE_CELLS_AT_ONCE)
-    )
-    draws = ([np.bincount(rng.integers(size, size=size), minlength=size) for _ in part] for part in parts)
-    return np.concatenate([[counts.sum(0)], *(np.array(each, np.float64) @ counts for each in draws)])
-
-
 def _share(part: Counts, whole: Counts) -> Counts:
     return 100 * part / np.maximum(whole, 1)
 
@@ -92,16 +73,12 @@ def _micro_f1(total: Counts) -> Counts:
     return _share(2 * right, predicted + gold)
 
 
-def text_of(example: Example) -> str:
-    return example.input if isinstance(example.input, str) else " ".join(example.input)
-
-
-def as_list(target: Target) -> list[str]:
+def as_list(target: Labels) -> list[str]:
     return [target] if isinstance(target, str) else target
 
 
-def label_tally(gold: Sequence[Target], predicted: Sequence[Target]) -> Tally:
-    def placed(target: Target) -> set[tuple[str, Hashable]]:
+def label_tally(gold: Sequence[Labels], predicted: Sequence[Labels]) -> Tally:
+    def placed(target: Labels) -> set[tuple[str, Hashable]]:
         return {(label, place) for place, label in enumerate(as_list(target))}
 
     return Tally.of((placed(truth), placed(guess)) for truth, guess in zip(gold, predicted, strict=True))
@@ -128,7 +105,7 @@ def marks_entities(labels: Iterable[str]) -> bool:
 
 
 def score(
-    gold: Sequence[Target], predicted: Sequence[Target], ignored_labels: Sequence[str] = ()
+    gold: Sequence[Labels], predicted: Sequence[Labels], ignored_labels: Sequence[str] = ()
 ) -> dict[str, Any]:
     """Macro-F1 and accuracy over texts or words, entity scores for BIO tags, and 95% intervals."""
     tally = label_tally(gold, predicted)
@@ -140,55 +117,12 @@ def score(
         totals = spans.resampled()
         values |= {"entity_micro_f1": _micro_f1(totals), "entity_macro_f1": spans.macro_f1(totals)}
         tables["by_entity"] = spans.table()
-    return {
-        **{name: float(value[0]) for name, value in values.items()},
-        "intervals": {name: interval(value) for name, value in values.items()},
-        "items": len(gold),
-        **tables,
-    }
-
-
-def score_test_set(
-    test: Sequence[Example],
-    predicted: Sequence[Target],
-    trained_on: Flags | None,
-    ignored_labels: Sequence[str],
-) -> dict[str, Any]:
-    """`score`, with the number of test items that the model was `trained_on`, and the score without them."""
-    gold = [example.target for example in test]
-    return score(gold, predicted, ignored_labels) | split_by_seen(
-        trained_on, lambda rest: score([gold[i] for i in rest], [predicted[i] for i in rest], ignored_labels)
-    )
+    return with_intervals(values, len(gold)) | tables
 
 
 def resampled_macro_f1(
-    gold: Sequence[Target], runs: Sequence[Sequence[Target]], ignored_labels: Sequence[str] = ()
+    gold: Sequence[Labels], runs: Sequence[Sequence[Labels]], ignored_labels: Sequence[str] = ()
 ) -> Counts:
     """The mean macro-F1 of a system's runs: on the test set, and then on each bootstrap sample of it."""
     tallies = [label_tally(gold, predicted) for predicted in runs]
     return np.mean([tally.macro_f1(tally.resampled(), ignored_labels) for tally in tallies], axis=0)
-
-
-def paired_test(first: Counts, second: Counts) -> dict[str, Any]:
-    """The second system's score less the first's, from their scores on the same samples."""
-    difference = second - first
-    observed, resampled = difference[0], difference[1:]
-    as_extreme = np.count_nonzero(np.abs(resampled - observed) >= abs(observed))
-    return {
-        "difference": float(observed),
-        "interval": interval(difference),
-        "p_value": float((as_extreme + 1) / (RESAMPLES + 1)),
-    }
-
-
-def interval(scores: Counts) -> list[float]:
-    """The central 95% of the bootstrap samples, which follow the test set's own score."""
-    return np.percentile(scores[1:], [2.5, 97.5]).tolist()
-
-
-def text_key(example: Example) -> str:
-    return spaced_key(text_of(example))
-
-
-def text_keys(examples: Iterable[Example]) -> set[str]:
-    return set(map(text_key, examples))

@@ -1,93 +1,118 @@
-"""Fine-tuning: a label for each text, or a tag for each word."""
+"""Tasks that any encoder can learn with a head of the task's own, and the objective that trains them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
 from pixlm.errors import PixlmError
-from pixlm.nn.base import Encoder
+from pixlm.nn.base import Encoded
 from pixlm.nn.devices import send
-from pixlm.tasks.inference import Outputs, logits, survey, windows
-from pixlm.tasks.scoring import as_list, label_tally
+from pixlm.nn.encoder import Encoder, Head, HeadSpec
+from pixlm.tasks.base import LabelledTask, Prediction, Predictions, Target
+from pixlm.tasks.inference import encode, run_batches, survey, windows
+from pixlm.tasks.inputs import require_texts
 from pixlm.text.labelled import Example, TaskData
-from pixlm.text.paths import some
 from pixlm.train.objective import Batch
 
 
-def label_set(examples: Sequence[Example]) -> list[str]:
-    return sorted({label for example in examples for label in as_list(example.target)})
+class EncoderTask(LabelledTask):
+    """A task whose `head` sits on an encoder. A head that reads words gets long sentences in windows."""
 
+    head: type[Head]
+    # The keyword arguments of a new head. A checkpoint stores its own, so these may change.
+    head_settings: ClassVar[dict[str, Any]] = {}
+    higher_is_better = True
 
-def require_labels(data: TaskData, ignored_labels: Sequence[str]) -> None:
-    """A misspelt label would change the score without a word."""
-    labels = label_set([*data.train, *data.dev, *data.test])
-    if unknown := sorted(set(ignored_labels) - set(labels)):
-        raise PixlmError(f"The task has no label {some(unknown)} to leave out. It has {some(labels, 20)}.")
-    if set(labels) <= set(ignored_labels):
-        raise PixlmError("Every label is left out, so there is nothing to score. Keep one.")
+    def labels(self, model: Encoder, data: TaskData) -> list[str]:
+        """The names of the head's outputs."""
+        return [self.answer]
 
+    def new_head(self, labels: list[str]) -> HeadSpec:
+        return HeadSpec(self.name, self.head, labels, self.head_settings)
 
-def best_labels(model: Encoder, inputs: Sequence[Any], outputs: Outputs) -> list[Any]:
-    """A label for each text, or a list of tags for each sentence."""
-    labels = [model.labels[number] for number in outputs.values.argmax(1).tolist()]
-    if model.kind != "tagging":
-        return labels
-    ends = np.cumsum([len(words) for words in inputs]).tolist()
-    return [labels[end - len(words) : end] for words, end in zip(inputs, ends, strict=True)]
+    def stage(self, data: TaskData) -> str:
+        return "tagging" if self.head.level == "word" else "classification"
+
+    def dev_score(self, gold: Sequence[Target], predicted: Sequence[Target], ignored: Sequence[str]) -> float:
+        """The main metric alone, by which training picks its best weights."""
+        return float(self.resample(gold, predicted, ignored)[0])
+
+    def as_inputs(self, model: Encoder, inputs: list[Any]) -> list[Any]:
+        forms = {type(item) for item in require_texts(inputs) if not isinstance(item, str)}
+        if self.head.level == "word":
+            if any(issubclass(form, tuple) for form in forms):
+                raise PixlmError("A tagger takes strings or lists of words, and not pairs.")
+            return [item.split() if isinstance(item, str) else list(item) for item in inputs]
+        if any(issubclass(form, list) for form in forms):
+            raise PixlmError("A classifier takes strings, or tuples of two strings, and not lists of words.")
+        if model.history.input.pairs and any(isinstance(item, str) and item for item in inputs):
+            raise PixlmError(
+                "The model was trained on pairs of texts. Give it tuples of two strings, a table with both "
+                "columns, or --pair and a tab between the two."
+            )
+        return inputs
+
+    def training_examples(self, model: Encoder, examples: Sequence[Example]) -> list[Example]:
+        """The examples, with each sentence cut into windows that fit the model."""
+        if self.head.level == "text":
+            return list(examples)
+        cuts = windows(model, [list(example.input) for example in examples])
+        return [Example(examples[number].input[cut], examples[number].target[cut]) for number, cut in cuts]
+
+    def infer(self, model: Encoder, inputs: Sequence[Any]) -> Predictions:
+        def decode(encoded: Encoded, batch: list[Any]) -> list[Prediction]:
+            return model.head.decode(model(encoded), batch)
+
+        if self.head.level == "text":
+            return Predictions(*run_batches(model, decode, inputs))
+        cuts = list(windows(model, inputs))
+        pieces, *counts = run_batches(model, decode, [inputs[number][words] for number, words in cuts])
+        owners = np.array([number for number, _ in cuts], np.int64)
+        items: list[Prediction] = [{"words": list(words), self.answer: []} for words in inputs]
+        for owner, piece in zip(owners.tolist(), pieces, strict=True):
+            for key, values in piece.items():
+                items[owner].setdefault(key, []).extend(values)
+        return Predictions(
+            items, *(np.bincount(owners, each, len(inputs)).astype(np.int64) for each in counts)
+        )
 
 
 class Supervised:
-    metric = "macro_f1"
-    maximise = True
+    """The objective of fine-tuning an encoder that carries the task's head."""
 
     def __init__(
         self,
+        task: EncoderTask,
         model: Encoder,
         train: Sequence[Example],
         dev: Sequence[Example],
         ignored_labels: Sequence[str] = (),
         class_balance: float = 0.0,
     ) -> None:
-        self.model, self.dev, self.ignored_labels = model, dev, ignored_labels
-        self.examples = list(train)
-        if model.kind == "tagging":
-            cuts = windows(model, [list(example.input) for example in train])
-            self.examples = [
-                Example(train[number].input[cut], train[number].target[cut]) for number, cut in cuts
-            ]
-        inputs = [example.input for example in self.examples]
-        lengths, self.truncated, self.missing = survey(model, inputs)
+        self.task, self.model, self.dev, self.ignored_labels = task, model, dev, ignored_labels
+        self.metric, self.maximise = task.metric, task.higher_is_better
+        self.examples = task.training_examples(model, train)
+        lengths, self.truncated, self.missing = survey(model, [example.input for example in self.examples])
         self.typical_length = float(lengths.mean())
-        self._numbers = {label: number for number, label in enumerate(model.labels)}
-        # Adding the log prior in training alone moves decisions towards rare labels (Menon et al. 2021).
-        counts = np.bincount(self.targets(self.examples), minlength=len(model.labels)) + 1
-        self.log_prior = (class_balance * np.log(counts / counts.sum())).astype(np.float32)
-
-    def targets(self, examples: Sequence[Example]) -> NDArray[np.int64]:
-        return np.array(
-            [self._numbers[label] for example in examples for label in as_list(example.target)], np.int64
-        )
+        model.head.observe([example.target for example in self.examples], class_balance)
 
     def __len__(self) -> int:
         return len(self.examples)
 
     def batch(self, indices: NDArray[np.int64], seed: tuple[int, ...]) -> Batch:
-        examples = [self.examples[index] for index in indices]
-        targets = self.targets(examples)
-        return Batch(self.model.encode([example.input for example in examples]), targets, len(targets))
+        inputs, answers = zip(*(self.examples[index] for index in indices), strict=True)
+        targets = self.model.head.targets(answers)
+        return Batch(encode(self.model, inputs), targets, len(targets))
 
-    def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
-        adjusted = outputs.float() + send(self.log_prior, outputs.device)
-        return F.cross_entropy(adjusted, send(batch.targets, outputs.device), reduction="sum")
+    def loss(self, outputs: Any, batch: Batch) -> Tensor:
+        return self.model.head.loss(outputs, send(batch.targets, self.model.device))
 
     def validate(self) -> dict[str, float]:
         if not self.dev:
             return {}
-        inputs = [example.input for example in self.dev]
-        predicted = best_labels(self.model, inputs, logits(self.model, inputs))
-        tally = label_tally([example.target for example in self.dev], predicted)
-        return {self.metric: float(tally.macro_f1(tally.total(), self.ignored_labels))}
+        inputs, gold = zip(*self.dev, strict=True)
+        predicted = [each[self.task.answer] for each in self.task.infer(self.model, inputs).items]
+        return {self.metric: self.task.dev_score(gold, predicted, self.ignored_labels)}

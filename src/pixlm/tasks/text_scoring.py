@@ -12,7 +12,7 @@ import jiwer
 import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
 
-from pixlm.tasks.scoring import Counts, interval, resampled_sums
+from pixlm.tasks.stats import Counts, resampled_sums, with_intervals
 
 METRICS = ("chrf", "bleu", "wer", "cer")
 
@@ -82,12 +82,8 @@ def score_texts(gold: Sequence[str], predicted: Sequence[str]) -> dict[str, Any]
     """The four corpus-level scores in percent, their 95% intervals, and the settings behind each."""
     scorers = {metric: _scorer(metric) for metric in METRICS}
     values = {metric: _resampled(scorer, gold, predicted) for metric, scorer in scorers.items()}
-    return {
-        **{metric: float(value[0]) for metric, value in values.items()},
-        "intervals": {metric: interval(value) for metric, value in values.items()},
-        "signatures": {metric: scorer.signature() for metric, scorer in scorers.items()},
-        "items": len(gold),
-    }
+    signatures = {metric: scorer.signature() for metric, scorer in scorers.items()}
+    return with_intervals(values, len(gold)) | {"signatures": signatures}
 
 
 def chrf(gold: Sequence[str], predicted: Sequence[str]) -> float:

@@ -18,7 +18,6 @@ from accelerate import DistributedDataParallelKwargs
 
 from pixlm.errors import PixlmError
 from pixlm.nn.devices import accelerator_memory, autocast, uses_bfloat16
-from pixlm.nn.rendered import StripEncoder
 from pixlm.nn.transformer import Block, compile_blocks, compiler_problem
 from pixlm.train import processes
 from pixlm.train.muon import Muon, inner_matrices
@@ -64,8 +63,7 @@ class Trainer:
         self.objective, self.settings, self.seed, self.state_file = objective, settings, seed, state_file
         self.model = model = objective.model
         self.schedule = Schedule(settings, len(objective), seed)
-        # A model built on transformers may have parts that a step leaves out, such as a pooler.
-        unused = not isinstance(model, StripEncoder)
+        unused = not model.uses_every_weight
         parallel = DistributedDataParallelKwargs(find_unused_parameters=unused, broadcast_buffers=False)
         self.accelerator, self.device = processes.start(
             device, log_with=settings.tracker, project_dir=log_folder, kwargs_handlers=[parallel]
@@ -92,9 +90,6 @@ class Trainer:
         self.state = State()
         if state_file.exists():
             self.state = restore_state(state_file, model, self.optimizer)
-            # Earlier versions recorded no samples.
-            for point in filter(None, [*self.state.dev_curve, self.state.best]):
-                point["samples"] = self.schedule.samples(int(point["step"]))
             log.info("Resuming from step %s.", f"{self.state.step:,}")
         if processes.from_main_process(self.state.step) != self.state.step:
             raise PixlmError(

@@ -1,7 +1,8 @@
 """Every training setting, once."""
 
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from pydantic import (
     BaseModel,
@@ -15,19 +16,12 @@ from pydantic import (
 
 from pixlm.errors import PixlmError, explain
 
-Stage = Literal["pretraining", "classification", "entities", "tagging", "transliteration"]
 PRETRAINING_ONLY, FINETUNING_ONLY = {"held_out_blocks"}, {"max_length", "class_balance"}
 _BUDGETS = ("steps", "epochs", "minutes")
-# Runs and studies begun before these existed record none of them, and must still resume.
-_DECIDING_IF_SET = {
-    "stop_after_samples",
-    "curriculum",
-    "regime",
-    "onecycle_divisor",
-    "dev_samples",
-    "dev_every",
-    "optimizer",
-    "freeze",
+# Release 0.2.0 recorded these only when they were set, and its unfinished runs must still resume.
+_RECORDED_IF_SET = {
+    *("stop_after_samples", "curriculum", "regime", "onecycle_divisor"),
+    *("dev_samples", "dev_every", "optimizer", "freeze"),
 }
 
 
@@ -104,15 +98,57 @@ class TrainingConfig(BaseModel):
 
     def result_affecting(self) -> dict[str, Any]:
         """The settings that decide the result. The others may change when a run resumes."""
-        unset = _DECIDING_IF_SET - self.model_fields_set
+        unset = _RECORDED_IF_SET - self.model_fields_set
         return self.model_dump(exclude={"micro_batch_size", "compile", "tracker", *unset})
 
 
-def check_settings(overrides: dict[str, Any]) -> TrainingConfig:
+class TrainingOptions(TypedDict, total=False):
+    """The fields of `TrainingConfig` as keyword arguments, for type checkers. None keeps the default."""
+
+    steps: int | None
+    epochs: float | None
+    minutes: float | None
+    stop_after_samples: int | None
+    curriculum: Sequence[float] | None
+    regime: str | None
+    batch_size: int | None
+    micro_batch_size: int | None
+    optimizer: str | None
+    learning_rate: float | None
+    schedule: str | None
+    onecycle_divisor: float | None
+    warmup_steps: int | None
+    warmup_share: float | None
+    weight_decay: float | None
+    adam_beta2: float | None
+    adam_epsilon: float | None
+    max_gradient_norm: float | None
+    freeze: str | None
+    dev_every: int | None
+    dev_samples: Sequence[int] | None
+    patience: int | None
+    class_balance: float | None
+    max_length: int | None
+    held_out_blocks: int | None
+    precision: str | None
+    compile: bool | None
+    tracker: str | None
+
+
+def check_settings(overrides: Mapping[str, Any]) -> TrainingConfig:
     try:
         return TrainingConfig(**{name: value for name, value in overrides.items() if value is not None})
     except ValidationError as error:
         raise PixlmError(f"Bad training setting. {explain(error, TrainingConfig.model_fields)}") from None
+
+
+def stage_settings(pretraining: bool, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's settings, checked and parsed. Those of the other stage of training are refused."""
+    given = check_settings(overrides).model_dump(exclude_unset=True)
+    if misplaced := given.keys() & (FINETUNING_ONLY if pretraining else PRETRAINING_ONLY):
+        other = "fine-tuning" if pretraining else "pre-training"
+        raise PixlmError(f"{min(misplaced)} is a setting of {other} only. Move it there, or leave it out.")
+    return given
 
 
 def layered(*layers: dict[str, Any]) -> dict[str, Any]:

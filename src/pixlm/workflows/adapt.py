@@ -1,27 +1,25 @@
 """The main job, a text file in and an adapted and evaluated model out: `pixlm adapt`."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack, cast
 
-from pixlm.checkpoint import Fonts, load_checkpoint, model_identity, open_model
+from pixlm.checkpoint import load_checkpoint, model_identity, open_model
 from pixlm.errors import PixlmError
-from pixlm.families.blocks import Blocks
-from pixlm.families.presets import DEFAULT_PRESET, is_preset
+from pixlm.families import DEFAULT_PRESET, get_family, is_preset
 from pixlm.families.pretraining import PretrainingData, Request
 from pixlm.files import PathLike
-from pixlm.nn.base import TextModel
+from pixlm.nn.base import PRETRAINING, Fonts, Rendering, TextModel
 from pixlm.nn.devices import pick_device
-from pixlm.nn.legibility import Geometry
-from pixlm.nn.rendered import StripEncoder
-from pixlm.report.run import ReportSection, write_run_report
-from pixlm.run_folder import ADAPTED_FOLDER, REPORT_FILE, refuse_occupied, results_header
+from pixlm.report.summaries import run_summary
+from pixlm.results import RunResults, displayable
+from pixlm.run_folder import ADAPTED_FOLDER, refuse_occupied, results_header
 from pixlm.tasks.reading import TaskOptions, Tasks
 from pixlm.text.sources import Source, as_paths_if_files
-from pixlm.train.defaults import training_for
-from pixlm.workflows.finetune import plan_finetuning
-from pixlm.workflows.run import open_run
+from pixlm.train.settings import TrainingConfig, TrainingOptions
+from pixlm.workflows.finetuning_plan import FinetuningPlan
+from pixlm.workflows.run import Run, open_run
 
 # Each holds a file open, and macOS allows a process 256.
 _MOST_CORPORA = 200
@@ -38,6 +36,7 @@ def adapt(
     hold_out: Sequence[str] = (),
     task: Tasks | None = None,
     finetuning: Mapping[str, Any] | None = None,
+    kind: str | None = None,
     ignore_labels: Sequence[str] | None = None,
     text_column: str | None = None,
     label_column: str | None = None,
@@ -52,8 +51,8 @@ def adapt(
     overwrite: bool = False,
     dry_run: bool = False,
     note: str | None = None,
-    **training: Any,
-) -> dict[str, Any]:
+    **training: Unpack[TrainingOptions],
+) -> RunResults:
     """Pre-train `start` on a corpus. With a `task`, also fine-tune before and after, and compare.
 
     A list of `Path`s, or a mapping from names to sources, is a mix of corpora, and `blocks` gives each a
@@ -65,91 +64,66 @@ def adapt(
     """
     sources = _name_sources(corpus, blocks)
     refuse_occupied(out, "adapt", overwrite, [start, task, fonts, *sources.values()])
-    model = open_model(start, fonts, layout, seed, model_settings)
-    material_of = _material_for(model, start)
-    settings = training_for("pretraining", model.preset, training)
+    rendering, fresh = Rendering(fonts, layout, fit, font_size, baseline), is_preset(start)
+    model = open_model(start, rendering, seed, model_settings)
+    family = get_family(model.family)
+    if not family.adapts:
+        raise PixlmError(f"{start} is {family.title}. It can be fine-tuned, but not adapted.")
+    if model.labels:
+        raise PixlmError(
+            f"{start} is fine-tuned, and has no decoder. Start from the model that it came from."
+        )
+    settings = family.training(PRETRAINING, model.preset, training)
     split_seed = seed if split_seed is None else split_seed
     plan = None
     if task is not None:
-        reading = TaskOptions(split_seed, text_column, label_column, [*(ignore_labels or ())])
-        plan = plan_finetuning(task, reading, model, dict(finetuning or {}))
-    elif ignore_labels or text_column or label_column or (finetuning or {}).keys() - {"tracker"}:
+        options = TaskOptions(split_seed, text_column, label_column, [*(ignore_labels or ())])
+        plan = FinetuningPlan.read(task, kind, options, model, finetuning or {})
+    elif kind or ignore_labels or text_column or label_column or (finetuning or {}).keys() - {"tracker"}:
         raise PixlmError("Options of a task were given, but no task. Add --task, or leave them out.")
 
-    # The "before" score keeps a checkpoint's geometry. A preset has none of its own, and takes the adapted
-    # model's, so that the comparison isolates what pre-training adds.
-    unadapted = copy.deepcopy(model) if plan and not is_preset(start) else None
-    budgets = list(blocks or [None] * len(sources))
-    geometry = Geometry(fit, font_size, baseline)
-    request = Request(
-        sources,
-        budgets,
-        column,
-        settings,
-        geometry,
-        split_seed,
-        is_preset(start),
-        plan.data if plan else None,
-        hold_out,
+    # The "before" score keeps a checkpoint's font size and baseline. A preset has none of its own, and takes
+    # those fitted to the corpus, so that the comparison isolates what pre-training adds.
+    unadapted = copy.deepcopy(model) if plan and not fresh else None
+    budgets, labelled = list(blocks or [None] * len(sources)), plan.data if plan else None
+    data = family.pretraining_data(
+        model, Request(sources, budgets, column, settings, rendering, split_seed, fresh, labelled, hold_out)
     )
-    material = material_of(model, request)
     if plan and not unadapted:
         unadapted = copy.deepcopy(model)
-    results = results_header("adapt", start, seed) | {"note": note} | material.results
+    results = results_header("adapt", start, seed) | {"note": note} | data.results
     if dry_run:
-        return results
+        return cast(RunResults, results)
     identity = {
         "model": model_identity(model),
-        "corpora": material.identity,
+        "corpora": data.identity,
         "pre-training settings": settings.result_affecting(),
         **({} if split_seed == seed else {"split seed": split_seed}),
         **(plan.identity() if plan else {"task": None}),
     }
     with open_run(out, "adapt", identity, seed, device, overwrite) as run:
-
-        def pretrain() -> dict[str, Any]:
-            summary = run.train("pretraining", material.objective(model), settings, "Pre-training")
-            if not settings.is_empty():
-                model.history = model.history.after(
-                    material.added_to(model.history.seen), material.sample, column
-                )
-            run.save(model, ADAPTED_FOLDER)
-            return summary
-
-        results["pretraining"] = run.stage("pretraining", pretrain)
+        results[PRETRAINING] = run.stage(PRETRAINING, lambda: _pretrain(run, model, data, settings, column))
         # From disk, because a resumed run may have pre-trained in an earlier process.
         adapted = load_checkpoint(run.saved(ADAPTED_FOLDER))
-        results |= run.stage(
-            "conclusion", lambda: material.conclude(adapted.to(pick_device(device)), results)
-        )
-        exhibits: list[ReportSection] = []
-        if plan and unadapted:
-            scores, exhibits = plan.compare(run, unadapted, adapted)
-            results |= scores
-        if run.writes:
-            write_run_report(
-                run.folder / REPORT_FILE, results, exhibits + material.exhibits(adapted, results)
-            )
-        run.finish(results)
-    return results
+        results |= run.stage("conclusion", lambda: data.conclude(adapted.to(pick_device(device)), results))
+        scores, sections = plan.compare(run, unadapted, adapted) if plan and unadapted else ({}, [])
+        results |= scores
+        run.finish(results, lambda: sections + data.sections(adapted, results))
+    return displayable(cast(RunResults, results), run_summary, out)
 
 
-def _material_for(model: TextModel, start: PathLike) -> Callable[[Any, Request], PretrainingData]:
-    if model.kind == "language":
-        from pixlm.families.glyph.pretrain import Sequences
-
-        return Sequences
-    if model.kind == "transliteration":
-        from pixlm.families.dualgpt.pretrain import Pairs
-
-        return Pairs
-    if not isinstance(model, StripEncoder):
-        raise PixlmError(f"{start} reads tokens, not pixels. It can be fine-tuned, but not adapted.")
-    if model.kind != "pretraining":
-        raise PixlmError(
-            f"{start} is fine-tuned, and has no decoder. Start from the model that it came from."
-        )
-    return Blocks
+def _pretrain(
+    run: Run, model: TextModel, data: PretrainingData, settings: TrainingConfig, column: str | None
+) -> dict[str, Any]:
+    """Run the family's own stages and then the training loop, and save the model."""
+    stages = {}
+    for name, change in data.preliminary_stages().items():
+        model, stages[name] = run.change_model(name, model, change)
+    summary = run.train(PRETRAINING, data.objective(model), settings, "Pre-training")
+    if stages or not settings.is_empty():
+        model.history = model.history.after(data.added_to(model.history.seen), data.sample, column)
+    run.save(model, ADAPTED_FOLDER)
+    return summary | ({"stages": stages} if stages else {})
 
 
 def _name_sources(

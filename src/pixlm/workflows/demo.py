@@ -3,13 +3,15 @@
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from babel import Locale
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, read_object, write_text
+from pixlm.report.summaries import demo_summary
+from pixlm.results import DemoResults, displayable
 from pixlm.run_folder import RESULTS_FILE, Output
 from pixlm.text.samples import sample_texts
 from pixlm.workflows.adapt import adapt
@@ -25,7 +27,7 @@ _SPLIT_ENDS = {"train": 0.7, "dev": 0.8, "test": 1.0}
 _EXAMPLES = 3
 
 
-def demo(out: PathLike, *, seed: int = 0, overwrite: bool = False, **options: Any) -> dict[str, Any]:
+def demo(out: PathLike, *, seed: int = 0, overwrite: bool = False, **options: Any) -> DemoResults:
     """Adapt, fine-tune, evaluate, predict and embed. `options` go to `adapt`. Inputs go to `out/data`."""
     # A demo is stored as a run of `adapt`, and must not replace a real one.
     earlier = Path(out) / RESULTS_FILE
@@ -49,7 +51,8 @@ def demo(out: PathLike, *, seed: int = 0, overwrite: bool = False, **options: An
         shutil.rmtree(output.work)
     model = load(out, device=options.get("device"))
     labels, names = zip(*splits["test"][:_EXAMPLES], strict=True)
-    return results | {
+    shown = {
+        **results,
         "evaluation": evaluate(out, Path(out) / "data" / "names", device=options.get("device")),
         "examples": [
             {"text": name, "gold": label, **prediction}
@@ -57,6 +60,7 @@ def demo(out: PathLike, *, seed: int = 0, overwrite: bool = False, **options: An
         ],
         "embedding_width": model.embed(names).shape[1],
     }
+    return displayable(cast(DemoResults, shown), demo_summary, out)
 
 
 def _names_task(seed: int) -> dict[str, list[tuple[str, str]]]:

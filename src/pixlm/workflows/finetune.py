@@ -1,53 +1,23 @@
 """Training a model for a labelled task: `pixlm finetune`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack, cast
 
-from pixlm.checkpoint import Fonts, model_identity, open_model
+from pixlm.checkpoint import model_identity, open_model
 from pixlm.errors import PixlmError
-from pixlm.families.presets import DEFAULT_PRESET, DEFAULT_TRANSLITERATOR, is_preset
+from pixlm.families import is_preset
 from pixlm.files import PathLike
-from pixlm.nn.base import Encoder, TextModel
-from pixlm.nn.legibility import Geometry, choose_geometry, warn_if_illegible
-from pixlm.nn.rendered import StripModel
-from pixlm.report.run import seen_exhibit, write_run_report
-from pixlm.run_folder import REPORT_FILE, refuse_occupied, results_header
-from pixlm.tasks.reading import TaskOptions, Tasks, task_paths
-from pixlm.text.labelled import TaskData
-from pixlm.workflows.finetunings.base import Finetuning
-from pixlm.workflows.finetunings.labelling import Labelling
+from pixlm.nn.base import Fonts, Rendering, StripModel
+from pixlm.nn.legibility import choose_geometry, warn_if_illegible
+from pixlm.report.summaries import run_summary
+from pixlm.results import RunResults, displayable
+from pixlm.run_folder import refuse_occupied, results_header
+from pixlm.sections import seen_section
+from pixlm.tasks.choosing import read_labelled
+from pixlm.tasks.reading import TaskOptions, Tasks, task_name, task_paths
+from pixlm.train.settings import TrainingOptions
+from pixlm.workflows.finetuning_plan import FinetuningPlan
 from pixlm.workflows.run import open_run
-
-
-def finetuning_of(model: TextModel) -> Any:
-    if isinstance(model, Encoder):
-        return Labelling
-    # transformers takes seconds to import, and the encoders do without it.
-    from pixlm.workflows.finetunings.transliterating import Transliterating
-
-    return Transliterating
-
-
-def plan_finetuning(
-    task: Tasks,
-    reading: TaskOptions,
-    model: TextModel,
-    overrides: dict[str, Any],
-    data: TaskData | None = None,
-) -> Finetuning:
-    if model.kind == "language":
-        raise PixlmError(
-            "A glyph model predicts characters, and is not fine-tuned. Train it with `pixlm adapt` and no "
-            "--task, then score it with `pixlm evaluate`."
-        )
-    kind = "transliteration" if model.kind == "transliteration" else None
-    data = data or reading.read(task, kind=kind, seen=model.history.seen)
-    if data.kind == "transliteration" and model.kind != data.kind:
-        raise PixlmError(
-            "The task holds text in two scripts, and this model gives labels. Name a DualGPT, such as the "
-            "preset dualgpt-tiny."
-        )
-    return finetuning_of(model)(task, data, reading, model, overrides)
 
 
 def finetune(
@@ -56,6 +26,7 @@ def finetune(
     out: PathLike,
     *,
     model_settings: Mapping[str, Any] | None = None,
+    kind: str | None = None,
     ignore_labels: Sequence[str] | None = None,
     text_column: str | None = None,
     label_column: str | None = None,
@@ -69,8 +40,8 @@ def finetune(
     split_seed: int | None = None,
     device: str | None = None,
     overwrite: bool = False,
-    **training: Any,
-) -> dict[str, Any]:
+    **training: Unpack[TrainingOptions],
+) -> RunResults:
     """Fine-tune a preset, a checkpoint or a Hugging Face encoder, and score it on the task's test set.
 
     With None, the task's kind picks the preset.
@@ -80,33 +51,29 @@ def finetune(
     `results.json`.
     """
     refuse_occupied(out, "finetune", overwrite, [model, task_paths(task), fonts])
-    reading = TaskOptions(
-        seed if split_seed is None else split_seed, text_column, label_column, [*(ignore_labels or ())]
-    )
-    data = None
+    split_seed = seed if split_seed is None else split_seed
+    options = TaskOptions(split_seed, text_column, label_column, [*(ignore_labels or ())])
+    rendering = Rendering(fonts, layout, fit, font_size, baseline)
     if model is None:
-        data = reading.read(task)
-        model = DEFAULT_TRANSLITERATOR if data.kind == "transliteration" else DEFAULT_PRESET
-    start = open_model(model, fonts, layout, seed, model_settings)
-    plan = plan_finetuning(task, reading, start, training, data)
+        read = read_labelled(task, options, kind)
+        start = open_model(model := read[0].default_preset, rendering, seed, model_settings)
+        plan = FinetuningPlan(task_name(task), read, options, start, training)
+    else:
+        start = open_model(model, rendering, seed, model_settings)
+        plan = FinetuningPlan.read(task, kind, options, start, training)
     results = results_header("finetune", model, seed)
-    geometry = Geometry(fit, font_size, baseline)
-    if is_preset(model):
-        assert isinstance(start, StripModel)
-        results["fit"] = choose_geometry(start, plan.sample, True, geometry)
-    elif geometry.given:
+    if rendering.geometry and not is_preset(model):
         raise PixlmError(f"Fine-tuning keeps the size and baseline of {model}. Set them with `pixlm adapt`.")
-    elif fit and isinstance(start, StripModel):
+    if isinstance(start, StripModel) and is_preset(model):
+        results["fit"] = choose_geometry(start, plan.sample, True, rendering)
+    elif isinstance(start, StripModel) and fit:
         warn_if_illegible(start, plan.sample)
-    with open_run(
-        out, "finetune", {"model": model_identity(start), **plan.identity()}, seed, device, overwrite
-    ) as run:
-        scores, exhibits = plan.finetune(run, start, keep_model)
+    identity = {"model": model_identity(start), **plan.identity()}
+    with open_run(out, "finetune", identity, seed, device, overwrite) as run:
+        outcome = plan.train(run, "finetuning", start, "Fine-tuning", keep_model)
+        scores, sections = plan.conclude(run, "finetuned", outcome)
         results |= scores
-        if run.writes:
-            seen = (
-                [seen_exhibit(start.renderer, plan.sample, results)] if isinstance(start, StripModel) else []
-            )
-            write_run_report(run.folder / REPORT_FILE, results, exhibits + seen)
-        run.finish(results)
-    return results
+        if start.renderer is not None:
+            sections.append(seen_section(start.renderer, plan.sample, results))
+        run.finish(results, lambda: sections)
+    return displayable(cast(RunResults, results), run_summary, out)

@@ -5,10 +5,12 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from pixlm.checkpoint import save_checkpoint
+from pixlm.checkpoint import load_checkpoint, save_checkpoint
 from pixlm.files import PathLike, read_object, remove, write_json
 from pixlm.nn.base import TextModel
-from pixlm.run_folder import LOG_FOLDER, RESULTS_FILE, Output, claim_folder
+from pixlm.report.run import write_run_report
+from pixlm.run_folder import ADAPTED_FOLDER, LOG_FOLDER, REPORT_FILE, RESULTS_FILE, Output, claim_folder
+from pixlm.sections import ReportSection
 from pixlm.train import processes
 from pixlm.train.loop import Trainer
 from pixlm.train.objective import Objective
@@ -50,6 +52,23 @@ class Run:
         processes.wait_for_all()
         return Trainer(objective, settings, self.seed, self.device, state_file, log_folder).run(title)
 
+    def change_model(
+        self, name: str, model: TextModel, change: Callable[[Any, Path], dict[str, Any]]
+    ) -> tuple[TextModel, dict[str, Any]]:
+        """A stage in which the main process changes a model. All processes get the changed model."""
+        folder = self._work / name
+
+        def compute() -> dict[str, Any]:
+            if not self.writes:
+                return {}
+            folder.mkdir(exist_ok=True)
+            result = change(model, folder)
+            save_checkpoint(model, folder / ADAPTED_FOLDER)
+            return result
+
+        result = self.stage(name, compute)
+        return load_checkpoint(folder / ADAPTED_FOLDER), result
+
     def save(self, model: TextModel, name: str) -> None:
         if self.writes:
             save_checkpoint(model, self.folder / name)
@@ -58,8 +77,9 @@ class Run:
         """Where the model of an earlier stage is now."""
         return self.folder / name if (self.folder / name).exists() else self._output.folder / name
 
-    def finish(self, results: dict[str, Any]) -> None:
+    def finish(self, results: dict[str, Any], sections: Callable[[], list[ReportSection]]) -> None:
         if self.writes:
+            write_run_report(self.folder / REPORT_FILE, results, sections())
             write_json(self.folder / RESULTS_FILE, results)
 
 

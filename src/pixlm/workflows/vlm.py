@@ -19,8 +19,8 @@ from pixlm.run_folder import (
     results_header,
     write_predictions,
 )
-from pixlm.tasks.reading import examples_digest
-from pixlm.tasks.scoring import text_key, text_keys, text_of
+from pixlm.tasks.held_out import examples_digest
+from pixlm.tasks.reading import text_key, text_keys, text_of
 from pixlm.tasks.text_scoring import score_texts
 from pixlm.text.labelled import Example, TaskData, read_task
 from pixlm.vlm_baseline.address import Address

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from pixlm.families.dualgpt.attention import Cache
-from pixlm.families.dualgpt.model import DualGPT, Patches
+from pixlm.families.dualgpt.network import DualGPTNetwork, Patches
 from pixlm.nn.devices import send
 from pixlm.nn.packing import Packing, batches_by_size
 
@@ -31,7 +31,7 @@ class Generation:
 
 
 @torch.inference_mode()
-def generate(model: DualGPT, strips: Sequence[Patches]) -> list[Generation]:
+def generate(model: DualGPTNetwork, strips: Sequence[Patches]) -> list[Generation]:
     model.eval()
     config = model.config
     values = _BATCH_VALUES.get(model.device.type, _ACCELERATOR_BATCH_VALUES)
@@ -43,7 +43,7 @@ def generate(model: DualGPT, strips: Sequence[Patches]) -> list[Generation]:
     return [written[number] for number in range(len(strips))]
 
 
-def _generate(model: DualGPT, strips: list[Patches]) -> list[Generation]:
+def _generate(model: DualGPTNetwork, strips: list[Patches]) -> list[Generation]:
     tokenizer, device, count = model.require_tokenizer(), model.device, len(strips)
     prompts = model.arrange(strips, [[tokenizer.bos]] * count)
     cache = Cache(Packing(prompts.lengths, device, causal=True))

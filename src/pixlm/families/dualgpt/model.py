@@ -1,244 +1,123 @@
-"""The network, with the published names for its weights, and its files."""
+"""Reading text, or a picture of a line, into Latin with a DualGPT, and scoring that."""
 
 import copy
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import torch
-import torch.nn.functional as F
-from numpy.typing import NDArray
-from torch import Tensor, nn
-from transformers import LlamaConfig, LlamaModel
 
-from pixlm.errors import PixlmError
-from pixlm.families.dualgpt.attention import IMPLEMENTATION, Mixer, causal
-from pixlm.families.dualgpt.config import CHANGEABLE, OWN_TYPE, PUBLISHED_TYPE, DualGPTConfig, LlamaSettings
-from pixlm.families.presets import with_settings
-from pixlm.files import PathLike
-from pixlm.nn.base import Encoded
-from pixlm.nn.devices import send
-from pixlm.nn.packing import Packing
-from pixlm.nn.rendered import StripModel
-from pixlm.nn.weight_files import parse_config, read_weights, require_match, write_config_and_weights
-from pixlm.render.renderer import Renderer
-from pixlm.render.saved import CONFIG_NAME as RENDERER_FILE
-from pixlm.render.strips import Input
-from pixlm.text.aksara import Script, open_script
-from pixlm.text.tokenizer import TOKENIZER_FILE, Tokenizer
+from pixlm.families.dualgpt.generation import Generation, generate
+from pixlm.families.dualgpt.network import DualGPTNetwork, Patches
+from pixlm.families.dualgpt.photographs import scaled
+from pixlm.render.lines import line_spans
+from pixlm.render.pictures import ink_of, read_grey, side_by_side, strip_patches
+from pixlm.tasks.transliteration import Transliterations, Transliterator
 
-Patches = NDArray[np.uint8]
-_PAPER_POINTS = 7
-_LAYOUTS = ("continuous", "centred")
+_TEXTS_AT_ONCE = 4096
+# A model that learned from single words should still get each word whole.
+_LONG_WORD_PATCHES = 16
+_WHITE = 224
 
 
-@dataclass
-class Sequences(Encoded):
-    """Each sequence is its patches and then its tokens, and either may be missing."""
+class DualGPT(DualGPTNetwork, Transliterator):
+    """The network as a transliterator of texts and pictures of any length."""
 
-    patches: Patches
-    tokens: NDArray[np.int64]
-    # For each row: whether it is a patch, and its rotary position.
-    is_patch: NDArray[np.bool_]
-    positions: NDArray[np.float32]
-    # The rows from which the next patch is predicted.
-    pixel_rows: NDArray[np.int64]
-
-
-class PatchEmbeddings(nn.Module):
-    def __init__(self, config: DualGPTConfig) -> None:
-        super().__init__()
-        self.projection = nn.Conv2d(config.num_channels, config.hidden_size, config.patch_size)
-        self.norm = nn.LayerNorm(config.hidden_size)
-        self.inverts = config.invert_pixels
-
-    def forward(self, patches: Tensor) -> Tensor:
-        grey = patches.flatten(1) / 255
-        # The input's channels are equal, so summing their weights changes nothing.
-        weight = self.projection.weight.sum(1).flatten(1)
-        return self.norm(F.linear(1 - grey if self.inverts else grey, weight, self.projection.bias))
-
-
-class DualGPT(StripModel):
-    kind = "transliteration"
-    config: DualGPTConfig
-
-    def __init__(self, config: DualGPTConfig, renderer: Renderer) -> None:
-        super().__init__()
-        if renderer.layout not in _LAYOUTS:
-            raise PixlmError(f"DualGPT reads unbroken lines. Choose the layout {' or '.join(_LAYOUTS)}.")
-        self.config, self.renderer, self.preset = config, renderer, config.preset
-        self.width = width = config.hidden_size
-        self.tokenizer: Tokenizer | None = None
-        self.script: Script | None = None
-        settings = config.model_dump(include=set(LlamaSettings.model_fields))
-        rotary = {"rope_type": "default", "rope_theta": settings.pop("rope_theta")}
-        llama = LlamaConfig(**settings, rope_parameters=rotary, use_cache=False)
-        llama._attn_implementation = IMPLEMENTATION
-        self.model: Any = LlamaModel(llama)
-        self.model.embed_patches = nn.ModuleDict({"patch_embeddings": PatchEmbeddings(config)})
-        self.lm_token_head = nn.Linear(width, config.vocab_size, bias=False)
-        self.lm_pixel_head = nn.Linear(width, config.patch_size**2 * config.num_channels, bias=False)
-
-    @classmethod
-    def fresh(cls, config: DualGPTConfig, fonts: Sequence[PathLike] | None, layout: str | None) -> "DualGPT":
-        script = open_script(config.script) if config.script else None
-        fonts = [*(script.fonts if script else ()), *(fonts or ())] or None
-        layout = layout or ("continuous" if config.token_positions == "beside" else "centred")
-        sizes = {"patch_size": config.patch_size, "max_patches": config.max_patches}
-        model = cls(config, Renderer(fonts, layout, _PAPER_POINTS, **sizes))
-        model.script = script
-        return model
-
-    @classmethod
-    def open(
-        cls, folder: Path, settings: dict[str, Any], fonts: Sequence[PathLike] | None, layout: str | None
-    ) -> "DualGPT":
-        # A folder that pixlm did not write was trained on padded strips.
-        config = parse_config(DualGPTConfig, {"pad_patches": True} | settings, folder)
-        if (folder / RENDERER_FILE).exists():
-            renderer = Renderer.load(folder, fonts=fonts, layout=layout)
-        else:
-            renderer = Renderer(fonts, layout or "continuous", patch_size=config.patch_size)
-        model = cls(config, renderer.replace(max_patches=config.max_patches))
-        stored = {name: value for name, value in read_weights(folder).items() if "rotary_emb" not in name}
-        require_match(stored, model.state_dict(), folder)
-        model.load_state_dict(stored)
-        if (folder / TOKENIZER_FILE).exists():
-            model.tokenizer = Tokenizer.load(folder)
-            if model.tokenizer.size > config.vocab_size:
-                raise PixlmError(f"The tokenizer in {folder} is larger than the model's. Restore its own.")
-        if name := config.script:
-            model.script = open_script(folder / name if (folder / name).is_file() else name)
-            # From here on, the setting is one that the user has given.
-            model.configure(script=None)
-        return model
-
-    def reopen(self, settings: Mapping[str, Any]) -> None:
-        """For further training, with the user's settings."""
-        checked = with_settings(self.config, settings, "this DualGPT")
-        if fixed := sorted(settings.keys() - CHANGEABLE):
-            raise PixlmError(
-                f"A trained model keeps its {fixed[0]}. These may change: {', '.join(sorted(CHANGEABLE))}."
-            )
-        self.configure(**checked.model_dump(include=set(settings)))
-        if "script" in settings and checked.script:
-            self.script = open_script(checked.script)
-            if fonts := [font for font in self.script.fonts if font not in self.renderer.fonts]:
-                self.renderer = self.renderer.replace(fonts=[*fonts, *self.renderer.fonts])
-
-    def configure(self, **changes: Any) -> None:
-        self.config = self.config.model_copy(update=changes)
-        for layer in self.model.layers:
-            layer.self_attn.attention_dropout = self.config.attention_dropout
-
-    def set_tokenizer(self, tokenizer: Tokenizer) -> None:
-        """Rows are kept by their number, as the published training keeps them."""
-        self.tokenizer, size = tokenizer, tokenizer.size
-        embedding, head = nn.Embedding(size, self.width), nn.Linear(self.width, size, bias=False)
-        if self.config.token_positions == "continued":
-            nn.init.normal_(embedding.weight, std=self.config.initializer_range)
-        kept = min(size, self.config.vocab_size)
-        with torch.no_grad():
-            embedding.weight[:kept] = self.model.embed_tokens.weight[:kept]
-            head.weight[:kept] = self.lm_token_head.weight[:kept]
-        self.model.embed_tokens, self.lm_token_head = embedding, head
-        self.model.config.vocab_size = size
-        self.configure(vocab_size=size)
-
-    def require_tokenizer(self) -> Tokenizer:
-        if self.tokenizer is None:
-            raise PixlmError(
-                f"This model has no {TOKENIZER_FILE}, so it cannot write text. Put its own in its folder, or "
-                "train it with --tokenizer."
-            )
-        return self.tokenizer
+    family = "dualgpt"
 
     def copy(self) -> "DualGPT":
-        shared = {id(part): part for part in (self.tokenizer, self.script)}
-        return copy.deepcopy(self, shared)
+        return copy.deepcopy(self, {id(part): part for part in (self.tokenizer, self.script)})
 
-    @property
-    def token_step(self) -> float:
-        return self.config.token_step or 1.0
+    def as_decoded(self, texts: list[str]) -> list[str]:
+        tokenizer = self.require_tokenizer()
+        return tokenizer.decode(tokenizer.encode(texts))
 
-    def arrange(
-        self,
-        strips: Sequence[Patches],
-        tokens: Sequence[Sequence[int]],
-        predict_pixels: bool = False,
-    ) -> Sequences:
-        if self.config.pad_patches:
-            strips = [
-                self._padded(strip) if len(row) else strip for strip, row in zip(strips, tokens, strict=True)
-            ]
-        counts = np.array([(len(strip), len(row)) for strip, row in zip(strips, tokens, strict=True)])
-        is_patch = np.repeat(np.tile([True, False], len(counts)), counts.ravel())
-        packing = Packing(counts.sum(1), self.device)
-        flat = np.concatenate([np.asarray(row, np.int64) for row in tokens])
-        positions = packing.positions.astype(np.float32)
-        if self.config.token_positions == "beside":
-            positions[~is_patch] = Packing(counts[:, 1], self.device).positions * self.token_step
-        # The last patch of a strip predicts nothing.
-        pixel_rows = np.flatnonzero(predict_pixels & (packing.positions < counts[packing.owners, 0] - 1))
-        nothing = np.zeros(len(counts), np.int64)
-        patches = np.concatenate(strips)
-        return Sequences(packing.lengths, nothing, nothing, patches, flat, is_patch, positions, pixel_rows)
-
-    def _padded(self, strip: Patches) -> Patches:
-        blanks = max(0, self.max_length - len(strip)) if len(strip) else 0
-        return np.pad(strip, ((0, blanks), (0, 0), (0, 0)), constant_values=255)
-
-    def states(self, sequences: Sequences, mixer: Mixer | None = None) -> Tensor:
-        device = self.device
-        patches = self.model.embed_patches["patch_embeddings"](send(sequences.patches, device))
-        tokens = self.model.embed_tokens(send(sequences.tokens, device))
-        places = np.argsort(np.argsort(~sequences.is_patch, kind="stable"))
-        rows = torch.cat([patches, tokens]).index_select(0, send(places, device))
-        mixer = mixer or causal(Packing(sequences.lengths, device, causal=True))
-        return self.decode(rows, send(sequences.positions, device), mixer)
-
-    def decode(self, rows: Tensor, positions: Tensor, mixer: Mixer) -> Tensor:
-        outputs = self.model(inputs_embeds=rows[None], position_ids=positions[None], mixer=mixer)
-        return outputs.last_hidden_state[0]
-
-    def forward(self, sequences: Sequences) -> tuple[Tensor, Tensor]:
-        """Logits of the token after each token, and the patch after each of `pixel_rows`."""
-        states = self.states(sequences)
-        tokens, patches = (
-            states.index_select(0, send(rows, self.device))
-            for rows in (np.flatnonzero(~sequences.is_patch), sequences.pixel_rows)
+    def transliterate(self, inputs: Sequence[Any]) -> Transliterations:
+        readings = Transliterations(
+            [""] * len(inputs), np.zeros(len(inputs), np.int64), np.zeros(len(inputs), np.int64)
         )
-        return self.lm_token_head(tokens), self.lm_pixel_head(patches)
+        texts = [number for number, item in enumerate(inputs) if isinstance(item, str)]
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            _read_texts(
+                self, {number: inputs[number] for number in texts[start : start + _TEXTS_AT_ONCE]}, readings
+            )
+        for number, item in enumerate(inputs):
+            if not isinstance(item, str):
+                pieces = _read_picture(self, item)
+                readings.texts[number] = " ".join(_decoded(self, pieces))
+                readings.unfinished[number] = sum(not piece.ended for piece in pieces)
+        return readings
 
-    def encode(self, inputs: Sequence[Input]) -> Sequences:
-        """The strips alone."""
-        batch = self.renderer.batch(inputs)
-        sequences = self.arrange(batch.split(), [[]] * len(batch))
-        sequences.truncated, sequences.missing = batch.truncated, batch.missing
-        return sequences
 
-    def embed(self, encoded: Sequences) -> Tensor:
-        return Packing(encoded.lengths, self.device).mean(self.states(encoded))
+def _line_patches(model: DualGPTNetwork, spaced: bool) -> int:
+    usual = model.config.line_patches or model.max_length
+    return min(usual if spaced else max(usual, _LONG_WORD_PATCHES), model.max_length - 1)
 
-    def describe(self) -> dict[str, Any]:
-        return super().describe() | {"tokenizer": self.tokenizer and self.tokenizer.digest}
 
-    def write_files(self, folder: Path) -> None:
-        config, tokenizer = self.config, self.require_tokenizer()
-        as_published = config.token_positions == "continued" and not config.invert_pixels
-        settings = config.model_dump() | {
-            "model_type": PUBLISHED_TYPE if as_published else OWN_TYPE,
-            "architectures": ["ErniePixelForCausalLM" if as_published else "DualGPT"],
-            "image_size": [config.patch_size, config.patch_size * config.max_patches],
-            "bos_token_id": tokenizer.bos,
-            "eos_token_id": tokenizer.eos,
-            # Their files are in the folder, and where they came from is the user's own affair.
-            "tokenizer": None,
-            "script": self.script.save(folder) if self.script else None,
-        }
-        write_config_and_weights(folder, settings, [], self.state_dict())
-        self.renderer.save(folder)
-        tokenizer.save(folder)
+def _decoded(model: DualGPTNetwork, pieces: list[Generation]) -> list[str]:
+    return [text.strip() for text in model.require_tokenizer().decode([piece.tokens for piece in pieces])]
+
+
+def _read_texts(model: DualGPTNetwork, texts: dict[int, str], readings: Transliterations) -> None:
+    """Text longer than the lines that the model learned from is read in pieces of even length."""
+    renderer = model.renderer
+    owners, pieces, joints = [], [], []
+    for (number, text), length in zip(
+        texts.items(), renderer.measure(list(texts.values())).tolist(), strict=True
+    ):
+        most = _line_patches(model, " " in text)
+        even = min(most, length // -(-length // most) + most // 8) if length > most else 0
+        cuts = line_spans(renderer, text, even) if even else [(0, len(text))] * bool(text.strip())
+        for start, end in cuts:
+            owners.append(number)
+            pieces.append(text[start:end].strip())
+            joints.append(" " if start and text[start - 1].isspace() else "")
+    if not pieces:
+        return
+    batch = renderer.batch(pieces)
+    written = generate(model, batch.split())
+    parts: dict[int, list[str]] = {}
+    for owner, joint, text in zip(owners, joints, _decoded(model, written), strict=True):
+        parts.setdefault(owner, []).append(joint + text)
+    for owner, found in parts.items():
+        readings.texts[owner] = "".join(found).strip()
+    np.add.at(readings.missing, owners, batch.missing)
+    np.add.at(
+        readings.unfinished, owners, np.array([not piece.ended for piece in written]) | (batch.truncated > 0)
+    )
+
+
+def _read_picture(model: DualGPTNetwork, picture: Any) -> list[Generation]:
+    """A line's ink does not show how tall its letters are, so likely sizes are read and the surest wins."""
+    renderer = model.renderer
+    grey = read_grey(picture)
+    ink = ink_of(picture, grey)
+    boxes = model.config.ink_boxes or ((0, renderer.patch_size),)
+    strips = [scaled(renderer, ink, top, height) for top, height in boxes]
+    if (own := strip_patches(grey, renderer.patch_size)) is not None:
+        strips.append(own)
+    trials = [_cut_at_gaps(model, strip) for strip in strips]
+    written = iter(generate(model, [piece for trial in trials for piece in trial]))
+    readings = [[next(written) for _ in trial] for trial in trials]
+    return max(readings, key=lambda reading: np.mean([piece.likelihood for piece in reading]))
+
+
+def _cut_at_gaps(model: DualGPTNetwork, strip: Patches) -> list[Patches]:
+    """A long strip in pieces, each cut in the widest gap of its last third."""
+    renderer, most = model.renderer, _line_patches(model, spaced=False)
+    if len(strip) - 1 <= most:
+        return [strip]
+    pixels = side_by_side(strip[:-1])
+    room = max(3, most * renderer.patch_size - 2 * renderer.margin)
+    blank = pixels.min(0) >= _WHITE
+    # For each column, how many blank ones run up to it.
+    counted = np.cumsum(blank)
+    gaps = counted - np.maximum.accumulate(counted * ~blank)
+    edges = [int(blank.argmin())]
+    end = len(blank) - int(blank[::-1].argmin())
+    while end - edges[-1] > room:
+        earliest = edges[-1] + 2 * room // 3
+        edges.append(earliest + int(gaps[earliest : edges[-1] + room].argmax()) + 1)
+    return [
+        scaled(renderer, pixels[:, start:stop], 0, len(pixels)) for start, stop in pairwise([*edges, end])
+    ]

@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pixlm.families.dualgpt.model import DualGPT, Patches, Sequences
+from pixlm.families.dualgpt.model import DualGPT
+from pixlm.families.dualgpt.network import Patches, Sequences
 from pixlm.families.dualgpt.photographs import photographs
-from pixlm.families.dualgpt.reading import transliterate
 from pixlm.families.pixel.pretrain import pixel_loss
 from pixlm.nn.devices import send
 from pixlm.tasks.text_scoring import chrf
@@ -130,5 +130,5 @@ class ImageToText(_Pairs):
     def validate(self) -> dict[str, float]:
         if not (dev := self._scored()):
             return {}
-        predicted = transliterate(self.model, [written for written, _ in dev]).texts
+        predicted = self.model.transliterate([written for written, _ in dev]).texts
         return {self.metric: chrf([latin for _, latin in dev], predicted)}

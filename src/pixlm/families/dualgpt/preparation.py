@@ -2,13 +2,16 @@
 
 import logging
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from pixlm.errors import PixlmError
+from pixlm.families.base import Finetuning, Train
 from pixlm.families.dualgpt.model import DualGPT
-from pixlm.families.dualgpt.objectives import Pair
+from pixlm.families.dualgpt.objectives import ImageToText, Pair
 from pixlm.families.dualgpt.photographs import common_boxes
+from pixlm.tasks.transliteration import as_pairs
 from pixlm.text.aksara import Script, detect_script
 from pixlm.text.tokenizer import batches, make_tokenizer
 
@@ -87,7 +90,18 @@ def learn_lines(model: DualGPT, pairs: Sequence[Pair]) -> None:
     widths = model.renderer.measure([written for written, _ in whole])
     boxes = common_boxes(model.renderer, [written for written, _ in _evenly(whole, _SAMPLE)])
     model.configure(line_patches=max(1, int(np.percentile(widths, _USUAL_LINES))), ink_boxes=boxes)
-    # A model that has a step has grown used to it.
+    # Keep a trained token_step: the positions depend on it.
     if model.config.token_positions == "beside" and model.config.token_step is None:
         rows = model.require_tokenizer().encode([latin for _, latin in whole])
         model.configure(token_step=float(widths.sum() / sum(len(row) + 1 for row in rows)))
+
+
+def finetune(model: DualGPT, job: Finetuning, train: Train) -> tuple[DualGPT, dict[str, Any]]:
+    pairs = as_pairs(job.data.train)
+    choose_tokenizer(model, pairs)
+    pairs, counts = drop_too_long(model, pairs, job.name)
+    if not job.settings.is_empty():
+        learn_lines(model, pairs)
+    objective = ImageToText(model, pairs, as_pairs(job.data.dev))
+    tokenizer = {"kind": objective.tokenizer.kind, "size": objective.tokenizer.size}
+    return model, {"training": train(objective, "") | counts, "tokenizer": tokenizer}

@@ -15,15 +15,14 @@ from pixlm.families.dualgpt.objectives import DualPretraining, Pair
 from pixlm.families.dualgpt.preparation import choose_tokenizer, drop_too_long, learn_lines, script_for
 from pixlm.families.pretraining import PretrainingData, Request, note_left_out
 from pixlm.nn.legibility import choose_geometry, require_drawable, sample_of
-from pixlm.report.run import ReportSection, corpus_exhibit, seen_exhibit
+from pixlm.sections import ReportSection, corpus_section, seen_section
 from pixlm.tasks.inputs import refuse_pictures
+from pixlm.tasks.transliteration import as_pairs
 from pixlm.text.aksara import make_pairs
-from pixlm.text.labelled import Example
 from pixlm.text.overlap import split_sentences
 from pixlm.text.pairs import read_pairs
 from pixlm.text.seen import Seen
 from pixlm.text.sources import Source, read_lines
-from pixlm.workflows.finetunings.transliterating import as_pairs
 
 _OTHER_LETTER = regex.compile(r"[\p{L}--\p{Latin}--\p{Common}]", regex.V1)
 _COLUMNS = {
@@ -65,9 +64,9 @@ class Pairs(PretrainingData):
         if not everything:
             raise PixlmError("The corpus has no line to train on. Give more text.")
         everything += as_pairs(task.train) if task else []
-        self.sample = sample_of([Example(*pair) for pair in everything if pair[0]])
+        self.sample = sample_of([written for written, _ in everything if written])
         require_drawable("the corpus", model, self.sample)
-        fit = choose_geometry(model, self.sample, request.fresh, request.geometry)
+        fit = choose_geometry(model, self.sample, request.fresh, request.rendering)
         choose_tokenizer(model, everything)
         self.train: list[Pair] = []
         self.dev: list[Pair] = []
@@ -91,8 +90,8 @@ class Pairs(PretrainingData):
     def objective(self, model: DualGPT) -> DualPretraining:
         return DualPretraining(model, self.train, self.dev)
 
-    def exhibits(self, trained: DualGPT, results: dict[str, Any]) -> list[ReportSection]:
-        return [seen_exhibit(trained.renderer, self.sample, results), corpus_exhibit(results, _COLUMNS)]
+    def sections(self, trained: DualGPT, results: dict[str, Any]) -> list[ReportSection]:
+        return [seen_section(trained.renderer, self.sample, results), corpus_section(results, _COLUMNS)]
 
 
 def _read(model: DualGPT, name: str, source: Source, request: Request) -> list[Pair]:

@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from pixlm.families.glyph.model import GlyphModel
+from pixlm.families.glyph.network import GlyphNetwork
 
 # A trained weight also has a gradient and Adam's two moments.
 _COPIES_IF_TRAINED = 4
 
 
-def count_cost(model: GlyphModel, batch_size: int, distinct: int) -> dict[str, float]:
+def count_cost(model: GlyphNetwork, batch_size: int, distinct: int) -> dict[str, float]:
     """For steps of `batch_size` sequences that hold `distinct` different characters.
 
     GFLOPs are those of one sequence's forward pass. Memory is that of a whole step in float32.
@@ -50,7 +50,7 @@ def _size(module: nn.Module) -> int:
     return sum(parameter.numel() for parameter in module.parameters())
 
 
-def _trace(model: GlyphModel, forward: Callable[[], Tensor]) -> NDArray[np.float64]:
+def _trace(model: GlyphNetwork, forward: Callable[[], Tensor]) -> NDArray[np.float64]:
     """The operations of a training pass, and the bytes that it keeps for going backward."""
     weights = {parameter.untyped_storage().data_ptr() for parameter in model.parameters()}
     kept = {}

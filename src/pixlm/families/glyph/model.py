@@ -1,43 +1,26 @@
-"""Visual in, token out: a glyph encoder or an index table, a causal decoder, and an output layer."""
+"""A glyph model as a whole: making a new one, opening a saved one, and using it as a language model."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import zlib
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
 import torch
-import torch.nn.functional as F
-from numpy.typing import NDArray
 from pydantic import Field
-from torch import Tensor, nn
 
-from pixlm.errors import PixlmError
-from pixlm.families.glyph.config import MODEL_TYPE, GlyphConfig
-from pixlm.families.glyph.decoder import build_decoder, decoder_settings, new_decoder
-from pixlm.families.glyph.encoders import REFERENCE_GLYPHS, GlyphEncoder
-from pixlm.families.glyph.sharing import SharedGlyphs
-from pixlm.families.glyph.vocabulary import UNKNOWN, Vocabulary, as_text
-from pixlm.files import PathLike
-from pixlm.nn.base import Encoded, TextModel
-from pixlm.nn.devices import send
-from pixlm.nn.weight_files import parse_config, read_weights, require_match, write_config_and_weights
+from pixlm.families.glyph.config import GlyphConfig
+from pixlm.families.glyph.decoder import build_decoder, new_decoder
+from pixlm.families.glyph.multiple_choice import score_choices
+from pixlm.families.glyph.network import TABLE, GlyphNetwork, seeded
+from pixlm.families.glyph.next_character import predict_next, score_text
+from pixlm.families.glyph.vocabulary import Vocabulary
+from pixlm.nn.base import Fonts
+from pixlm.nn.probes import changed_share
+from pixlm.nn.weight_files import ModelFiles
 from pixlm.render import saved
-from pixlm.render.fonts import Font
-from pixlm.render.glyphs import LINE_BREAK, Glyphs, glyph_fonts
-from pixlm.render.strips import Input
-from pixlm.text.scripts import code_points
+from pixlm.render.glyphs import Glyphs, glyph_fonts
+from pixlm.tasks.language import LanguageModel
 
-_TABLE = "glyph_table"
-_GLYPHS_AT_ONCE = 512
-
-
-@dataclass
-class Characters(Encoded):
-    # Code points as (texts, length). A causal decoder needs no mask for the padding on the right.
-    codes: NDArray[np.uint32]
-    shared: SharedGlyphs | None = None
+_COMPARED_GLYPHS = 100
 
 
 class _Stored(GlyphConfig):
@@ -47,193 +30,37 @@ class _Stored(GlyphConfig):
     corpora: dict[str, int] = Field(default_factory=dict)
 
 
-@contextmanager
-def _drawing(seed: int, part: int) -> Iterator[None]:
-    """Each part has its own random numbers, so both arms of one seed share a decoder and an output layer."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(int(np.random.SeedSequence([seed, part]).generate_state(1)[0]))
-        yield
+class GlyphModel(GlyphNetwork, LanguageModel):
+    """The network with the calls that the language modelling task needs."""
 
-
-class GlyphModel(TextModel):
-    kind = "language"
-    glyph_table: Tensor | None
-    _has_default_fonts = False
-
-    def __init__(
-        self, config: GlyphConfig, fonts: tuple[Font, ...], decoder: Any, classes: Vocabulary, seed: int
-    ) -> None:
-        super().__init__()
-        self.config, self.preset, self.seed = config, config.preset, seed
-        # As 0.2.0 recorded its corpora: for each one's digest, the characters before the test part.
-        self.corpora: dict[str, int] = {}
-        self.glyphs = Glyphs(fonts, config.resolution, config.crop)
-        self.decoder = decoder.requires_grad_(False) if config.frozen else decoder
-        self.width = decoder.get_input_embeddings().embedding_dim
-        self.register_buffer(_TABLE, None, persistent=False)
-        self.register_load_state_dict_post_hook(_forget_table)
-        self.set_classes(classes)
-        self.eval()
+    family = "glyph"
+    predict_next, score_text, score_choices = predict_next, score_text, score_choices
 
     @classmethod
-    def fresh(cls, config: GlyphConfig, fonts: Sequence[PathLike] | None = None) -> "GlyphModel":
+    def fresh(cls, config: GlyphConfig, fonts: Fonts = None) -> "GlyphModel":
         """Weights follow from torch's seed. It knows no character until `set_classes`."""
         seed = torch.initial_seed()
-        with _drawing(seed, 0):
+        with seeded(seed, 0):
             decoder = new_decoder(config)
         model = cls(config, glyph_fonts(fonts), decoder, Vocabulary(), seed)
         model._has_default_fonts = not fonts
         return model
 
     @classmethod
-    def open(
-        cls, folder: Path, settings: dict[str, Any], fonts: Sequence[PathLike] | None = None
-    ) -> "GlyphModel":
-        stored, weights = parse_config(_Stored, settings, folder), read_weights(folder)
-        model = cls(
-            GlyphConfig(**settings),
-            glyph_fonts(fonts or saved.read(folder, with_fonts=True)["fonts"]),
-            build_decoder(stored.decoder_config),
-            stored.vocabulary,
-            stored.seed,
-        )
-        table = weights.pop(_TABLE, None)
-        require_match(weights, model.state_dict(), folder)
-        model.load_state_dict(weights)
+    def open(cls, files: ModelFiles, fonts: Fonts = None) -> "GlyphModel":
+        stored, weights = files.config(_Stored), files.weights()
+        opened = glyph_fonts(fonts or saved.read(files.folder, with_fonts=True)["fonts"])
+        decoder = build_decoder(stored.decoder_config)
+        model = cls(files.config(GlyphConfig), opened, decoder, stored.vocabulary, stored.seed)
+        table = weights.pop(TABLE, None)
+        model.load_state_dict(files.matched(weights, model.state_dict()))
         model.glyph_table, model.corpora = None if fonts else table, stored.corpora
         return model
 
-    def untrained(self) -> "GlyphModel":
-        """With the input and output layers that training began with. A pre-trained decoder is not fetched."""
-        with _drawing(self.seed, 0):
-            decoder = build_decoder(decoder_settings(self.decoder))
-        return GlyphModel(self.config, self.fonts, decoder, self.classes, self.seed).to(self.device)
-
-    def set_classes(self, classes: Vocabulary) -> None:
-        """Draws the input and output layers anew."""
-        self.classes, self.glyph_table = classes, None
-        with _drawing(self.seed, 1):
-            self.head = nn.Linear(self.width, len(classes))
-        with _drawing(self.seed, 2):
-            self.input: nn.Module
-            if self.config.input == "glyphs":
-                known = classes.characters or " "
-                spaced = [known[at * len(known) // REFERENCE_GLYPHS] for at in range(REFERENCE_GLYPHS)]
-                self.input = GlyphEncoder(self.config, self.width, self.images(spaced))
-            else:
-                rows = self.config.embedding_scale * torch.randn(len(classes), self.width)
-                self.input = nn.Embedding.from_pretrained(rows, freeze=False)
-
-    def drop_spare_fonts(self, characters: str) -> None:
-        """Of the many default fonts, a checkpoint carries the first and those that draw these characters."""
-        if self._has_default_fonts:
-            used = {self.fonts[0], *map(self.glyphs.font_of, characters)}
-            fonts = tuple(font for font in self.fonts if font in used)
-            self.glyphs = Glyphs(fonts, self.config.resolution, self.config.crop)
-
-    @property
-    def vocabulary(self) -> list[str]:
-        return [UNKNOWN, *self.classes.characters]
-
-    @property
-    def fonts(self) -> tuple[Font, ...]:
-        return self.glyphs.fonts
-
-    @property
-    def max_length(self) -> int:
-        return self.config.sequence_length
-
-    def train(self, mode: bool = True) -> Self:
-        if mode:
-            self.glyph_table = None
-        return super().train(mode)
-
-    def images(self, characters: Sequence[str]) -> Tensor:
-        """(characters, side, side), with ink 1 and paper 0."""
-        return send(self.glyphs(characters), self.device) / 255
-
-    def encode_images(self, images: Tensor) -> Tensor:
-        if self.config.input == "index":
-            raise PixlmError("This model reads indices, not glyphs. Name one trained with input=glyphs.")
-        return self.input(images)
-
-    def input_vectors(self, characters: Sequence[str]) -> Tensor:
-        return self.vectors(code_points("".join(characters)))
-
-    def vectors(self, codes: NDArray[np.uint32], shared: SharedGlyphs | None = None) -> Tensor:
-        """The input vector of each code point. Outside training, a glyph's comes from the table."""
-        classes = self.classes.classes[codes]
-        if self.config.input == "index":
-            return self.input(send(classes, self.device))
-        if self.training:
-            return (shared or SharedGlyphs([codes])).vectors(codes, self._encode_codes)
-        vectors = F.embedding(send(classes, self.device), self._table())
-        if (outside := classes == 0).any():
-            distinct, places = np.unique(codes[outside], return_inverse=True)
-            vectors[send(outside, self.device)] = self._encode_fixed(distinct)[send(places, self.device)]
-        return vectors
-
-    def _encode_codes(self, codes: NDArray[np.uint32]) -> Tensor:
-        return self.encode_images(self.images(as_text(codes)))
-
-    def _encode_fixed(self, codes: NDArray[np.uint32]) -> Tensor:
-        """In full precision whatever the caller's, since the table outlives the call."""
-        with torch.inference_mode(False), torch.no_grad(), torch.autocast(self.device.type, enabled=False):
-            starts = range(0, len(codes), _GLYPHS_AT_ONCE)
-            return torch.cat([self._encode_codes(codes[at : at + _GLYPHS_AT_ONCE]) for at in starts])
-
-    def _table(self) -> Tensor:
-        """A vector for each class. The unknown class has no glyph, and its row is never used."""
-        if self.glyph_table is None:
-            self.glyph_table = self._encode_fixed(code_points(" " + self.classes.characters))
-        return self.glyph_table
-
-    def states(self, vectors: Tensor) -> Tensor:
-        return self.decoder(inputs_embeds=vectors, use_cache=False).last_hidden_state
-
-    def logits_from_vectors(self, vectors: Tensor, last: bool = False) -> Tensor:
-        """(batch, length, classes), or (batch, classes) for the `last` position alone."""
-        states = self.states(vectors)
-        return self.head(states[:, -1] if last else states)
-
-    def forward(self, batch: Characters) -> Tensor:
-        return self.logits_from_vectors(self.vectors(batch.codes, batch.shared))
-
-    def encode(self, inputs: Sequence[Input]) -> Characters:
-        """A long text loses its start, and an empty one is the start of a line."""
-        texts = [(item if isinstance(item, str) else " ".join(item)) or LINE_BREAK for item in inputs]
-        kept = [text[-self.max_length :] for text in texts]
-        lengths = np.array([len(text) for text in kept])
-        width = lengths.max()
-        codes = code_points("".join(text.ljust(width, text[-1]) for text in kept)).reshape(len(kept), width)
-        truncated = np.array([len(text) for text in texts]) - lengths
-        missing = (self.unreadable(codes) & (np.arange(width) < lengths[:, None])).sum(1)
-        return Characters(lengths, truncated, missing, codes)
-
-    def unreadable(self, codes: NDArray[np.uint32]) -> NDArray[np.bool_]:
-        """Where a character has no glyph or, in an index model, no row."""
-        if self.config.input == "index":
-            return self.classes.classes[codes] == 0
-        return np.isin(codes, code_points("".join(self.glyphs.missing(as_text(np.unique(codes))))))
-
-    def embed(self, encoded: Characters) -> Tensor:
-        kept = np.arange(encoded.codes.shape[1]) < encoded.lengths[:, None]
-        mask = send(kept, self.device)[..., None]
-        return (self.states(self.vectors(encoded.codes)) * mask).sum(1) / mask.sum(1)
-
-    def describe(self) -> dict[str, Any]:
-        return {**self._settings(), "fonts": [font.sha256 for font in self.fonts]}
-
-    def write_files(self, folder: Path) -> None:
-        table = {_TABLE: self._table()} if self.config.input == "glyphs" else {}
-        settings = {"model_type": MODEL_TYPE, "seed": self.seed, "corpora": self.corpora, **self._settings()}
-        write_config_and_weights(folder, settings, [], self.state_dict() | table)
-        self.glyphs.save(folder)
-
-    def _settings(self) -> dict[str, Any]:
-        parts = {"vocabulary": self.classes.model_dump(), "decoder_config": decoder_settings(self.decoder)}
-        return self.config.model_dump() | parts
-
-
-def _forget_table(model: GlyphModel, _: object) -> None:
-    model.glyph_table = None
+    def rendering_change(self, folder: Path, settings: dict[str, Any], other_fonts: bool) -> float:
+        # With its own fonts, the model reads stored vectors, which another FreeType cannot change.
+        if not other_fonts or self.config.input != "glyphs":
+            return 0.0
+        own = Glyphs(tuple(saved.read(folder, True)["fonts"]), self.config.resolution, self.config.crop)
+        common = "".join(self.classes.characters.split())[:_COMPARED_GLYPHS]
+        return changed_share(*([zlib.crc32(image) for image in each(common)] for each in (self.glyphs, own)))

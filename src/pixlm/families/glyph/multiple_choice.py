@@ -1,5 +1,6 @@
 """Choosing among options by likelihood, zero-shot, and scoring the choices beside chance."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,24 +9,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pixlm.families.glyph.model import GlyphModel
+from pixlm.families.glyph.network import GlyphNetwork
 from pixlm.families.glyph.next_character import log_probabilities
 from pixlm.families.glyph.scores import wilson
-from pixlm.text.questions import Question
+from pixlm.files import PathLike
+from pixlm.tasks.held_out import split_by_seen
+from pixlm.text.questions import Question, read_questions
 
-Scores = NDArray[np.float64]
+log = logging.getLogger(__name__)
+
+OptionScores = NDArray[np.float64]
 # The same text scores a little differently in batches of different shapes.
 _TIE = 1e-5
 
 
 @dataclass
 class Choices:
-    scores: list[Scores]  # for each question, each option's mean log-probability a character
+    scores: list[OptionScores]  # for each question, each option's mean log-probability a character
     predicted: list[str]
     counts: dict[str, int]
 
 
-def choose(model: GlyphModel, questions: Sequence[Question], seed: int = 0) -> Choices:
+def choose(model: GlyphNetwork, questions: Sequence[Question], seed: int = 0) -> Choices:
     """The option whose characters have the highest mean log-probability after the question."""
     rows = [(each.context, option) for each in questions for option in each.options.values()]
     values = iter(log_probabilities(model, [context for context, _ in rows], [option for _, option in rows]))
@@ -44,7 +49,7 @@ def choose(model: GlyphModel, questions: Sequence[Question], seed: int = 0) -> C
     return Choices(scores, pick(questions, scores, seed), counts)
 
 
-def _option_scores(values: list[Any], known: list[NDArray[np.bool_]]) -> Scores:
+def _option_scores(values: list[Any], known: list[NDArray[np.bool_]]) -> OptionScores:
     """The unknown class stands for all unknown characters at once, so its probability would flatter each.
 
     Each counts instead as less likely than every known character in the question's options.
@@ -55,7 +60,7 @@ def _option_scores(values: list[Any], known: list[NDArray[np.bool_]]) -> Scores:
     )
 
 
-def _best(scores: Scores) -> NDArray[np.intp]:
+def _best(scores: OptionScores) -> NDArray[np.intp]:
     return np.flatnonzero(scores >= scores.max() - _TIE)
 
 
@@ -86,4 +91,34 @@ def by_subject(questions: Sequence[Question], predicted: Sequence[str]) -> dict[
     return {
         subject: accuracy([questions[place] for place in own], [predicted[place] for place in own])
         for subject, own in places.items()
+    }
+
+
+def score_choices(network: GlyphNetwork, task: PathLike) -> dict[str, Any]:
+    """Zero-shot accuracy, overall and by subject, beside chance and always taking the longest option."""
+    questions, split = read_questions(task)
+    choices = choose(network, questions)
+    if unknown := choices.counts["options_with_unknown"]:
+        log.warning(
+            "%s of %s options have characters outside the model's vocabulary, which count against them.",
+            *(f"{unknown:,}", f"{sum(len(each.options) for each in questions):,}"),
+        )
+    scores = accuracy(questions, choices.predicted)
+    bounds = scores.pop("interval")
+    # A mean over characters tends to rise with length, and so does an option's chance of being the answer.
+    longest = pick(questions, [[len(option) for option in each.options.values()] for each in questions])
+    seen = network.history.seen
+    scores |= split_by_seen(
+        seen.pretrained_on([each.context for each in questions]) if seen else None,
+        lambda rest: accuracy([questions[n] for n in rest], [choices.predicted[n] for n in rest]),
+    )
+    return {
+        **scores,
+        "intervals": {"accuracy": bounds},
+        "longest_option": accuracy(questions, longest)["accuracy"],
+        "split": split,
+        **choices.counts,
+        "by_subject": by_subject(questions, choices.predicted),
+        "gold": [each.answer for each in questions],
+        "predicted": choices.predicted,
     }

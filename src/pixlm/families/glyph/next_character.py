@@ -12,7 +12,7 @@ from torch import Tensor
 
 from pixlm.corpus.store import StoredText
 from pixlm.errors import PixlmError
-from pixlm.families.glyph.model import GlyphModel
+from pixlm.families.glyph.network import GlyphNetwork
 from pixlm.families.glyph.scores import Outcomes
 from pixlm.nn.devices import send
 from pixlm.render.glyphs import LINE_BREAK
@@ -30,7 +30,7 @@ _ACCELERATOR_BATCH_POSITIONS = 16_384
 
 
 @torch.inference_mode()
-def predict_next(model: GlyphModel, texts: Sequence[str], continue_by: int = 0) -> list[dict[str, Any]]:
+def predict_next(model: GlyphNetwork, texts: Sequence[str], continue_by: int = 0) -> list[dict[str, Any]]:
     """For each text, the next character as `label`, and the likeliest with their probabilities as `scores`.
 
     The `continuation` takes the likeliest character `continue_by` times, or until that is a line break.
@@ -58,7 +58,7 @@ def predict_next(model: GlyphModel, texts: Sequence[str], continue_by: int = 0) 
     return predictions
 
 
-def _likeliest(model: GlyphModel, texts: Sequence[str]) -> list[dict[str, float]]:
+def _likeliest(model: GlyphNetwork, texts: Sequence[str]) -> list[dict[str, float]]:
     characters = model.classes.characters
     found: list[dict[str, float]] = [{} for _ in texts]
     for numbers, states in _states(model, [text[-model.max_length :] or LINE_BREAK for text in texts]):
@@ -70,7 +70,7 @@ def _likeliest(model: GlyphModel, texts: Sequence[str]) -> list[dict[str, float]
 
 @torch.inference_mode()
 def log_probabilities(
-    model: GlyphModel, contexts: Sequence[str], continuations: Sequence[str]
+    model: GlyphNetwork, contexts: Sequence[str], continuations: Sequence[str]
 ) -> list[NDArray[np.float64]]:
     """For each pair, the natural logarithm of each continuation character's probability.
 
@@ -100,7 +100,7 @@ def log_probabilities(
     return values
 
 
-def score_text(model: GlyphModel, lines: Sequence[str]) -> dict[str, Any]:
+def score_text(model: GlyphNetwork, lines: Sequence[str]) -> dict[str, Any]:
     """Every character of the lines and the break after each, read in sequences as in training.
 
     What the model trained on is left out, and its characters are counted.
@@ -127,7 +127,9 @@ def score_text(model: GlyphModel, lines: Sequence[str]) -> dict[str, Any]:
 
 
 @torch.inference_mode()
-def score_sequences(model: GlyphModel, rows: NDArray[np.uint32], count: int | None = None) -> dict[str, Any]:
+def score_sequences(
+    model: GlyphNetwork, rows: NDArray[np.uint32], count: int | None = None
+) -> dict[str, Any]:
     """Scores of the code points after each row's first, or of the first `count` of those."""
     model.eval()
     size = _rows_at_once(model, rows.shape[1] - 1)
@@ -143,13 +145,13 @@ def score_sequences(model: GlyphModel, rows: NDArray[np.uint32], count: int | No
     return scores | {"outside_vocabulary": int((classes == 0).sum())}
 
 
-def _judge(model: GlyphModel, states: Tensor, classes: NDArray[np.int64]) -> tuple[Tensor, Tensor]:
+def _judge(model: GlyphNetwork, states: Tensor, classes: NDArray[np.int64]) -> tuple[Tensor, Tensor]:
     """The log-probabilities of all classes after each state, and of the given one."""
     values = model.head(states).float().log_softmax(1)
     return values, values.gather(1, send(classes, model.device)[:, None])[:, 0]
 
 
-def _states(model: GlyphModel, texts: Sequence[str]) -> Iterator[tuple[list[int], Tensor]]:
+def _states(model: GlyphNetwork, texts: Sequence[str]) -> Iterator[tuple[list[int], Tensor]]:
     """The decoder's states for batches of texts of one length, with the numbers of those texts."""
     model.eval()
     for numbers in batches_by_length(texts, lambda length: _rows_at_once(model, length)):
@@ -166,17 +168,17 @@ def batches_by_length(texts: Sequence[str], size: Callable[[int], int]) -> Itera
         yield from (numbers[at : at + size(length)] for at in range(0, len(numbers), size(length)))
 
 
-def _rows_at_once(model: GlyphModel, length: int) -> int:
+def _rows_at_once(model: GlyphNetwork, length: int) -> int:
     return max(1, _BATCH_POSITIONS.get(model.device.type, _ACCELERATOR_BATCH_POSITIONS) // length)
 
 
-def _note_lost_starts(model: GlyphModel, texts: Sequence[str]) -> None:
+def _note_lost_starts(model: GlyphNetwork, texts: Sequence[str]) -> None:
     if lost := sum(len(text) > model.max_length for text in texts):
         counts = f"{lost:,} of {len(texts):,}"
         log.warning("%s texts lost their start: the model reads %d characters.", counts, model.max_length)
 
 
-def _note_unreadable(model: GlyphModel, codes: NDArray[np.uint32]) -> None:
+def _note_unreadable(model: GlyphNetwork, codes: NDArray[np.uint32]) -> None:
     if count := int(model.unreadable(codes).sum()):
         what = "no glyph in the model's fonts" if model.config.input == "glyphs" else "no row in its table"
         log.warning("%s of %s characters have %s.", f"{count:,}", f"{len(codes):,}", what)

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pixlm.families.glyph.model import Characters, GlyphModel
+from pixlm.families.glyph.network import Characters, GlyphNetwork
 from pixlm.families.glyph.next_character import score_sequences
 from pixlm.families.glyph.sharing import SharedGlyphs
 from pixlm.nn.devices import send
@@ -39,7 +39,7 @@ class NextCharacter:
     metric = "accuracy"
     maximise = True
 
-    def __init__(self, model: GlyphModel, train: Windows, dev: Windows) -> None:
+    def __init__(self, model: GlyphNetwork, train: Windows, dev: Windows) -> None:
         self.model, self.train, self.dev = model, train, dev
         # The logits take more memory than the decoder's states, most of all in a narrow model.
         self.typical_length = train.length * max(1.0, len(model.classes) / (4 * model.width))

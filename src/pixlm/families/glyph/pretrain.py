@@ -21,7 +21,7 @@ from pixlm.families.glyph.vocabulary import Vocabulary, as_text
 from pixlm.families.pretraining import PretrainingData, Request
 from pixlm.nn.legibility import require_glyphs
 from pixlm.render.glyphs import LINE_BREAK
-from pixlm.report.run import ReportSection, corpus_exhibit
+from pixlm.sections import ReportSection, corpus_section
 from pixlm.tasks.held_out import split_by_seen
 from pixlm.text.paths import some
 from pixlm.text.scripts import CODE_POINTS, code_points
@@ -55,9 +55,9 @@ _COSTS = {
 }
 
 
-class Sequences(PretrainingData):
+class CharacterSequences(PretrainingData):
     def __init__(self, model: GlyphModel, request: Request) -> None:
-        if request.geometry.given:
+        if request.rendering.geometry:
             raise PixlmError("A glyph model has no font size or baseline. Use --model-set resolution=N.")
         self.settings, length = request.settings, model.max_length
         stored = [store(source, request.column) for source in request.sources.values()]
@@ -138,7 +138,7 @@ class Sequences(PretrainingData):
             found["cost"]["samples_per_second"] = summary["samples"] / summary["step_seconds"]
         return found
 
-    def exhibits(self, trained: GlyphModel, results: dict[str, Any]) -> list[ReportSection]:
+    def sections(self, trained: GlyphModel, results: dict[str, Any]) -> list[ReportSection]:
         rows = (self.test if len(self.test) else self.train)[:_SHOWN_CONTINUATIONS]
         half = (trained.max_length + 1) // 2
         pairs = [(as_text(row[:half]), as_text(row[half:])) for row in rows]
@@ -150,8 +150,8 @@ class Sequences(PretrainingData):
         cost = results["cost"]
         costs = [[title, format(cost[name], form)] for name, (title, form) in _COSTS.items() if name in cost]
         return [
-            *([_glyph_exhibit(trained, results["glyphs"])] if trained.config.input == "glyphs" else []),
-            corpus_exhibit(results, _COLUMNS),
+            *([_glyph_section(trained, results["glyphs"])] if trained.config.input == "glyphs" else []),
+            corpus_section(results, _COLUMNS),
             ReportSection(
                 "Continuations",
                 table=[["Text", "The model goes on", "The corpus goes on"], *continued],
@@ -243,7 +243,7 @@ def _survey(model: GlyphModel, characters: str, counts: NDArray[np.int64]) -> di
     return {"missing": [{"char": c, "count": int(counts[ord(c)])} for c in missing], "identical": identical}
 
 
-def _glyph_exhibit(model: GlyphModel, survey: dict[str, Any]) -> ReportSection:
+def _glyph_section(model: GlyphModel, survey: dict[str, Any]) -> ReportSection:
     config, shown = model.config, model.classes.characters[:_SHOWN_GLYPHS]
     kinds = {"No glyph": [item["char"] for item in survey["missing"]], "Identical": survey["identical"]}
     listed = [

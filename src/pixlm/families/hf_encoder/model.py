@@ -10,19 +10,25 @@ import numpy as np
 import transformers
 from numpy.typing import NDArray
 from safetensors import SafetensorError
-from torch import Tensor
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
 
 from pixlm.errors import PixlmError
-from pixlm.nn.base import Encoded, Encoder, Kind
+from pixlm.families.base import stored_head
+from pixlm.nn.base import Encoded
 from pixlm.nn.devices import send
+from pixlm.nn.encoder import Encoder, HeadSpec
+from pixlm.nn.weight_files import ModelFiles
 from pixlm.render.strips import Input
 
-_CLASSES: dict[Kind, Any] = {
-    "pretraining": transformers.AutoModel,
-    "classification": transformers.AutoModelForSequenceClassification,
-    "tagging": transformers.AutoModelForTokenClassification,
+# By the level of the head. These classes add each architecture's own pooling and dropout.
+_NETWORKS: dict[str | None, Any] = {
+    None: transformers.AutoModel,
+    "text": transformers.AutoModelForSequenceClassification,
+    "word": transformers.AutoModelForTokenClassification,
 }
-_HEADS: dict[str, Kind] = {"ForSequenceClassification": "classification", "ForTokenClassification": "tagging"}
+# For the weights of a head that have no place in the architecture's own output layer.
+_HEAD_FILE = "head.safetensors"
 _LENGTH_IF_UNSTATED = 512
 # CANINE pools four characters into one, and fails on fewer.
 _SHORTEST_BATCH = 8
@@ -36,12 +42,27 @@ class Tokens(Encoded):
 
 
 class TokenEncoder(Encoder):
-    def __init__(self, network: Any, tokenizer: Any, kind: Kind) -> None:
-        super().__init__()
-        self.network, self.tokenizer, self.kind = network, tokenizer, kind
-        self.width = network.config.hidden_size
-        names = network.config.id2label
-        self.labels = [] if kind == "pretraining" else [names[number] for number in sorted(names)]
+    """A transformers network whose output layer is replaced by a task's head, and put back on saving."""
+
+    family, length_unit, missing_name = "hf_encoder", "tokens", "unknown tokens"
+
+    def __init__(self, network: Any, tokenizer: Any, spec: HeadSpec | None) -> None:
+        super().__init__(spec)
+        self.network, self.tokenizer, self.width = network, tokenizer, network.config.hidden_size
+        # The names in the published format of those weights of the head that fit the output layer.
+        self._published: dict[str, str] = {}
+        if spec:
+            inner = set(network.base_model.modules())
+            name, layer = [
+                (name, each)
+                for name, each in network.named_modules()
+                if isinstance(each, nn.Linear) and each not in inner
+            ][-1]
+            self.head = spec.build(layer.in_features)
+            if isinstance(self.head, nn.Linear) and self.head.weight.shape == layer.weight.shape:
+                self.head.load_state_dict(layer.state_dict(), strict=False)
+                self._published = {key: f"{name}.{key}" for key in layer.state_dict()}
+            network.set_submodule(name, nn.Identity())
 
     @property
     def max_length(self) -> int:
@@ -51,27 +72,34 @@ class TokenEncoder(Encoder):
         return stated if stated <= positions else positions - 2
 
     @classmethod
-    def open(cls, folder: Path, settings: dict[str, Any]) -> "TokenEncoder":
-        architecture = (settings.get("architectures") or [""])[0]
-        kind: Kind = next(
-            (kind for suffix, kind in _HEADS.items() if architecture.endswith(suffix)), "pretraining"
-        )
+    def open(cls, files: ModelFiles) -> "TokenEncoder":
+        folder, spec = files.folder, stored_head(files)
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
             tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-            network, report = _CLASSES[kind].from_pretrained(
+            network, report = _NETWORKS[spec.module.level if spec else None].from_pretrained(
                 folder, trust_remote_code=False, dtype="float32", output_loading_info=True
             )
+            own = load_file(folder / _HEAD_FILE) if (folder / _HEAD_FILE).exists() else {}
         except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
             reason = str(error).strip().splitlines()[0]
             raise PixlmError(f"{folder} is neither a PIXEL model nor a text encoder: {reason}") from None
+        model = cls(network, tokenizer, spec)
         # Masked language models are published without the pooler.
-        if absent := sorted(name for name in report["missing_keys"] if "pooler" not in name):
-            raise PixlmError(f"The weights in {folder} lack {absent[0]}. Use the files of one checkpoint.")
+        needed = {
+            name for name in (*network.state_dict(), *model._published.values()) if "pooler" not in name
+        }
+        if absent := needed.intersection(report["missing_keys"]):
+            raise PixlmError(f"The weights in {folder} lack {min(absent)}. Use the files of one checkpoint.")
         if None in (tokenizer.cls_token_id, tokenizer.sep_token_id, tokenizer.pad_token_id):
             raise PixlmError(f"{folder} is not an encoder: its tokenizer lacks a CLS, SEP or padding token.")
-        return cls(network, tokenizer, kind)
+        if spec:
+            state = model.head.state_dict()
+            model.head.load_state_dict(
+                files.matched(own | {key: state[key] for key in model._published}, state)
+            )
+        return model
 
     def encode(self, inputs: Sequence[Input]) -> Tokens:
         rows, truncated, word_starts = [], [], []
@@ -105,11 +133,11 @@ class TokenEncoder(Encoder):
             lengths, np.array(truncated), unknown, dict(arrays), np.concatenate(starts) if starts else None
         )
 
-    def forward(self, tokens: Tokens) -> Tensor:
-        logits = self.network(**self._on_device(tokens)).logits
+    def features(self, tokens: Tokens) -> Tensor:
+        features = self.network(**self._on_device(tokens)).logits
         if tokens.word_starts is None:
-            return logits
-        return logits.flatten(0, 1)[send(tokens.word_starts, self.device)]
+            return features
+        return features.flatten(0, 1)[send(tokens.word_starts, self.device)]
 
     def embed(self, encoded: Tokens) -> Tensor:
         tensors = self._on_device(encoded)
@@ -131,23 +159,26 @@ class TokenEncoder(Encoder):
     def word_capacity(self) -> int:
         return self.max_length - 2
 
-    def for_task(self, kind: Kind, labels: list[str], max_length: int | None) -> "TokenEncoder":
-        if (kind, labels) == (self.kind, self.labels):
-            network = copy.deepcopy(self.network)
-        else:
-            config = copy.deepcopy(self.network.config)
-            config.id2label = dict(enumerate(labels))
-            config.label2id = {label: number for number, label in enumerate(labels)}
-            network = _CLASSES[kind].from_config(config)
-            # Not strict, because only some heads have a pooler.
-            network.base_model.load_state_dict(self.network.base_model.state_dict(), strict=False)
+    def with_head(self, spec: HeadSpec, max_length: int | None = None) -> "TokenEncoder":
         tokenizer = copy.copy(self.tokenizer)
         tokenizer.model_max_length = min(max_length or self.max_length, self.max_length)
-        return TokenEncoder(network, tokenizer, kind)
+        if spec == self.spec:
+            return copy.deepcopy(self, {id(self.tokenizer): tokenizer})
+        config = copy.deepcopy(self.network.config)
+        config.id2label = dict(enumerate(spec.labels))
+        config.label2id = {label: number for number, label in enumerate(spec.labels)}
+        network = _NETWORKS[spec.module.level].from_config(config)
+        # Not strict, because only some heads have a pooler.
+        network.base_model.load_state_dict(self.network.base_model.state_dict(), strict=False)
+        return TokenEncoder(network, tokenizer, spec)
 
     def describe(self) -> dict[str, Any]:
         return {"model_type": self.network.config.model_type, "vocabulary": len(self.tokenizer)}
 
     def write_files(self, folder: Path) -> None:
-        self.network.save_pretrained(folder)
+        head = self.head.state_dict() if self.spec else {}
+        published = {name: head.pop(key) for key, name in self._published.items()}
+        self.network.save_pretrained(folder, state_dict=self.network.state_dict() | published)
+        if head:
+            (folder / _HEAD_FILE).write_bytes(save(head))
         self.tokenizer.save_pretrained(folder)

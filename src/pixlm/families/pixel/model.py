@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,14 +11,15 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from pixlm.families.pixel.pixel_format import write_pixel_files
-from pixlm.families.presets import PixelConfig
-from pixlm.nn.base import Encoded, Kind
+from pixlm.families.pixel.config import PixelConfig
+from pixlm.families.pixel.pixel_format import to_stored
+from pixlm.nn.base import Encoded
 from pixlm.nn.devices import send
 from pixlm.nn.dropout import dropout
+from pixlm.nn.encoder import Head, HeadSpec, StripEncoder
 from pixlm.nn.packing import Packing
-from pixlm.nn.rendered import StripEncoder
 from pixlm.nn.transformer import Block, Transformer, position_table
+from pixlm.nn.weight_files import write_config_and_weights
 from pixlm.render.renderer import Renderer
 from pixlm.render.strips import Input
 
@@ -49,15 +51,21 @@ class Projection(nn.Module):
         return F.linear(patches.flatten(1) / 255, self.weight.sum(1).flatten(1), self.bias)
 
 
-class Encoder(nn.Module):
+def _blocks(config: PixelConfig, count: int, width: int, heads: int, hidden_width: int) -> list[Block]:
+    dropouts = config.hidden_dropout_prob, config.attention_probs_dropout_prob
+    return [Block(width, heads, hidden_width, config.layer_norm_eps, dropouts) for _ in range(count)]
+
+
+class PatchEncoder(nn.Module):
     def __init__(self, config: PixelConfig) -> None:
         super().__init__()
         width = config.hidden_size
         self.stem = Projection(config)
         self.cls = nn.Parameter(torch.randn(1, 1, width) * config.initializer_range)
         self.positions = nn.Parameter(position_table(config.max_patches, width))
-        sizes = width, config.num_attention_heads, config.intermediate_size
-        blocks = [Block(config, *sizes) for _ in range(config.num_hidden_layers)]
+        blocks = _blocks(
+            config, config.num_hidden_layers, width, config.num_attention_heads, config.intermediate_size
+        )
         self.transformer = Transformer(blocks, nn.LayerNorm(width, config.layer_norm_eps))
 
     def forward(
@@ -80,7 +88,7 @@ class Encoder(nn.Module):
         return self.transformer(states, packing, None if wanted is None else send(wanted, device))
 
 
-class Decoder(nn.Module):
+class PatchDecoder(nn.Module):
     def __init__(self, config: PixelConfig) -> None:
         super().__init__()
         width = config.decoder_hidden_size
@@ -88,7 +96,7 @@ class Decoder(nn.Module):
         self.mask_token = nn.Parameter(torch.randn(1, 1, width) * config.initializer_range)
         self.positions = nn.Parameter(position_table(config.max_patches, width), requires_grad=False)
         sizes = width, config.decoder_num_attention_heads, config.decoder_intermediate_size
-        blocks = [Block(config, *sizes) for _ in range(config.decoder_num_hidden_layers)]
+        blocks = _blocks(config, config.decoder_num_hidden_layers, *sizes)
         self.transformer = Transformer(blocks, nn.LayerNorm(width, _DECODER_NORM_EPS))
         self.predict = nn.Linear(width, config.patch_size**2 * config.num_channels)
 
@@ -104,51 +112,58 @@ class Decoder(nn.Module):
 
 
 class PixelModel(StripEncoder):
+    family = "pixel"
     config: PixelConfig
 
-    def __init__(
-        self, config: PixelConfig, renderer: Renderer, kind: Kind = "pretraining", labels: Sequence[str] = ()
-    ) -> None:
-        super().__init__()
-        self.config, self.renderer, self.kind, self.labels = config, renderer, kind, list(labels)
-        self.preset = config.preset
+    def __init__(self, config: PixelConfig, renderer: Renderer, spec: HeadSpec | None = None) -> None:
+        super().__init__(spec)
+        self.config, self.renderer, self.preset = config, renderer, config.preset
         self.width = width = config.hidden_size
-        self.encoder = Encoder(config)
+        self.encoder = PatchEncoder(config)
         # As published: fixed in pre-training, learned in fine-tuning.
-        self.encoder.positions.requires_grad = kind != "pretraining"
-        if kind == "pretraining":
-            self.decoder = Decoder(config)
+        self.encoder.positions.requires_grad = bool(spec)
+        if spec:
+            self.classifier = spec.build(width)
         else:
-            self.classifier = nn.Linear(width, len(labels))
-        if kind == "classification":
+            self.decoder = PatchDecoder(config)
+        if self.level == "text":
             self.pooler = nn.Linear(width, width)
             if config.pooling == "mean":
                 self.pooler_norm = nn.LayerNorm(width, config.layer_norm_eps)
         for module in self.modules():
             if isinstance(module, nn.Linear):
                 nn.init.normal_(module.weight, std=config.initializer_range)
-                nn.init.zeros_(module.bias)
+                if module.bias is not None:
+                    nn.init.zeros_(module.bias)
+
+    @property
+    def head(self) -> Head:
+        """Its weights are stored under the published name."""
+        return self.classifier
 
     def encode(self, inputs: Sequence[Input]) -> Strips:
         batch = self.renderer.batch(inputs)
         return Strips(batch.lengths, batch.truncated, batch.missing, batch.patches, batch.first_patches)
 
-    def forward(self, strips: Strips) -> Tensor:
+    def forward(self, strips: Strips) -> Any:
+        if self.spec:
+            return super().forward(strips)
+        assert strips.masked is not None
         packing = Packing(strips.lengths, self.device)
-        if self.kind == "pretraining":
-            assert strips.masked is not None
-            encoded = self.encoder(strips.patches, packing, np.flatnonzero(~strips.masked))
-            return self.decoder(encoded, packing, strips.masked)
+        encoded = self.encoder(strips.patches, packing, np.flatnonzero(~strips.masked))
+        return self.decoder(encoded, packing, strips.masked)
+
+    def features(self, strips: Strips) -> Tensor:
+        packing = Packing(strips.lengths, self.device)
         probability = self.config.hidden_dropout_prob * self.training
-        if self.kind == "tagging":
-            states = self._states(strips, packing, strips.word_starts, probability)
-            return self.classifier(dropout(states, probability))
+        if self.level == "word":
+            return dropout(self._states(strips, packing, strips.word_starts, probability), probability)
         if self.config.pooling == "cls":
             cls_rows = packing.offsets[:-1] + np.arange(len(strips.lengths))
             states = self.encoder(strips.patches, packing, np.arange(packing.rows), cls_rows, probability)
-            return self.classifier(self.pooler(states).tanh())
+            return self.pooler(states).tanh()
         states = self.pooler_norm(F.gelu(self.pooler(self._states(strips, packing, None, probability))))
-        return self.classifier(packing.mean(dropout(states, probability)))
+        return packing.mean(dropout(states, probability))
 
     def embed(self, encoded: Strips) -> Tensor:
         packing = Packing(encoded.lengths, self.device)
@@ -163,16 +178,23 @@ class PixelModel(StripEncoder):
         rows = patches + packing.owners[patches] + 1
         return self.encoder(strips.patches, packing, everything, rows, input_dropout)
 
-    def for_task(self, kind: Kind, labels: list[str], max_length: int | None) -> "PixelModel":
-        same_head = (kind, labels) == (self.kind, self.labels)
+    def with_head(self, spec: HeadSpec, max_length: int | None = None) -> "PixelModel":
+        same_head = spec == self.spec
         config = self.config if same_head else self.config.model_copy(update={"pooling": "mean"})
         length = min(max_length or self.max_length, config.max_patches)
-        model = PixelModel(config, self.renderer.replace(max_patches=length), kind, labels)
+        model = PixelModel(config, self.renderer.replace(max_patches=length), spec)
         model.encoder.load_state_dict(self.encoder.state_dict())
         if same_head:
             model.load_state_dict(self.state_dict())
         return model
 
     def write_files(self, folder: Path) -> None:
-        write_pixel_files(folder, self.config, self.kind, self.labels, self.state_dict())
+        settings = {
+            "architectures": self.architecture("PIXEL"),
+            "model_type": "pixel",
+            **self.config.model_dump(),
+            "image_size": [self.config.patch_size, self.config.patch_size * self.config.max_patches],
+            "norm_pix_loss": True,
+        }
+        write_config_and_weights(folder, settings, self.labels, to_stored(self.state_dict(), self.config))
         self.renderer.save(folder)

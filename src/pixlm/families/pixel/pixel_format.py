@@ -2,31 +2,19 @@
 
 import logging
 import re
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from pixlm.families.presets import PixelConfig
-from pixlm.nn.base import Kind
+from pixlm.families.base import stored_head
+from pixlm.families.pixel.config import PixelConfig
+from pixlm.nn.encoder import HeadSpec
 from pixlm.nn.transformer import position_table
-from pixlm.nn.weight_files import (
-    parse_config,
-    read_labels,
-    read_weights,
-    require_match,
-    write_config_and_weights,
-)
+from pixlm.nn.weight_files import ModelFiles
 
 log = logging.getLogger(__name__)
 
-MODEL_TYPES = ("pixel", "vit_mae")
-_ARCHITECTURES: dict[Kind, str] = {
-    "pretraining": "PIXELForPreTraining",
-    "classification": "PIXELForSequenceClassification",
-    "tagging": "PIXELForTokenClassification",
-}
 _POSITIONS = "vit.embeddings.position_embeddings"
 _DECODER_POSITIONS = "decoder.decoder_pos_embed"
 _CLS_POOLER = "vit.pooler.dense"
@@ -69,53 +57,35 @@ def to_stored(state: dict[str, Tensor], config: PixelConfig) -> dict[str, Tensor
 
 
 def from_stored(
-    stored: dict[str, Tensor], wanted: dict[str, Tensor], config: PixelConfig, folder: Path
+    stored: dict[str, Tensor], wanted: dict[str, Tensor], config: PixelConfig, files: ModelFiles
 ) -> dict[str, Tensor]:
     """A state like `wanted`."""
     # CLS-pooled checkpoints also store the mean pooler, and never use it.
     unused = ("pooler.linear.", "pooler.ln.") if config.pooling == "cls" else ()
     used = {name: tensor for name, tensor in stored.items() if not name.startswith(unused)}
-    require_match(used, to_stored(wanted, config), folder)
+    files.matched(used, to_stored(wanted, config))
     return {
         name: torch.cat([stored[part] for part in _stored_names(name, config)]).float() for name in wanted
     }
 
 
-def write_pixel_files(
-    folder: Path, config: PixelConfig, kind: Kind, labels: list[str], state: dict[str, Tensor]
-) -> None:
-    settings: dict[str, Any] = {
-        "architectures": [_ARCHITECTURES[kind]],
-        "model_type": "pixel",
-        **config.model_dump(),
-        "image_size": [config.patch_size, config.patch_size * config.max_patches],
-        "norm_pix_loss": True,
-    }
-    write_config_and_weights(folder, settings, labels, to_stored(state, config))
-
-
-def read_pixel_files(
-    folder: Path, settings: dict[str, Any]
-) -> tuple[PixelConfig, Kind, list[str], dict[str, Tensor]]:
-    stored = read_weights(folder)
-    kind: Kind = "pretraining"
-    labels: list[str] = []
-    if "classifier.weight" in stored:
-        kind = "classification" if "pooler.linear.weight" in stored or _pools_cls(stored) else "tagging"
-        labels = read_labels(settings)
-    found: dict[str, Any] = {"pooling": "cls" if _pools_cls(stored) else "mean"}
+def read_pixel_files(files: ModelFiles) -> tuple[PixelConfig, HeadSpec | None, dict[str, Tensor]]:
+    stored, settings = files.weights(), files.settings
+    pools_cls, spec = f"{_CLS_POOLER}.weight" in stored, None
+    # Published configurations do not always name the right architecture, so the weights decide.
+    if any(name.startswith("classifier.") for name in stored):
+        spec = stored_head(
+            files, "classification" if pools_cls or "pooler.linear.weight" in stored else "tagging"
+        )
+    found: dict[str, Any] = {"pooling": "cls" if pools_cls else "mean"}
     # Fine-tuned checkpoints store a shortened position table.
     if settings["model_type"] == "pixel" and _POSITIONS in stored:
         found["max_patches"] = stored[_POSITIONS].shape[1] - 1
-    config = parse_config(PixelConfig, settings | found, folder)
+    config = files.config(PixelConfig, **found)
     if settings["model_type"] == "vit_mae":
         log.info("This is an image model, so its fixed position tables are replaced with PIXEL's.")
         # transformers 5 saves the decoder under another name than the published one.
         stored = {name.replace("decoder_encoder.layer", "decoder_layers"): t for name, t in stored.items()}
         stored[_POSITIONS] = position_table(config.max_patches, config.hidden_size)
         stored[_DECODER_POSITIONS] = position_table(config.max_patches, config.decoder_hidden_size)
-    return config, kind, labels, stored
-
-
-def _pools_cls(stored: dict[str, Tensor]) -> bool:
-    return f"{_CLS_POOLER}.weight" in stored
+    return config, spec, stored

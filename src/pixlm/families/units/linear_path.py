@@ -15,12 +15,11 @@ from torch import Tensor, nn
 
 from pixlm.families.units.fingerprints import Units, combine
 from pixlm.nn.devices import send
+from pixlm.tasks.classification import MOST_LINEAR_WEIGHTS
 
 _BUCKETS = 1 << 24
 # Long words have many windows and syllables few, so one weight suits both kinds of script.
 _WINDOW_WEIGHT = 0.5
-# With many labels, only the commonest features are kept.
-MOST_LINEAR_WEIGHTS = 1 << 25
 
 
 def count_features(units: Units) -> csr_array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,26 +10,19 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from pixlm.families.presets import UnitConfig
+from pixlm.families.units.config import MODEL_TYPE, UnitConfig
 from pixlm.families.units.fingerprints import Units, read_units
 from pixlm.families.units.linear_path import LinearPath, count_features
-from pixlm.nn.base import Kind
 from pixlm.nn.devices import send
 from pixlm.nn.dropout import dropout
+from pixlm.nn.encoder import HeadSpec, StripEncoder
 from pixlm.nn.packing import Packing
-from pixlm.nn.rendered import StripEncoder
 from pixlm.nn.weight_files import write_config_and_weights
 from pixlm.render.renderer import Renderer
 from pixlm.render.strips import Input
 
 # Adam moves all weights alike, so these set how fast each input is learned: a table row is seen seldom.
 _TABLE_GAIN, _INK_GAIN = 8.0, 0.25
-MODEL_TYPE = "pixlm-units"
-ARCHITECTURES: dict[Kind, str] = {
-    "pretraining": "UnitsForPreTraining",
-    "classification": "UnitsForSequenceClassification",
-    "tagging": "UnitsForTokenClassification",
-}
 
 
 class UnitEncoder(nn.Module):
@@ -86,58 +80,59 @@ def _gather(states: Tensor, rows: Tensor) -> Tensor:
 
 
 class UnitModel(StripEncoder):
+    family, memorises_pixels = "units", True
     config: UnitConfig
     # The weights of the network's logits and of the linear path's in their sum.
     blend: Tensor
 
-    def __init__(
-        self, config: UnitConfig, renderer: Renderer, kind: Kind = "pretraining", labels: Sequence[str] = ()
-    ) -> None:
-        super().__init__()
-        self.config, self.renderer, self.kind, self.labels = config, renderer, kind, list(labels)
+    def __init__(self, config: UnitConfig, renderer: Renderer, spec: HeadSpec | None = None) -> None:
+        super().__init__(spec)
+        self.config, self.renderer = config, renderer
         self.width, self.preset = config.feature_size, config.preset
         self.units = UnitEncoder(config)
         self.mask_token = nn.Parameter(torch.zeros(1, config.hidden_size))
         self.context = Context(config)
-        outputs = config.target_codes if kind == "pretraining" else len(labels)
-        self.head = nn.Linear(self.width * (2 if kind == "classification" else 1), outputs)
-        if kind == "classification":
-            self.linear = LinearPath(config.linear_buckets, len(labels))
+        # A text's features are the maximum and the mean over its units.
+        width = self.width * (2 if self.level == "text" else 1)
+        self.head = spec.build(width) if spec else nn.Linear(width, config.target_codes)
+        self.blends = self.kind == "classification"
+        if self.blends:
+            self.linear = LinearPath(config.linear_buckets, len(self.labels))
             self.register_buffer("blend", torch.tensor([1.0, 0.0]))
 
     def encode(self, inputs: Sequence[Input]) -> Units:
         return read_units(self.renderer, inputs)
 
-    def forward(self, units: Units) -> Tensor:
-        if self.kind == "pretraining":
+    def forward(self, units: Units) -> Any:
+        if not self.spec:
             assert units.masked is not None
             return self.head(self._features(units, np.flatnonzero(units.masked)))
-        if self.kind == "tagging":
-            return self.head(self._dropout(self._features(units, units.word_starts)))
-        if self.training or not len(self.linear.buckets):
-            return self._classify(units)
+        if self.training or not self.blends or not len(self.linear.buckets):
+            return super().forward(units)
         return (self.both_paths(units).unflatten(1, (2, -1)) * self.blend[:, None]).sum(1)
 
-    def both_paths(self, units: Units) -> Tensor:
-        """The network's logits, and beside them the linear path's."""
-        return torch.cat([self._classify(units).float(), self.linear(count_features(units))], 1)
-
-    def embed(self, encoded: Units) -> Tensor:
-        return Packing(encoded.counts, self.device).mean(self._features(encoded))
-
-    def _classify(self, units: Units) -> Tensor:
+    def features(self, units: Units) -> Tensor:
+        if self.level == "word":
+            return self._dropout(self._features(units, units.word_starts))
         features = self._features(units).float()
         packing = Packing(units.counts, self.device)
         rows, starts = torch.arange(packing.rows, device=self.device), send(packing.offsets[:-1], self.device)
         pooled = [F.embedding_bag(rows, features, starts, mode=mode) for mode in ("max", "mean")]
-        return self.head(self._dropout(torch.cat(pooled, 1)))
+        return self._dropout(torch.cat(pooled, 1))
+
+    def both_paths(self, units: Units) -> Tensor:
+        """The network's logits, and beside them the linear path's."""
+        return torch.cat([super().forward(units).float(), self.linear(count_features(units))], 1)
+
+    def embed(self, encoded: Units) -> Tensor:
+        return Packing(encoded.counts, self.device).mean(self._features(encoded))
 
     def _features(self, units: Units, wanted: NDArray[np.int64] | None = None) -> Tensor:
         device = self.device
         vectors = torch.cat([self.units(units).float(), self.mask_token])
         which = units.which if units.masked is None else np.where(units.masked, len(vectors) - 1, units.which)
         rows = send(which, device)
-        if self.training and self.kind != "pretraining":
+        if self.training and self.spec:
             rows = rows.masked_fill(
                 torch.rand(len(rows), device=device) < self.config.unit_dropout, len(vectors) - 1
             )
@@ -147,7 +142,7 @@ class UnitModel(StripEncoder):
 
     @property
     def _dropout_probability(self) -> float:
-        return self.config.dropout if self.training and self.kind != "pretraining" else 0.0
+        return self.config.dropout if self.training and self.spec else 0.0
 
     def _dropout(self, values: Tensor) -> Tensor:
         return dropout(values, self._dropout_probability)
@@ -156,22 +151,17 @@ class UnitModel(StripEncoder):
         self.linear = path.to(self.device)
         self.config = self.config.model_copy(update={"linear_buckets": len(path.buckets)})
 
-    def for_task(self, kind: Kind, labels: list[str], max_length: int | None) -> "UnitModel":
+    def with_head(self, spec: HeadSpec, max_length: int | None = None) -> "UnitModel":
         renderer = self.renderer.replace(max_patches=max_length or self.max_length)
-        if (kind, labels) == (self.kind, self.labels):
-            model = UnitModel(self.config, renderer, kind, labels)
-            model.load_state_dict(self.state_dict())
-            return model
-        model = UnitModel(self.config.model_copy(update={"linear_buckets": 0}), renderer, kind, labels)
-        own = ("head.", "linear.", "blend")
-        model.load_state_dict(
-            {k: v for k, v in self.state_dict().items() if not k.startswith(own)}, strict=False
-        )
+        same = spec == self.spec
+        config = self.config if same else self.config.model_copy(update={"linear_buckets": 0})
+        model, fresh = UnitModel(config, renderer, spec), () if same else ("head.", "linear.", "blend")
+        model.load_state_dict({k: v for k, v in self.state_dict().items() if not k.startswith(fresh)}, same)
         return model
 
     def write_files(self, folder: Path) -> None:
         settings = {
-            "architectures": [ARCHITECTURES[self.kind]],
+            "architectures": self.architecture("Units"),
             "model_type": MODEL_TYPE,
             **self.config.model_dump(),
         }

@@ -9,10 +9,10 @@ from scipy.special import entr
 from torch import Tensor
 
 from pixlm.families.glyph.analysis.geometry import Floats
-from pixlm.families.glyph.analysis.letters import Letters, context_before
+from pixlm.families.glyph.analysis.letters import Alphabet, context_before
 from pixlm.families.glyph.model import GlyphModel
 from pixlm.families.glyph.next_character import batches_by_length
-from pixlm.tasks.scoring import interval, resampled_sums
+from pixlm.tasks.stats import interval, resampled_sums
 from pixlm.text.scripts import code_points
 
 MASKED_PERCENTS = (5, 10, 20)
@@ -22,7 +22,7 @@ _CASES_AT_ONCE = 32
 _CENTRE_SIDE = 0.7
 
 
-def draw_cases(letters: Letters, text: str, cases: int, length: int, seed: int) -> list[str]:
+def draw_cases(letters: Alphabet, text: str, cases: int, length: int, seed: int) -> list[str]:
     """Pieces of the text that end in two letters: the glyph to explain, and the character that follows it."""
     known = letters.places_in(text) >= 0
     targets = np.random.default_rng(seed).permutation(np.flatnonzero(known[:-1] & known[1:]) + 1)[:cases]

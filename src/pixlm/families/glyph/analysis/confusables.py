@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from pixlm.families.glyph.analysis.letters import Letters, context_before
+from pixlm.families.glyph.analysis.letters import Alphabet, context_before
 from pixlm.families.glyph.model import GlyphModel
 from pixlm.families.glyph.multiple_choice import accuracy, choose, pick
-from pixlm.tasks.scoring import interval, paired_test, resampled_sums
+from pixlm.tasks.stats import interval, paired_test, resampled_sums
 from pixlm.text.questions import Question
 
 _LONGEST_CONTEXT = 32
 _MOST_OF_EACH = 4
 
 
-def mine(letters: Letters, text: str, cases: int, length: int, seed: int) -> dict[str, list[Question]]:
+def mine(letters: Alphabet, text: str, cases: int, length: int, seed: int) -> dict[str, list[Question]]:
     """Two sets of at most `cases` letters of the text, each with its look-alike as the wrong option.
 
     In `running` text the commoner letter is nearly always right. In the `balanced` set each letter of a pair

@@ -15,7 +15,7 @@ from pixlm.families.glyph.analysis.attribution import (
 )
 from pixlm.families.glyph.analysis.confusables import mine, score_confusables
 from pixlm.families.glyph.analysis.geometry import Floats, largest_groups, unit, within_groups, within_pairs
-from pixlm.families.glyph.analysis.letters import Letters
+from pixlm.families.glyph.analysis.letters import Alphabet
 from pixlm.families.glyph.model import GlyphModel
 from pixlm.text.hanzi import Grouping
 from pixlm.text.questions import Question
@@ -32,7 +32,7 @@ class Findings:
     """`results` is plain data. The rest is for pictures."""
 
     results: dict[str, Any]
-    letters: Letters
+    letters: Alphabet
     cases: list[str]
     images: Floats
     maps: dict[str, Floats]
@@ -46,7 +46,7 @@ def examine(
     cases: int,
     seed: int,
 ) -> Findings:
-    letters = Letters.of(model)
+    letters = Alphabet.of(model)
     characters = letters.characters
     states = {"trained": model, "untrained": model.untrained()}
     reads_glyphs = model.config.input == "glyphs"

@@ -26,7 +26,7 @@ _LEAST_KNOWN_SHARE = 0.8
 
 
 @dataclass
-class Letters:
+class Alphabet:
     """The vocabulary's letters and marks that have a glyph, commonest first."""
 
     characters: list[str]
@@ -34,7 +34,7 @@ class Letters:
     look_alikes: Places
 
     @classmethod
-    def of(cls, model: GlyphModel) -> "Letters":
+    def of(cls, model: GlyphModel) -> "Alphabet":
         glyphs = Glyphs(model.fonts, _LEGIBLE_SIZE)
         letters = [each for each in model.vocabulary[1:] if unicodedata.category(each)[0] in "LM"]
         missing = set(glyphs.missing(letters))

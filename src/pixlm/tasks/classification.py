@@ -1,46 +1,56 @@
-"""What a score has to beat: models with no network, trained on the same examples."""
+"""Classification: a label for each text, or for each pair of texts."""
 
 import warnings
-from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
-from pixlm.families.units.linear_path import MOST_LINEAR_WEIGHTS
-from pixlm.tasks.held_out import trained_on, with_task
-from pixlm.tasks.scoring import as_list, score_test_set, text_of
-from pixlm.text.labelled import Example, TaskData
+from torch import Tensor
+
+from pixlm.nn.encoder import Encoder
+from pixlm.tasks.base import Prediction, Target
+from pixlm.tasks.labels import LabelTask, SoftmaxHead, commonest_label
+from pixlm.tasks.reading import text_of
+from pixlm.text.labelled import Example, Shape, TaskData
 from pixlm.text.scripts import TSHEGS
-from pixlm.text.seen import Seen
 from pixlm.text.units import units
 
+# With many labels, only the commonest features are kept.
+MOST_LINEAR_WEIGHTS = 1 << 25
 _MOST_CHARACTERS_FOR_NGRAMS = 2_000_000
 
 
-def score_baselines(task: TaskData, ignored_labels: Sequence[str]) -> dict[str, dict[str, Any]]:
-    majority = Counter(label for example in task.train for label in as_list(example.target)).most_common(1)[
-        0
-    ][0]
-    predictions: dict[str, list[Any]]
-    if task.kind == "classification":
+class ClassifierHead(SoftmaxHead):
+    """Gives the likeliest label of a text, and the probability of each."""
+
+    def decode(self, outputs: Tensor, inputs: Sequence[Any]) -> list[Prediction]:
+        probabilities = outputs.cpu().double().softmax(1)
+        return [
+            {"label": self.labels[best], "scores": dict(zip(self.labels, row, strict=True))}
+            for best, row in zip(probabilities.argmax(1).tolist(), probabilities.tolist(), strict=True)
+        ]
+
+
+class Classification(LabelTask):
+    """Its baselines are the majority class and linear SVMs over tf-idf features."""
+
+    shape, answer, head = Shape.LABELLED_TEXTS, "label", ClassifierHead
+
+    def as_line(self, prediction: Prediction) -> str:
+        return f"{prediction['label']}\t{prediction['scores'][prediction['label']]:.3f}"
+
+    def baselines(self, model: Encoder, data: TaskData) -> dict[str, list[Target]]:
         # Tuples, so that they can be a key of the cache.
-        train: Any = tuple(task.train)
-        test: Any = tuple(task.test)
-        predictions = {
-            "majority class": [majority] * len(test),
+        train, test = cast(tuple[Any, Any], (tuple(data.train), tuple(data.test)))
+        answers = {
+            "majority class": [commonest_label(train)] * len(test),
             "tf-idf": _tfidf(train, test, _units_and_pairs),
         }
         # Whole words are too rare to go by in a small task of an inflecting language.
         if sum(len(text_of(example)) for example in train) <= _MOST_CHARACTERS_FOR_NGRAMS:
-            predictions["tf-idf of characters"] = _tfidf(train, test, _character_ngrams)
-    else:
-        predictions = {
-            "majority class": [[majority] * len(example.input) for example in task.test],
-            "word's commonest tag": _commonest_tags(task.train, task.test, majority),
-        }
-    seen = trained_on(with_task(Seen(), task), task.test, task.kind)
-    return {name: score_test_set(task.test, each, seen, ignored_labels) for name, each in predictions.items()}
+            answers["tf-idf of characters"] = _tfidf(train, test, _character_ngrams)
+        return answers
 
 
 def _units_and_pairs(example: Example) -> list[str]:
@@ -73,12 +83,3 @@ def _tfidf(
     with warnings.catch_warnings(action="ignore"):
         model.fit(train, [example.target for example in train])
     return model.predict(test).tolist()
-
-
-def _commonest_tags(train: Sequence[Example], test: Sequence[Example], fallback: str) -> list[list[str]]:
-    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for example in train:
-        for word, tag in zip(example.input, example.target, strict=True):
-            counts[word][tag] += 1
-    commonest = {word: tags.most_common(1)[0][0] for word, tags in counts.items()}
-    return [[commonest.get(word, fallback) for word in example.input] for example in test]

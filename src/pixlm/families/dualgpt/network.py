@@ -1,0 +1,188 @@
+"""The network, with the published names for its weights, and its files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from transformers import LlamaConfig, LlamaModel
+
+from pixlm.errors import PixlmError
+from pixlm.families.dualgpt.attention import IMPLEMENTATION, Mixer, causal
+from pixlm.families.dualgpt.config import OWN_TYPE, PUBLISHED_TYPE, DualGPTConfig, LlamaSettings
+from pixlm.nn.base import Encoded, StripModel
+from pixlm.nn.devices import send
+from pixlm.nn.packing import Packing
+from pixlm.nn.weight_files import write_config_and_weights
+from pixlm.render.renderer import Renderer
+from pixlm.render.strips import Input
+from pixlm.text.aksara import Script
+from pixlm.text.tokenizer import TOKENIZER_FILE, Tokenizer
+
+Patches = NDArray[np.uint8]
+_LAYOUTS = ("continuous", "centred")
+
+
+@dataclass
+class Sequences(Encoded):
+    """Each sequence is its patches and then its tokens, and either may be missing."""
+
+    patches: Patches
+    tokens: NDArray[np.int64]
+    # For each row: whether it is a patch, and its rotary position.
+    is_patch: NDArray[np.bool_]
+    positions: NDArray[np.float32]
+    # The rows from which the next patch is predicted.
+    pixel_rows: NDArray[np.int64]
+
+
+class PatchEmbeddings(nn.Module):
+    def __init__(self, config: DualGPTConfig) -> None:
+        super().__init__()
+        self.projection = nn.Conv2d(config.num_channels, config.hidden_size, config.patch_size)
+        self.norm = nn.LayerNorm(config.hidden_size)
+        self.inverts = config.invert_pixels
+
+    def forward(self, patches: Tensor) -> Tensor:
+        grey = patches.flatten(1) / 255
+        # The input's channels are equal, so summing their weights changes nothing.
+        weight = self.projection.weight.sum(1).flatten(1)
+        return self.norm(F.linear(1 - grey if self.inverts else grey, weight, self.projection.bias))
+
+
+class DualGPTNetwork(StripModel):
+    """A Llama with an embedding and an output layer for tokens, and another pair for patches."""
+
+    config: DualGPTConfig
+
+    def __init__(self, config: DualGPTConfig, renderer: Renderer) -> None:
+        super().__init__()
+        if renderer.layout not in _LAYOUTS:
+            raise PixlmError(f"DualGPT reads unbroken lines. Choose the layout {' or '.join(_LAYOUTS)}.")
+        self.config, self.renderer, self.preset = config, renderer, config.preset
+        self.width = width = config.hidden_size
+        self.tokenizer: Tokenizer | None = None
+        self.script: Script | None = None
+        settings = config.model_dump(include=set(LlamaSettings.model_fields))
+        rotary = {"rope_type": "default", "rope_theta": settings.pop("rope_theta")}
+        llama = LlamaConfig(**settings, rope_parameters=rotary, use_cache=False)
+        llama._attn_implementation = IMPLEMENTATION
+        self.model: Any = LlamaModel(llama)
+        self.model.embed_patches = nn.ModuleDict({"patch_embeddings": PatchEmbeddings(config)})
+        self.lm_token_head = nn.Linear(width, config.vocab_size, bias=False)
+        self.lm_pixel_head = nn.Linear(width, config.patch_size**2 * config.num_channels, bias=False)
+
+    def configure(self, **changes: Any) -> None:
+        self.config = self.config.model_copy(update=changes)
+        for layer in self.model.layers:
+            layer.self_attn.attention_dropout = self.config.attention_dropout
+
+    def set_tokenizer(self, tokenizer: Tokenizer) -> None:
+        """Rows are kept by their number, as the published training keeps them."""
+        self.tokenizer, size = tokenizer, tokenizer.size
+        embedding, head = nn.Embedding(size, self.width), nn.Linear(self.width, size, bias=False)
+        if self.config.token_positions == "continued":
+            nn.init.normal_(embedding.weight, std=self.config.initializer_range)
+        kept = min(size, self.config.vocab_size)
+        with torch.no_grad():
+            embedding.weight[:kept] = self.model.embed_tokens.weight[:kept]
+            head.weight[:kept] = self.lm_token_head.weight[:kept]
+        self.model.embed_tokens, self.lm_token_head = embedding, head
+        self.model.config.vocab_size = size
+        self.configure(vocab_size=size)
+
+    def require_tokenizer(self) -> Tokenizer:
+        if self.tokenizer is None:
+            raise PixlmError(
+                f"This model has no {TOKENIZER_FILE}, so it cannot write text. Put its own in its folder, or "
+                "train it with --tokenizer."
+            )
+        return self.tokenizer
+
+    @property
+    def token_step(self) -> float:
+        return self.config.token_step or 1.0
+
+    def arrange(
+        self,
+        strips: Sequence[Patches],
+        tokens: Sequence[Sequence[int]],
+        predict_pixels: bool = False,
+    ) -> Sequences:
+        if self.config.pad_patches:
+            strips = [
+                self._padded(strip) if len(row) else strip for strip, row in zip(strips, tokens, strict=True)
+            ]
+        counts = np.array([(len(strip), len(row)) for strip, row in zip(strips, tokens, strict=True)])
+        is_patch = np.repeat(np.tile([True, False], len(counts)), counts.ravel())
+        packing = Packing(counts.sum(1), self.device)
+        flat = np.concatenate([np.asarray(row, np.int64) for row in tokens])
+        positions = packing.positions.astype(np.float32)
+        if self.config.token_positions == "beside":
+            positions[~is_patch] = Packing(counts[:, 1], self.device).positions * self.token_step
+        # The last patch of a strip predicts nothing.
+        pixel_rows = np.flatnonzero(predict_pixels & (packing.positions < counts[packing.owners, 0] - 1))
+        nothing = np.zeros(len(counts), np.int64)
+        patches = np.concatenate(strips)
+        return Sequences(packing.lengths, nothing, nothing, patches, flat, is_patch, positions, pixel_rows)
+
+    def _padded(self, strip: Patches) -> Patches:
+        blanks = max(0, self.max_length - len(strip)) if len(strip) else 0
+        return np.pad(strip, ((0, blanks), (0, 0), (0, 0)), constant_values=255)
+
+    def states(self, sequences: Sequences, mixer: Mixer | None = None) -> Tensor:
+        device = self.device
+        patches = self.model.embed_patches["patch_embeddings"](send(sequences.patches, device))
+        tokens = self.model.embed_tokens(send(sequences.tokens, device))
+        places = np.argsort(np.argsort(~sequences.is_patch, kind="stable"))
+        rows = torch.cat([patches, tokens]).index_select(0, send(places, device))
+        mixer = mixer or causal(Packing(sequences.lengths, device, causal=True))
+        return self.decode(rows, send(sequences.positions, device), mixer)
+
+    def decode(self, rows: Tensor, positions: Tensor, mixer: Mixer) -> Tensor:
+        outputs = self.model(inputs_embeds=rows[None], position_ids=positions[None], mixer=mixer)
+        return outputs.last_hidden_state[0]
+
+    def forward(self, sequences: Sequences) -> tuple[Tensor, Tensor]:
+        """Logits of the token after each token, and the patch after each of `pixel_rows`."""
+        states = self.states(sequences)
+        tokens, patches = (
+            states.index_select(0, send(rows, self.device))
+            for rows in (np.flatnonzero(~sequences.is_patch), sequences.pixel_rows)
+        )
+        return self.lm_token_head(tokens), self.lm_pixel_head(patches)
+
+    def encode(self, inputs: Sequence[Input]) -> Sequences:
+        """The strips alone."""
+        batch = self.renderer.batch(inputs)
+        sequences = self.arrange(batch.split(), [[]] * len(batch))
+        sequences.truncated, sequences.missing = batch.truncated, batch.missing
+        return sequences
+
+    def embed(self, encoded: Sequences) -> Tensor:
+        return Packing(encoded.lengths, self.device).mean(self.states(encoded))
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"tokenizer": self.tokenizer and self.tokenizer.digest}
+
+    def write_files(self, folder: Path) -> None:
+        config, tokenizer = self.config, self.require_tokenizer()
+        as_published = config.token_positions == "continued" and not config.invert_pixels
+        settings = config.model_dump() | {
+            "model_type": PUBLISHED_TYPE if as_published else OWN_TYPE,
+            "architectures": ["ErniePixelForCausalLM" if as_published else "DualGPT"],
+            "image_size": [config.patch_size, config.patch_size * config.max_patches],
+            "bos_token_id": tokenizer.bos,
+            "eos_token_id": tokenizer.eos,
+            # Their files are in the folder, and where they came from is the user's own affair.
+            "tokenizer": None,
+            "script": self.script.save(folder) if self.script else None,
+        }
+        write_config_and_weights(folder, settings, [], self.state_dict())
+        self.renderer.save(folder)
+        tokenizer.save(folder)

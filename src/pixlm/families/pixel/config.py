@@ -1,0 +1,70 @@
+"""PIXEL's settings, as `config.json` holds them, and its presets."""
+
+import math
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
+
+from pixlm.nn.weight_files import Probability
+
+
+class PixelConfig(BaseModel):
+    """The names are the published ones, and the defaults are PIXEL-base's."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+    hidden_size: PositiveInt = 768
+    num_hidden_layers: PositiveInt = 12
+    num_attention_heads: PositiveInt = 12
+    intermediate_size: PositiveInt = 3072
+    decoder_hidden_size: PositiveInt = 512
+    decoder_num_hidden_layers: PositiveInt = 8
+    decoder_num_attention_heads: PositiveInt = 16
+    decoder_intermediate_size: PositiveInt = 2048
+    patch_size: PositiveInt = 16
+    num_channels: PositiveInt = 3
+    hidden_act: Literal["gelu"] = "gelu"
+    qkv_bias: Literal[True] = True
+    layer_norm_eps: float = 1e-12
+    hidden_dropout_prob: Probability = 0.1
+    attention_probs_dropout_prob: Probability = 0.1
+    initializer_range: float = 0.02
+
+    # The rest are pixlm's own.
+    max_patches: PositiveInt = 529
+    pooling: Literal["mean", "cls"] = "mean"
+    preset: str | None = None
+
+    @model_validator(mode="after")
+    def _check_heads(self) -> Self:
+        sizes = [
+            (self.hidden_size, self.num_attention_heads),
+            (self.decoder_hidden_size, self.decoder_num_attention_heads),
+        ]
+        if any(width % math.lcm(4, heads) for width, heads in sizes):
+            raise ValueError("each hidden size must be a multiple of 4 and of its number of attention heads")
+        return self
+
+
+def _laptop_preset(name: str, width: int, layers: int, decoder_layers: int) -> PixelConfig:
+    return PixelConfig(
+        preset=name,
+        hidden_size=width,
+        num_hidden_layers=layers,
+        num_attention_heads=width // 64,
+        intermediate_size=3 * width,
+        decoder_hidden_size=128,
+        decoder_num_hidden_layers=decoder_layers,
+        decoder_num_attention_heads=2,
+        decoder_intermediate_size=384,
+        num_channels=1,
+        layer_norm_eps=1e-6,
+        attention_probs_dropout_prob=0.0,
+    )
+
+
+PRESETS = {
+    "tiny": _laptop_preset("tiny", width=128, layers=2, decoder_layers=1),
+    "small": _laptop_preset("small", width=256, layers=6, decoder_layers=2),
+    "base": PixelConfig(preset="base"),
+}

@@ -1,0 +1,50 @@
+"""The PIXEL family: its presets, the published checkpoints, and ViT-MAE as a starting point."""
+
+import logging
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
+
+from pixlm.families.base import Family
+from pixlm.families.blocks import Blocks
+from pixlm.families.pixel.config import PRESETS, PixelConfig
+from pixlm.families.pixel.model import PixelModel
+from pixlm.families.pixel.pixel_format import from_stored, read_pixel_files
+from pixlm.families.pixel.pretrain import Reconstruction
+from pixlm.families.pretraining import PretrainingData, Request
+from pixlm.nn.base import Rendering
+from pixlm.nn.weight_files import VERSION_KEY, ModelFiles
+
+log = logging.getLogger(__name__)
+
+
+class PixelFamily(Family):
+    """Transformer encoders that are pre-trained to reconstruct masked patches."""
+
+    title, model_types, presets = "a PIXEL model", ("pixel", "vit_mae"), PRESETS
+    learning_rates: ClassVar = {"tiny": 1e-3, "small": 6e-4, "base": 2e-4}
+
+    def new(self, config: PixelConfig, rendering: Rendering) -> PixelModel:
+        sizes = {"patch_size": config.patch_size, "max_patches": config.max_patches}
+        return PixelModel(config, rendering.renderer("continuous", **sizes))
+
+    def load(self, files: ModelFiles, rendering: Rendering) -> PixelModel:
+        settings = files.settings
+        names = f"{Path(files.name).resolve().name} {settings.get('_name_or_path', '')}"
+        if not rendering.layout and VERSION_KEY not in settings and re.search("(?i)m4|bigram", names):
+            log.info(
+                "Going by its name, %s was trained on bigrams, so that layout is used (see --layout).",
+                files.name,
+            )
+            rendering = replace(rendering, layout="bigram")
+        config, spec, stored = read_pixel_files(files)
+        renderer = files.renderer(rendering, config.patch_size, optional=settings["model_type"] == "vit_mae")
+        model = PixelModel(
+            config, renderer.replace(max_patches=min(renderer.max_patches, config.max_patches)), spec
+        )
+        model.load_state_dict(from_stored(stored, model.state_dict(), config, files))
+        return model
+
+    def pretraining_data(self, model: PixelModel, request: Request) -> PretrainingData:
+        return Blocks(model, request, Reconstruction)

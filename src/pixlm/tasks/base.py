@@ -1,0 +1,183 @@
+"""What a task is: how a model's answers are computed, scored and shown."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike
+from pixlm.nn.legibility import count_unseen
+from pixlm.sections import ReportSection
+from pixlm.tasks.held_out import split_by_seen, trained_on, with_task, without_seen_rows
+from pixlm.tasks.inputs import as_picture, as_strings
+from pixlm.tasks.reading import TaskOptions
+from pixlm.tasks.stats import Counts, with_intervals
+from pixlm.text.labelled import Example, Shape, TaskData
+from pixlm.text.seen import Seen
+from pixlm.train.settings import TrainingConfig
+
+Prediction = dict[str, Any]
+# The right answer for an input, or a model's: a label, a list of tags, a number or a text.
+Target = Any
+
+
+@dataclass
+class Predictions:
+    """A model's predictions, with the counts of `Encoded` for each input."""
+
+    items: list[Prediction]
+    truncated: NDArray[np.int64]
+    missing: NDArray[np.int64]
+
+
+class Task(ABC):
+    """Something that a model does with texts. A loaded model's `kind` is the name of its task."""
+
+    # The score that results lead with, and the titles of all the task's scores in the order of their columns.
+    metric: str
+    metrics: ClassVar[dict[str, str]]
+    # The name of the task on the Hugging Face hub.
+    pipeline_tag = "text-classification"
+    # Names of the column that holds a table's inputs, tried before the usual ones.
+    input_columns: Sequence[str] = ()
+    reads_pictures = continues_text = False
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @abstractmethod
+    def predict(self, model: Any, inputs: list[Any], **options: Any) -> list[Prediction]:
+        """Check a user's inputs, and return a prediction for each."""
+
+    @abstractmethod
+    def as_line(self, prediction: Prediction) -> str:
+        """A prediction as the command line prints it."""
+
+    @abstractmethod
+    def evaluate(self, model: Any, path: PathLike, options: TaskOptions) -> dict[str, Any]:
+        """The model's scores on the files at `path`, with the `gold` and `predicted` answers, if any."""
+
+    @abstractmethod
+    def resample(self, gold: Sequence[Target], predicted: Sequence[Target], ignored: Sequence[str]) -> Counts:
+        """The main metric on a test set and then on each bootstrap sample, without the `ignored` labels."""
+
+
+class LabelledTask(Task):
+    """A task that is learned from examples of inputs and right answers."""
+
+    # The rows that it takes from labelled files, and the key of a prediction that holds the answer.
+    shape: Shape
+    answer: str
+    # What `finetune` starts from if the user names no model.
+    default_preset = "units"
+
+    @abstractmethod
+    def infer(self, model: Any, inputs: Sequence[Any]) -> Predictions:
+        """Run the model on inputs of the task's own form."""
+
+    @abstractmethod
+    def stage(self, data: TaskData) -> str:
+        """The key of the training defaults that suit this data."""
+
+    def convert(self, data: TaskData) -> TaskData:
+        """Turn the rows that were read into the task's examples, for instance labels into numbers."""
+        return data
+
+    def as_inputs(self, model: Any, inputs: list[Any]) -> list[Any]:
+        """Check a user's inputs, and bring them into the task's own form."""
+        return as_strings(inputs)
+
+    def check(self, name: str, data: TaskData, options: TaskOptions, settings: TrainingConfig) -> None:
+        """Refuse data or settings that cannot be trained on, before any training starts."""
+
+    def require_labels(self, data: TaskData, ignored: Sequence[str]) -> None:
+        """Refuse labels to ignore that the data does not have."""
+        if ignored:
+            raise PixlmError(f"A {self.name} task has no labels to ignore. Leave out --ignore-label.")
+
+    def describe(self, model: Any, data: TaskData) -> dict[str, Any]:
+        """The task's entry in `results.json`."""
+        sizes = {"train": len(data.train), "dev": len(data.dev), "test": len(data.test)}
+        return {"kind": self.name, "sizes": sizes, "skipped": data.skipped}
+
+    def baselines(self, model: Any, data: TaskData) -> dict[str, list[Target]]:
+        """The test answers of simpler systems that the model should beat, by name."""
+        return {}
+
+    def sections(
+        self, data: TaskData, outcome: dict[str, Any], predicted: list[Target]
+    ) -> list[ReportSection]:
+        """What the task adds to a run's report."""
+        return []
+
+    def score(
+        self, gold: Sequence[Target], predicted: Sequence[Target], ignored: Sequence[str]
+    ) -> dict[str, Any]:
+        """All the task's metrics, with 95% intervals."""
+        return with_intervals({self.metric: self.resample(gold, predicted, ignored)}, len(gold))
+
+    def predict(self, model: Any, inputs: list[Any], **options: Any) -> list[Prediction]:
+        found = self.infer(model, self.as_inputs(model, inputs))
+        count_unseen(model, "texts", found.truncated, found.missing)
+        for number in np.flatnonzero(found.truncated):
+            found.items[number]["truncated"] = int(found.truncated[number])
+        return found.items
+
+    def as_line(self, prediction: Prediction) -> str:
+        return " ".join(str(prediction[self.answer]).splitlines())
+
+    def score_split(
+        self, test: Sequence[Example], predicted: Sequence[Target], seen: Seen, ignored: Sequence[str]
+    ) -> dict[str, Any]:
+        """`score`, with the number of test items in the training text and the scores without them."""
+        gold = [example.target for example in test]
+        return self.score(gold, predicted, ignored) | split_by_seen(
+            trained_on(seen, test, self.shape),
+            lambda rest: self.score([gold[i] for i in rest], [predicted[i] for i in rest], ignored),
+        )
+
+    def test(
+        self, model: Any, test: list[Example], seen: Seen, ignored: Sequence[str], beside: PathLike = "."
+    ) -> tuple[dict[str, Any], list[Target]]:
+        """A model's scores on a test set, and its answers. Pictures are found from the path `beside`."""
+        inputs = [as_picture(each.input, beside) if self.reads_pictures else each.input for each in test]
+        found = self.infer(model, inputs)
+        predicted = [prediction[self.answer] for prediction in found.items]
+        scores = {"metric": self.metric} | self.score_split(test, predicted, seen, ignored)
+        scores |= count_unseen(model, "test items", found.truncated, found.missing)
+        scores |= self.diagnose(model, test, found.items, ignored)
+        return scores | {"signature": model.describe().get("renderer")}, predicted
+
+    def diagnose(
+        self, model: Any, test: list[Example], predictions: list[Prediction], ignored: Sequence[str]
+    ) -> dict[str, Any]:
+        """Further entries for a model's test scores, which baselines do not have."""
+        return {}
+
+    def take(self, data: TaskData, name: object) -> TaskData:
+        """The task's examples from the rows of the files called `name`, which must have its shape."""
+        if data.shape is not self.shape:
+            raise PixlmError(
+                f"{name} is a {data.kind} task, and not a {self.name} task. Name other files, or fine-tune "
+                "a model on these."
+            )
+        return self.convert(data)
+
+    def evaluate(self, model: Any, path: PathLike, options: TaskOptions) -> dict[str, Any]:
+        data = self.take(options.read(path, False, self.shape), path)
+        stored = model.history.task.reading.get("ignore_labels", ()) if model.history.task else ()
+        self.require_labels(data, [label for label in options.ignore_labels if label not in stored])
+        self.require_comparable(model, data, path)
+        # If the model keeps no record, its likeliest training text is the task's own.
+        seen, test = model.history.seen or (with_task(Seen(), data) if data.train else Seen()), data.test
+        if (not data.train or "test" in data.carved) and model.history.seen:
+            test = without_seen_rows(model.history, data, path)
+        scores, predicted = self.test(model, test, seen, options.ignore_labels, path)
+        return scores | {"gold": [example.target for example in test], "predicted": predicted}
+
+    def require_comparable(self, model: Any, data: TaskData, path: PathLike) -> None:
+        """Refuse to score a model on data that it cannot get right."""

@@ -1,0 +1,51 @@
+"""Confidence intervals and paired tests.
+
+A metric is a function of counts that are gathered for each item, so a bootstrap sample is one matrix product.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+Counts = NDArray[np.float64]
+RESAMPLES = 1000
+_RESAMPLE_CELLS_AT_ONCE = 4_000_000
+
+
+def resampled_sums(counts: Counts | csr_array) -> Counts:
+    """The sum of the items' rows, then that of each bootstrap sample. As many items draw the same samples."""
+    size = counts.shape[0]
+    rng = np.random.default_rng(0)
+    parts = np.array_split(
+        np.arange(RESAMPLES), min(RESAMPLES, 1 + size * RESAMPLES // _RESAMPLE_CELLS_AT_ONCE)
+    )
+    draws = ([np.bincount(rng.integers(size, size=size), minlength=size) for _ in part] for part in parts)
+    return np.concatenate([[counts.sum(0)], *(np.array(each, np.float64) @ counts for each in draws)])
+
+
+def interval(scores: Counts) -> list[float]:
+    """The central 95% of the bootstrap samples, which follow the test set's own score."""
+    return np.percentile(scores[1:], [2.5, 97.5]).tolist()
+
+
+def paired_test(first: Counts, second: Counts) -> dict[str, Any]:
+    """The second system's score less the first's, from their scores on the same samples."""
+    difference = second - first
+    observed, resampled = difference[0], difference[1:]
+    as_extreme = np.count_nonzero(np.abs(resampled - observed) >= abs(observed))
+    return {
+        "difference": float(observed),
+        "interval": interval(difference),
+        "p_value": float((as_extreme + 1) / (RESAMPLES + 1)),
+    }
+
+
+def with_intervals(values: dict[str, Counts], items: int) -> dict[str, Any]:
+    """Scores as results hold them, from each metric's value on the test set and on its bootstrap samples."""
+    return {
+        **{name: float(value[0]) for name, value in values.items()},
+        "intervals": {name: interval(value) for name, value in values.items()},
+        "items": items,
+    }
