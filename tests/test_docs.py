@@ -20,6 +20,7 @@ from pixlm.studies.recipe import read_recipe
 from pixlm.text.aksara import open_script
 from pixlm.text.samples import sample_texts
 from pixlm.workflows.run import Run
+from pixlm.workflows.study_jobs import resolve_arguments
 
 from .manual import shell
 from .manual.inputs import write_inputs
@@ -112,7 +113,7 @@ def run_example(language, code, marked, cli, names):
         if "virama" in tomllib.loads(code):
             open_script("example.toml")
         elif (recipe := read_recipe("example.toml")) and not marked:
-            plan_study(recipe, Path.cwd(), Path.cwd() / "planned")
+            plan_study(recipe, Path.cwd(), Path.cwd() / "planned", resolve_arguments)
     else:
         assert language in ("text", "json"), "A block's language must be sh, python, toml, text or json."
     return printed

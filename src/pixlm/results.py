@@ -30,7 +30,9 @@ class Scores(Metrics, total=False):
     # The name of the task's main metric.
     metric: str
     intervals: dict[str, Interval]
+    # The size of the test set, and what it counts if that is not examples.
     items: int
+    unit: str
     # How many test items the model was trained on (None if it keeps no record), and the scores without them.
     also_in_train: int | None
     not_in_train: "Scores"
@@ -83,6 +85,7 @@ class TrainingSummary(TypedDict):
     dev_curve: list[dict[str, float]]
     truncated: NotRequired[int]
     with_unknowns: NotRequired[int]
+    stages: NotRequired[dict[str, Any]]
     too_long: NotRequired[int]
     with_unknown_tokens: NotRequired[int]
 
@@ -94,6 +97,7 @@ class FinetuningResults(TypedDict):
     test: Scores
     # The scores of the network and of the linear classifier, for a model that blends the two.
     paths: NotRequired[dict[str, Any]]
+    note: NotRequired[str]
     tokenizer: NotRequired[dict[str, Any]]
 
 

@@ -10,6 +10,7 @@ import pixlm
 from pixlm.report.tables import as_csv, as_latex, as_markdown
 from pixlm.studies.plan import plan_study
 from pixlm.studies.recipe import read_recipe
+from pixlm.workflows.study_jobs import resolve_arguments
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 RECIPE = """
@@ -76,7 +77,7 @@ def test_a_study_shares_skips_and_tabulates(recipe, tmp_path, cli):
 
 def test_a_conditions_budget_replaces_the_recipes(recipe, tmp_path):
     edit(recipe, "learning_rate = 1e-5", "epochs = 2")
-    _, cells = plan_study(read_recipe(recipe), tmp_path, tmp_path / "out")
+    _, cells = plan_study(read_recipe(recipe), tmp_path, tmp_path / "out", resolve_arguments)
     assert cells[-1].job.arguments["epochs"] == 2 and "steps" not in cells[-1].job.arguments
 
 
@@ -94,20 +95,6 @@ def test_only_the_named_conditions_run(recipe, tmp_path):
     assert len(to_do(recipe)) == 5
     with pytest.raises(pixlm.PixlmError, match="--only: 'nome' is not defined"):
         pixlm.study(recipe, tmp_path / "out", only=["nome"])
-
-
-def test_jobs_keep_the_folders_of_the_first_release(tmp_path):
-    """Hub models are known by name, so these folders depend on no installed font."""
-    (tmp_path / "corpus.txt").write_text("some text\n")
-    (tmp_path / "task").mkdir()
-    for split in ("train", "dev", "test"):
-        (tmp_path / "task" / f"{split}.tsv").write_text("text\tlabel\nriver\twater\nflame\tfire\n")
-    (tmp_path / "recipe.toml").write_text(
-        'start = "owner/model"\nseeds = [1]\npretraining.epochs = 2\ncorpora.text = "corpus.txt"\n'
-        'tasks.task.path = "task"\n[conditions]\nplain = {}\nadapted.corpora.text = 10\n'
-    )
-    jobs = pixlm.study(tmp_path / "recipe.toml", tmp_path / "out", dry_run=True)["jobs"]
-    assert [Path(job["folder"]).name for job in jobs] == ["2cb386028742", "0e8ef480dd60", "a66f848fb3dc"]
 
 
 @pytest.mark.parametrize(

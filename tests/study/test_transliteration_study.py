@@ -11,6 +11,7 @@ from pixlm.studies.plan import plan_study
 from pixlm.studies.recipe import read_recipe
 from pixlm.text.aksara import open_script
 from pixlm.text.tokenizer import make_tokenizer
+from pixlm.workflows.study_jobs import resolve_arguments
 
 RECIPE = """
 start = "dualgpt-tiny"
@@ -62,7 +63,7 @@ def edit(path, old, new):
 
 
 def jobs(recipe):
-    return plan_study(read_recipe(recipe), recipe.parent, recipe.with_name("out"))[0]
+    return plan_study(read_recipe(recipe), recipe.parent, recipe.with_name("out"), resolve_arguments)[0]
 
 
 def test_monolingual_zero_shot_and_joint_cells(recipe, tmp_path):

@@ -1,8 +1,11 @@
 """What a notebook shows, and what the reports must say."""
 
 import json
+import logging
 import pickle
+import re
 import sys
+from html.parser import HTMLParser
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,7 +15,6 @@ import pixlm
 from pixlm import console
 from pixlm.report import similarity
 from pixlm.report.run import _curves, write_run_report
-from pixlm.sections import ReportSection
 from pixlm.text.samples import sample_texts
 from pixlm.train.progress import ProgressBar
 from pixlm.train.settings import check_settings
@@ -58,11 +60,45 @@ def test_a_ranking_is_short_and_explains_its_columns(shown, corpus):
     assert all(part in text for part in ("... and 2 more.", "PD: share of pixels", "characters  script"))
 
 
-def test_a_script_gets_the_workflows_own_functions(monkeypatch):
+def test_a_script_gets_a_plain_dict(monkeypatch, corpus, tmp_path):
+    monkeypatch.delitem(sys.modules, "IPython", raising=False)
+    assert type(pixlm.prepare(corpus, tmp_path / "a")) is dict
+
+
+def test_a_notebook_gets_the_workflows_own_functions(shown):
     from pixlm.workflows.prepare import prepare
 
-    monkeypatch.delitem(sys.modules, "IPython", raising=False)
     assert pixlm.prepare is prepare
+
+
+@pytest.fixture(scope="module")
+def run(toy, tmp_path_factory):
+    """A real run under IPython, whose corpus and labels have names that a page must escape and wrap."""
+    folder = tmp_path_factory.mktemp("display")
+    table = (toy.topics / "train.tsv").read_text()
+    (folder / "titles.tsv").write_text(
+        table.replace("water\t", "<i>/short\t").replace("fire\t", "ng" * 40 + "\t")
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: None))
+        options = {"start": toy.units, "task": folder / "titles.tsv", "steps": 3, "finetuning": {"steps": 3}}
+        results = pixlm.adapt({"<b>news": toy.corpus}, folder / "run", **options)
+    return SimpleNamespace(results=results, out=folder / "run", task=folder / "titles.tsv")
+
+
+def test_runs_and_scores_show_as_their_summaries(run, shown, cli, toy, tmp_path):
+    text = shown(run.results)
+    assert re.search(rf"after adaptation +{run.results['macro_f1']:.1f} \(", text)
+    assert text.startswith("Held-out loss") and text.endswith(f"Wrote {run.out}.")
+    printed = cli("evaluate", run.out, "--task", run.task).out
+    assert shown(pixlm.evaluate(run.out, run.task)).startswith(printed.strip())
+    assert "fine-tuned" in shown(pixlm.finetune(toy.units, toy.tags, tmp_path / "tagger", steps=1))
+
+
+def test_a_notice_cannot_give_the_terminal_orders(caplog):
+    for name in ("pixlm.text.clean", "another.library"):
+        logging.getLogger(name).warning("100%% of %s", "\x1b[2J")
+    assert caplog.messages == ["100% of \\u001b[2J", "100% of \x1b[2J"]
 
 
 def test_an_audit_shows_as_its_summary_with_broken_words(cli, tmp_path):
@@ -101,28 +137,34 @@ def test_a_notebook_gets_a_bar_or_else_lines(widgets, monkeypatch, capsys, caplo
     assert capsys.readouterr().out == ("" if widgets else "Training: step 5, 0:01:00 left, dev loss 2.5\n")
 
 
-def test_a_run_report_names_its_data_and_its_caveats(tmp_path):
-    points = [{"step": step, "loss": 1 / step, "macro_f1": step} for step in (1, 2, 3)]
-    training = {
-        **{"metric": "macro_f1", "train_curve": points, "dev_curve": points, "best": points[-1]},
-        **{"steps": 3, "epochs": 1, "seconds": 1, "settings": {"batch_size": 8, "learning_rate": 0.1}},
-        "hardware": {"processes": 1, "device": "cpu", "precision": "float32"},
-    }
-    results = {
-        **{"command": "adapt", "start": "units", "seed": 0, "corpora": [{"name": "<b>news"}]},
-        "fit": {"legible": False, "after": {"collisions": 0.0144, "near_collisions": 0, "clipped_ink": 0}},
-        "task": {"name": "titles", "sizes": {"train": 3, "dev": 2, "test": 1}},
-        "after": {"training": training, "paths": {}, "test": {"macro_f1": 50}},
-    }
-    words = ReportSection("Words", table=[["Text"], ["<i>/short"], ["ng" * 40]])
-    write_run_report(tmp_path / "a.html", results, [words])
-    page = (tmp_path / "a.html").read_text("utf-8")
-    assert "Adapting “units” to &lt;b&gt;news, for the task titles" in page
-    assert all(
-        part in page for part in ("1.44% of its units", "of the network alone", "&lt;i&gt;/<wbr>short")
+def test_a_run_report_names_its_data_and_its_caveats(run, tmp_path):
+    page = (run.out / "report.html").read_text("utf-8")
+    assert "to &lt;b&gt;news, for the task titles.tsv" in page
+    assert "of the network alone" in page and "&lt;i&gt;/<wbr>short" in page
+    assert page.count('class="long"') == 1 and "hard to tell apart" not in page
+    figures = _curves({"": run.results["after"]["training"]})
+    assert all(tick % 1 == 0 for figure in figures for tick in figure.axes[0].get_xticks())
+
+    fit = run.results["fit"]
+    illegible = fit | {"legible": False, "after": fit["after"] | {"collisions": 0.0144}}
+    write_run_report(tmp_path / "a.html", run.results | {"fit": illegible}, [])
+    assert "1.44% of its units" in (tmp_path / "a.html").read_text("utf-8")
+
+
+def test_reports_need_no_network(run, corpus, tmp_path):
+    pixlm.check(corpus, out=tmp_path / "check.html")
+    pixlm.similar(
+        corpus, {name: sample_texts(name) for name in ("bo_Tibt", "en_Latn")}, out=tmp_path / "near.html"
     )
-    assert page.count('class="long"') == 1
-    assert all(tick % 1 == 0 for each in _curves({"": training}) for tick in each.axes[0].get_xticks())
+    for path in (run.out / "report.html", tmp_path / "check.html", tmp_path / "near.html"):
+        page, links = path.read_text("utf-8"), []
+        parser = HTMLParser()
+        parser.handle_starttag = lambda tag, attributes, links=links: links.extend(
+            value for name, value in attributes if name.endswith(("src", "srcset", "href"))
+        )
+        parser.feed(page)
+        assert links and all(link.startswith("data:image/png;base64,") for link in links)
+        assert not re.search(r"http|url\(|@import|<script", re.sub(r"base64,[\w+/=]+", "", page))
 
 
 def test_the_map_labels_the_nearest_even_in_a_crowd():

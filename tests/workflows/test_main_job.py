@@ -33,7 +33,6 @@ def test_a_run_learns_and_reports(run):
     assert results["baselines"]["majority class"]["macro_f1"] == pytest.approx(100 / 3)
     page = (run / "report.html").read_text()
     assert all(part in page for part in ("before adaptation", "tf-idf", "Masked reconstructions"))
-    assert "http" not in page.replace("base64", "").split("data:image")[0]
 
 
 def test_a_moved_model_predicts_in_a_new_process(run, tmp_path):

@@ -76,6 +76,10 @@ class Family(ABC):
     def performs(self, task: Task) -> bool:
         return task.name == self.only_task if self.only_task else isinstance(task, EncoderTask)
 
+    def layout(self, config: Any) -> str | None:
+        """The layout that a new model with this configuration renders text in, unless the user names one."""
+        return None
+
     def new(self, config: Any, rendering: Rendering) -> TextModel:
         """A model with random weights, from the configuration of one of the presets."""
         raise NotImplementedError

@@ -1,17 +1,19 @@
 """The report of an `adapt` or `finetune` run."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pixlm.report.page import write_page
-from pixlm.report.scores import FINETUNINGS, METRIC_TITLES, run_scores, score_notes, score_table
+from pixlm.report.scores import FINETUNINGS, run_scores, score_notes, score_table
 from pixlm.sections import ReportSection
+from pixlm.tasks import metric_titles
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def write_run_report(path: Path, results: dict[str, Any], exhibits: list[ReportSection]) -> None:
+def write_run_report(path: Path, results: Mapping[str, Any], sections: list[ReportSection]) -> None:
     finetunings = {title: results[key]["training"] for key, title in FINETUNINGS.items() if key in results}
     pretraining = {"pre-training": results["pretraining"]} if "pretraining" in results else {}
     systems = run_scores(results)
@@ -24,24 +26,24 @@ def write_run_report(path: Path, results: dict[str, Any], exhibits: list[ReportS
         path,
         "run.html",
         results=results,
-        metric=METRIC_TITLES.get(results.get("metric", "")),
+        metric=metric_titles().get(results.get("metric", "")),
         scores=score_table(systems) if systems else None,
         notes=score_notes(list(systems.values())[-1]) if systems else [],
-        exhibits=exhibits,
+        sections=sections,
         trainings=pretraining | finetunings,
         curves=curves,
     )
 
 
 def _curves(trainings: dict[str, dict[str, Any]], dev_note: str = "") -> list["Figure"]:
-    """A figure for each panel, so that a narrow page can stack them."""
+    """Plot the training loss and the dev score, as two figures so that a narrow page can stack them."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
     metric = next(iter(trainings.values()))["metric"]
     panels = [
         ("training loss", "train_curve", "loss", ""),
-        (f"dev {METRIC_TITLES.get(metric, metric)}{dev_note}", "dev_curve", metric, "o"),
+        (f"dev {metric_titles().get(metric, metric)}{dev_note}", "dev_curve", metric, "o"),
     ]
     figures = []
     for title, curve, score, marker in panels:

@@ -5,18 +5,8 @@ from typing import Any
 
 from pixlm.report.tables import Rows
 from pixlm.results import Interval, Scores
+from pixlm.tasks import metric_titles
 
-METRIC_TITLES = {
-    "macro_f1": "Macro-F1",
-    "accuracy": "Accuracy",
-    "entity_micro_f1": "Entity micro-F1",
-    "top5": "Top-5",
-    "perplexity": "Perplexity",
-    "chrf": "chrF++",
-    "bleu": "BLEU",
-    "wer": "WER",
-    "cer": "CER",
-}
 FINETUNINGS = {"before": "before adaptation", "after": "after adaptation", "finetuned": "fine-tuned"}
 
 
@@ -26,32 +16,39 @@ def run_scores(results: Mapping[str, Any]) -> dict[str, Scores]:
     return results.get("baselines", {}) | models | ({"model": results["test"]} if "test" in results else {})
 
 
+def _metrics(scores: Mapping[str, Any]) -> dict[str, str]:
+    """The titles of the metrics that these scores have, with the main one first."""
+    found = [(name, title) for name, title in metric_titles().items() if name in scores]
+    return dict(sorted(found, key=lambda metric: metric[0] != scores.get("metric")))
+
+
 def score_table(systems: dict[str, Scores]) -> Rows:
-    names = [name for name in METRIC_TITLES if name in list(systems.values())[-1]]
-    return [
-        ["", *(f"{METRIC_TITLES[name]} (95%)" for name in names)],
-        *([system, *(_with_interval(scores, name) for name in names)] for system, scores in systems.items()),
+    """A row for each system, and a column for each metric of the last one."""
+    metrics = _metrics(list(systems.values())[-1])
+    rows = [
+        [system, *(_with_interval(scores, name) for name in metrics)] for system, scores in systems.items()
     ]
+    return [["", *(f"{title} (95%)" for title in metrics.values())], *rows]
 
 
-def score_notes(scores: Scores) -> list[str]:
+def score_notes(scores: Mapping[str, Any]) -> list[str]:
     """Caveats to print under a system's scores."""
     notes = []
+    name, title = next(iter(_metrics(scores).items()))
     if rest := scores.get("not_in_train"):
-        name = next(name for name in METRIC_TITLES if name in rest)
         notes.append(
             f"{scores['also_in_train']:,} of {scores['items']:,} test items are in the training text. "
-            f"Without them, {METRIC_TITLES[name]} is {_with_interval(rest, name)}."
+            f"Without them, {title} is {_with_interval(rest, name)}."
         )
     elif scores.get("also_in_train"):
         notes.append("Every test item is in the training text.")
     if decoded := scores.get("against_decoded_ids"):
         notes.append(
             f"Against the reference as the tokenizer decodes it, which hides what the tokenizer loses, "
-            f"chrF++ is {decoded['chrf']:.1f}."
+            f"{title} is {decoded[name]:.1f}."
         )
     if scores.get("ignored_labels"):
-        notes.append(f"Macro-F1 leaves out {', '.join(scores['ignored_labels'])}.")
+        notes.append(f"{title} leaves out {', '.join(scores['ignored_labels'])}.")
     if scores.get("unfinished"):
         notes.append(f"Generation hit the token limit before EOS on {scores['unfinished']:,} test items.")
     if scores.get("truncated"):

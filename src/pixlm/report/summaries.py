@@ -45,8 +45,7 @@ def demo_summary(results: DemoResults) -> str:
 def evaluation_summary(scores: Scores) -> str:
     parts = {"by_label": label_table, "by_subject": subject_table}
     tables = [as_terminal_text(table(scores)) for key, table in parts.items() if key in scores]
-    things = "characters of running text" if "perplexity" in scores else "items"
-    return "\n\n".join([*tables, _scores({f"{scores['items']:,} {things}": scores})])
+    return "\n\n".join([*tables, _scores({f"{scores['items']:,} {scores.get('unit', 'items')}": scores})])
 
 
 def vlm_summary(results: VlmResults) -> str:

@@ -1,5 +1,6 @@
 """A study's figures, with a panel for each task."""
 
+import re
 from dataclasses import dataclass
 from itertools import cycle
 from typing import TYPE_CHECKING
@@ -9,13 +10,13 @@ import numpy as np
 from pixlm.results import StudyCell, StudyResults
 from pixlm.studies.recipe import FigureSpec, Recipe
 from pixlm.studies.tables import score_of, score_title, selection, warn_if_absent
+from pixlm.tasks import all_tasks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _PANELS_IN_A_ROW = 4
-_LOWER_IS_BETTER = ("wer", "cer", "perplexity", "loss")
 # Matplotlib has ten colours.
 _COLOURS, _LINE_STYLES = 10, ("-", "--", "-.", ":")
 
@@ -63,7 +64,7 @@ class _Panel:
         if isinstance(x, list):
             axes.errorbar(x, means, yerr=deviations, capsize=3, fmt="o-")
             if not np.isnan(means).all():
-                best = (np.nanargmin if str(self.score).startswith(_LOWER_IS_BETTER) else np.nanargmax)(means)
+                best = (np.nanargmin if _lower_is_better(str(self.score)) else np.nanargmax)(means)
                 axes.plot(x[best], means[best], "o", markersize=13, fillstyle="none", color="C0")
             return
         axes.errorbar(range(len(means)), means, yerr=deviations, capsize=3, fmt="none", color="black")
@@ -115,6 +116,12 @@ def draw_figure(name: str, spec: FigureSpec, recipe: Recipe, results: StudyResul
         axes.set_xlabel(spec.x_label or ("samples seen" if as_curves else ""), parse_math=False)
         axes.spines[["top", "right"]].set_visible(False)
     return figure
+
+
+def _lower_is_better(score: str) -> bool:
+    """`score` may have a prefix or a suffix, as in `dev.perplexity` or `loss@end`."""
+    metrics = {"loss"}.union(*(task.lower_is_better for task in all_tasks()))
+    return not metrics.isdisjoint(re.split("[./@]", score))
 
 
 def _add_legend(axes: "Axes") -> None:

@@ -1,31 +1,33 @@
-"""What a recipe's paths and names refer to under the data folder: each is found, checked and hashed once."""
+"""Finding, checking and hashing the models and data that a recipe names. Each file is read once."""
 
 import hashlib
-import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any
 
 from pydantic import BaseModel
 
 from pixlm.checkpoint import local_folder
 from pixlm.errors import PixlmError
-from pixlm.families import preset_family
-from pixlm.families.dualgpt import config as dualgpt
+from pixlm.families import FAMILIES, get_family, preset_family, stored_family
+from pixlm.families.base import Family
 from pixlm.files import read_json
 from pixlm.hub import is_hub_id
 from pixlm.nn.weight_files import CONFIG_FILE, with_settings
+from pixlm.render import saved
 from pixlm.render.fonts import open_fonts
+from pixlm.studies.keys import Settings, hashed
 from pixlm.studies.recipe import Recipe
 from pixlm.tasks import get_task
 from pixlm.tasks.base import LabelledTask
+from pixlm.tasks.choosing import read_labelled
 from pixlm.tasks.held_out import examples_digest, held_out_texts
 from pixlm.tasks.reading import TaskOptions
 from pixlm.text.aksara import BUILT_IN, open_script
-from pixlm.text.labelled import TaskData
+from pixlm.text.labelled import Shape, TaskData
 from pixlm.text.pairs import read_pairs
 from pixlm.text.paths import expand
 from pixlm.text.questions import holds_questions, read_questions
@@ -33,34 +35,38 @@ from pixlm.text.seen import Barred, pieces_of
 from pixlm.text.sources import read_lines
 from pixlm.text.tokenizer import KINDS
 
-Reading = Literal["labels", "pairs", "text"]
 # The arguments of `pixlm.analyze` that name files.
 _ANALYSIS_FILES = ("structures", "text", "confusable")
 
 
 @dataclass(frozen=True)
-class Start:
+class InitialModel:
+    """The preset, checkpoint or hub model that a condition starts from."""
+
     name: str
     key: Any
-    # The first word of the preset that it is or was made from. A hub model's is not known yet.
-    family: str | None
+    # A hub model's family, preset and layout are unknown until it is downloaded.
+    family: Family | None = None
+    preset: str | None = None
+    layout: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
-    # What to fetch from the hub, each as a `model` or a `tokenizer`.
+    # What to download from the hub, each as a `model` or a `tokenizer`.
     downloads: dict[str, str] = field(default_factory=dict)
 
     @property
-    def reading(self) -> Reading:
-        return "text" if self.family == "glyph" else "pairs" if self.family == "dualgpt" else "labels"
+    def families(self) -> list[Family]:
+        """The families that it may belong to."""
+        return [self.family] if self.family else list(map(get_family, FAMILIES))
 
-
-def hashed(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+    @property
+    def only_task(self) -> str | None:
+        return self.family.only_task if self.family else None
 
 
 def _is_built_in(setting: str, value: str) -> bool:
     if setting == "tokenizer":
         return value in KINDS
-    # transformers takes seconds to import, and only glyph models need it here.
+    # Imported late, because it takes seconds and only a `decoder` setting needs it.
     from transformers import CONFIG_MAPPING
 
     return value in CONFIG_MAPPING
@@ -72,38 +78,46 @@ def _file_digest(path: Path) -> str:
 
 
 class Inputs:
+    """A recipe's inputs under the folder `data`, each with a key that changes when its content does."""
+
     def __init__(self, recipe: Recipe, data: Path) -> None:
         self.recipe, self.data = recipe, data
         self._digest, self._files = cache(_file_digest), cache(lambda name: expand(data / name))
         self.task_key, self.asks_questions = cache(self._task_key), cache(self._asks_questions)
-        self._task, self.leaks = cache(self._read_task), cache(self._leaks)
+        self.labelled, self.leaks = cache(self._labelled), cache(self._leaks)
 
-    def start(self, name: str, settings: dict[str, Any]) -> Start:
-        """A folder is known by its content, and a preset or a hub id by its name."""
-        if own := preset_family(name):
-            config = with_settings(own.presets[name], settings, name)
-            return self._with_settings(Start(name, name, name.partition("-")[0]), config, settings)
+    def initial_model(self, name: str, settings: dict[str, Any]) -> InitialModel:
+        """A folder is identified by its content, and a preset or a hub id by its name."""
+        if family := preset_family(name):
+            config = with_settings(family.presets[name], settings, name)
+            model = InitialModel(name, name, family, name, family.layout(config))
+            return self._configured(model, config, settings, config.model_dump(mode="json"))
+        stored: dict[str, Any] = {}
         if not (self.data / name).exists() and is_hub_id(name):
-            start = Start(name, name, None, downloads={name: "model"})
+            model = InitialModel(name, name, downloads={name: "model"})
         else:
             folder = local_folder(self.data / name)
             stored = read_json(folder / CONFIG_FILE)
-            is_dual = stored.get("model_type") in dualgpt.MODEL_TYPES
-            family = "dualgpt" if is_dual else (stored.get("preset") or "").partition("-")[0]
-            start = Start(str(folder), self._folder_digests(folder), family)
+            layout = saved.recorded_layout(folder) if (folder / saved.CONFIG_NAME).exists() else None
+            key = self._folder_digests(folder)
+            model = InitialModel(str(folder), key, stored_family(stored), stored.get("preset"), layout)
         if not settings:
-            return start
-        if start.family not in ("dualgpt", None) or settings.keys() - dualgpt.CHANGEABLE:
-            raise PixlmError(
-                f"{name} keeps the settings that it was trained with, so leave out `model`. Only a DualGPT "
-                f"may change some: {', '.join(sorted(dualgpt.CHANGEABLE))}."
-            )
-        return self._with_settings(start, with_settings(dualgpt.DualGPTConfig(), settings, name), settings)
+            return replace(model, key=Settings(model.key, stored | {"start": model.key}))
+        family = next((each for each in model.families if settings.keys() <= each.changeable), None)
+        if not family:
+            changeable = sorted({setting for each in model.families for setting in each.changeable})
+            remedy = f"Only these may change: {', '.join(changeable)}" if changeable else "Leave out `model`"
+            raise PixlmError(f"{name} keeps the settings that it was trained with. {remedy}.")
+        config = with_settings(next(iter(family.presets.values())), settings, name)
+        return self._configured(model, config, settings, stored)
 
-    def _with_settings(self, start: Start, config: BaseModel, settings: dict[str, Any]) -> Start:
+    def _configured(
+        self, model: InitialModel, config: BaseModel, settings: dict[str, Any], own: dict[str, Any]
+    ) -> InitialModel:
+        """Give the model the recipe's `settings`, over its `own`, and find the files that they name."""
         # As the configuration reads them, so that 1 and 1.0 are the same job.
         keys = config.model_dump(mode="json", include=set(settings))
-        settings, downloads = dict(settings), dict(start.downloads)
+        settings, downloads = dict(settings), dict(model.downloads)
         if (script := keys.get("script")) and script.lower() not in BUILT_IN:
             path = self.data / script
             settings["script"], keys["script"] = str(path), self._digests([path, *open_script(path).fonts])
@@ -121,10 +135,11 @@ class Inputs:
                 raise PixlmError(
                     f"There is no {setting} {value!r}. Name {built_in}, a folder in {self.data} or a hub id."
                 )
-        return Start(start.name, [start.key, keys] if keys else start.key, start.family, settings, downloads)
+        key = Settings([model.key, keys] if keys else model.key, own | keys | {"start": model.key})
+        return replace(model, key=key, settings=settings, downloads=downloads)
 
     def corpus(self, name: str) -> tuple[Path | list[Path], list[str]]:
-        """What `adapt` is given, and its key. A folder stays one, so a task gives only its train split."""
+        """The source for `adapt`, and its key. A task's folder is passed whole, so only train is read."""
         names = self.recipe.corpora[name]
         paths = [self.data / path for path in names]
         return paths[0] if len(paths) == 1 else paths, self.digests_of(names)
@@ -139,36 +154,39 @@ class Inputs:
     def _asks_questions(self, name: str) -> bool:
         return holds_questions(self.task_path(name))
 
-    def _task_key(self, name: str, reading: Reading, need_training: bool) -> str:
-        """Reading a task also checks it."""
-        task, path = self.recipe.tasks[name], self.task_path(name)
+    def _task_key(self, name: str, kind: str | None, need_training: bool) -> str:
+        """Hash a task's examples, which also checks them. `kind` applies unless the recipe names one."""
+        spec = self.recipe.tasks[name]
         if self.asks_questions(name):
-            return hashed(read_questions(path))
-        if reading == "text":
-            return hashed([self.digests_of([str(task.path)]), task.text_column])
-        data = self._task(name, reading == "pairs", need_training)
-        cast(LabelledTask, get_task(data.kind)).require_labels(data, task.ignore_labels)
+            return hashed(read_questions(self.task_path(name)))
+        if kind and not isinstance(get_task(kind), LabelledTask):
+            return hashed([self.digests_of([str(spec.path)]), spec.text_column])
+        task, data = self.labelled((name,), kind, need_training)
+        task.require_labels(data, spec.ignore_labels)
         return examples_digest(data.train, data.dev, data.test)
 
-    def _read_task(self, name: str, pairs: bool, need_training: bool) -> TaskData:
-        task = self.recipe.tasks[name]
-        reading = TaskOptions(self.recipe.data_seed, task.text_column, task.label_column)
-        return reading.read(self.task_path(name), need_training, kind="transliteration" if pairs else None)
+    def _labelled(
+        self, names: tuple[str, ...], kind: str | None, need_training: bool
+    ) -> tuple[LabelledTask, TaskData]:
+        """Read one task, or several that are trained jointly."""
+        spec, paths = self.recipe.tasks[names[0]], list(map(self.task_path, names))
+        options = TaskOptions(self.recipe.data_seed, spec.text_column, spec.label_column)
+        return read_labelled(paths, options, spec.kind or kind, need_training=need_training)
 
-    def held_out(self, tasks: Iterable[tuple[str, bool]], pairs: bool) -> list[str]:
+    def held_out(self, tasks: Iterable[tuple[str, bool]], kind: str | None) -> list[str]:
         """The dev and test texts of tasks, each given by its name and whether it is trained on."""
-        return sorted(
-            {text for name, trained in tasks for text in held_out_texts(self._task(name, pairs, trained))}
-        )
+        data = (self.labelled((name,), kind, trained)[1] for name, trained in tasks)
+        return sorted(set(chain(*map(held_out_texts, data))))
 
-    def _leaks(self, corpus: str, tasks: tuple[tuple[str, bool], ...], pairs: bool) -> bool:
+    def _leaks(self, corpus: str, tasks: tuple[tuple[str, bool], ...], kind: str | None) -> bool:
         """Whether a corpus holds any of these tasks' dev and test texts."""
         source, _ = self.corpus(corpus)
-        if pairs and (examples := read_pairs(source, self.recipe.data_seed)) is not None:
+        trains_on_pairs = kind and getattr(get_task(kind), "shape", None) is Shape.TEXT_PAIRS
+        if trains_on_pairs and (examples := read_pairs(source, self.recipe.data_seed)) is not None:
             texts: Iterable[str] = map(str, chain(*examples))
         else:
             texts = (piece for line in read_lines(source) for piece in pieces_of(line.text))
-        return bool(Barred(self.held_out(tasks, pairs)).found_in(texts).any())
+        return bool(Barred(self.held_out(tasks, kind)).found_in(texts).any())
 
     def analysis(self, name: str) -> tuple[dict[str, Any], dict[str, Any]]:
         """The arguments of `pixlm.analyze`, and their key."""

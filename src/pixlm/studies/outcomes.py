@@ -23,6 +23,8 @@ class JobScores:
     # The name of the main score. An analysis has none.
     metric: str | None
     scores: FlatScores
+    # The name of the task. Only pixlm 0.2.0's evaluations and the VLM baseline leave it out.
+    kind: str | None = None
     baselines: dict[str, Any] = field(default_factory=dict)
     curve: list[FlatScores] = field(default_factory=list)
     # Only for a pre-training, which stores no predictions to resample.
@@ -72,7 +74,8 @@ def read_scores(job: Job, sample_counts: Collection[int]) -> JobScores:
         baselines["chance"] = {metric: test["chance"]}
     predictions = read_results(job, PREDICTIONS_FILE) if (job.folder / PREDICTIONS_FILE).exists() else {}
     gold, predicted = predictions.get("gold", []), predictions.get("predicted", [])
-    return JobScores(metric, flatten(test), baselines, gold=gold, predicted=predicted)
+    kind = results.get("task", {}).get("kind")
+    return JobScores(metric, flatten(test), kind, baselines, gold=gold, predicted=predicted)
 
 
 def _pretraining_scores(results: RunResults, sample_counts: Collection[int]) -> JobScores:
@@ -93,4 +96,4 @@ def _pretraining_scores(results: RunResults, sample_counts: Collection[int]) -> 
     on_dev = results.get("dev_baselines", {})
     baselines = {name: {**own, "dev": on_dev.get(name)} for name, own in results.get("baselines", {}).items()}
     interval = test.get("intervals", {}).get(training["metric"])
-    return JobScores(training["metric"], scores, baselines, curve, interval)
+    return JobScores(training["metric"], scores, baselines=baselines, curve=curve, interval=interval)

@@ -1,27 +1,30 @@
-"""A recipe as jobs. A job's folder is named by a hash of its settings and data.
+"""Turning a recipe into jobs.
 
-So equal pre-trainings are shared, finished work is found again, and changed work never overwrites it.
+A job's folder is named by a hash of its settings and data. So conditions share equal pre-trainings, finished
+work is found again, and a changed job never overwrites the old one.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from pixlm.errors import PixlmError
 from pixlm.families import DEFAULT_PRESET, is_preset
+from pixlm.families.base import Family
 from pixlm.render.renderer import Renderer
 from pixlm.run_folder import ADAPTED_FOLDER, TASK_FOLDER
-from pixlm.studies.inputs import Inputs, hashed
+from pixlm.studies.inputs import Inputs
+from pixlm.studies.keys import Settings, folder_from_0_2, hashed, job_folder
 from pixlm.studies.recipe import PRETRAINING, Condition, Recipe, VlmSpec
-from pixlm.train.settings import TrainingConfig, layered, stage_settings
+from pixlm.train.settings import TrainingConfig, layered
+from pixlm.vlm_baseline.client import SCHEDULING, VLM_TASK
 
 Command = Literal["adapt", "finetune", "evaluate", "analyze", "vlm"]
-_KEY_LENGTH = 12
-# Keys hold only what a recipe says, so this is the last release that changed a default which decides results.
-_DEFAULTS_VERSION = "0.1.0"
+# Checks the arguments of a command, and returns them with the command's defaults filled in.
+Resolve = Callable[[Command, dict[str, Any]], dict[str, Any]]
 _COLUMNS = {"text_column", "label_column"}
-# How a VLM is called, which does not change its replies.
-_CALLING = {"concurrency", "retries", "timeout"}
+_READING = {*_COLUMNS, "kind", "ignore_labels"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Job:
     needs: "Job | None" = None
     # What to fetch from the hub, each as a `model` or a `tokenizer`.
     downloads: dict[str, str] = field(default_factory=dict)
+    # Whether the folder is one that pixlm 0.2.0 made.
+    from_0_2: bool = False
 
     def __str__(self) -> str:
         return f"{self.command} {self.title}"
@@ -56,49 +61,40 @@ class Cell:
 
 @dataclass(frozen=True)
 class _Model:
-    """A model as the next job takes it."""
+    """A model as input to the next job: its part of that job's key, and the arguments that load it."""
 
     key: Any
     arguments: dict[str, Any]
     made_by: Job | None = None
 
 
-def plan_study(recipe: Recipe, data: Path, out: Path) -> tuple[list[Job], list[Cell]]:
+def plan_study(recipe: Recipe, data: Path, out: Path, resolve: Resolve) -> tuple[list[Job], list[Cell]]:
     """Every distinct job, each after the one that it needs, and the job behind each cell of the table."""
     inputs = Inputs(recipe, data)
     jobs: dict[Path, Job] = {}
     cells = []
     for name in recipe.conditions:
         try:
-            cells += _ConditionPlan(name, inputs, out, jobs).cells()
+            cells += _ConditionPlan(name, inputs, out, jobs, resolve).cells()
         except PixlmError as error:
             raise PixlmError(f"In the condition {name!r}: {error}") from None
     return list(jobs.values()), cells
 
 
-def _settings(stage: str, *layers: TrainingConfig) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The checked settings that the layers give, and those of them that decide the result."""
-    settings = layered(*(layer.model_dump(exclude_unset=True) for layer in layers))
-    stage_settings(stage == "pretraining", settings)
-    return settings, {
-        name: value
-        for name, value in TrainingConfig(**settings).result_affecting().items()
-        if name in settings
-    }
-
-
 class _ConditionPlan:
-    def __init__(self, name: str, inputs: Inputs, out: Path, jobs: dict[Path, Job]) -> None:
-        self.name, self.inputs, self.out, self.jobs = name, inputs, out, jobs
+    """Plans the jobs of one condition, and adds them to `jobs` unless an equal one is there."""
+
+    def __init__(self, name: str, inputs: Inputs, out: Path, jobs: dict[Path, Job], resolve: Resolve) -> None:
+        self.name, self.inputs, self.out, self.jobs, self.resolve = name, inputs, out, jobs, resolve
         self.recipe = recipe = inputs.recipe
         self.condition: Condition = recipe.conditions[name]
         self.seeds = self._setting("seeds")
         named = self.condition.score_on
         self.scored = (self.condition.finetune_on or list(recipe.tasks)) if named is None else named
         start = (None if self.condition.vlm else self._setting("start")) or DEFAULT_PRESET
-        # A checkpoint keeps its own settings, so it passes over those that the recipe gives to presets.
+        # The recipe's top-level model settings are for presets. A checkpoint keeps its own.
         inherited = recipe.model if is_preset(start) and not self.condition.vlm else {}
-        self.start = inputs.start(start, inherited | self.condition.model)
+        self.start = inputs.initial_model(start, inherited | self.condition.model)
 
     def cells(self) -> list[Cell]:
         if vlm := self.condition.vlm:
@@ -115,6 +111,18 @@ class _ConditionPlan:
     def _setting(self, name: str) -> Any:
         return self.recipe.setting(self.condition, name)
 
+    def _training(
+        self, family: Family, stage: str, *layers: TrainingConfig
+    ) -> tuple[dict[str, Any], Settings]:
+        """Merge the layers of training settings, into arguments for the job and their part of its key."""
+        arguments = layered(*(layer.model_dump(exclude_unset=True) for layer in layers))
+        config = family.training(stage, self.start.preset, arguments)
+        # Rebuilt with every field set, since `result_affecting` leaves out some that are not.
+        resolved = TrainingConfig(**config.model_dump()).result_affecting()
+        given = {name: value for name, value in resolved.items() if name in arguments}
+        # A hub model may turn out to have other defaults, so what the recipe says stays in its key.
+        return arguments, Settings(given, resolved if self.start.family else resolved | {"given": given})
+
     def _for_language_models(self, task: str) -> bool:
         return self.recipe.tasks[task].analyze is not None or self.inputs.asks_questions(task)
 
@@ -122,13 +130,15 @@ class _ConditionPlan:
         """For each fine-tuning, the tasks that it trains on and those that it is scored on."""
         together = self.condition.finetune_on
         unlabelled = [task for task in [*(together or ()), *self.scored] if self._for_language_models(task)]
-        if self.start.reading == "text" or (unlabelled and self.start.family is None):
+        family = self.start.family
+        finetunes = family.finetunes if family else not unlabelled
+        if not finetunes:
             if together:
-                raise PixlmError("A glyph model is not fine-tuned. Leave out `finetune_on`.")
+                raise PixlmError("A language model is not fine-tuned. Leave out `finetune_on`.")
             return []
         if unlabelled:
             raise PixlmError(
-                f"The task {unlabelled[0]!r} needs a glyph model. Name the others in `score_on`."
+                f"The task {unlabelled[0]!r} needs a language model. Name the others in `score_on`."
             )
         if together is None:
             return [([task], [task]) for task in self.scored]
@@ -138,23 +148,26 @@ class _ConditionPlan:
         """The starting model, after its pre-training if it has one."""
         recipe, condition, start = self.recipe, self.condition, self.start
         fonts, _ = self.inputs.fonts(self._setting("fonts"))
-        drawing = {name: self._setting(name) for name in ("layout", "fit", "font_size", "baseline")}
-        drawing["layout"] = drawing["layout"] or None
+        rendering = {name: self._setting(name) for name in ("layout", "fit", "font_size", "baseline")}
+        rendering["layout"] = rendering["layout"] or None
         # Building a renderer also checks these settings.
-        given = {name: value for name, value in drawing.items() if name != "fit" and value is not None}
-        signature = Renderer(fonts or None, **given).signature
+        given = {name: value for name, value in rendering.items() if name != "fit" and value is not None}
+        renderer = Renderer(fonts or None, **given)
+        fonts_key = Settings(renderer.signature, {"fonts": Renderer(fonts or None).signature})
         if not is_preset(start.name) and not condition.corpora:
-            # Only pre-training changes a checkpoint's geometry.
-            drawing |= {"font_size": None, "baseline": None}
-        key: Any = [start.key, drawing, signature if fonts or is_preset(start.name) else None]
-        opening = {"fonts": fonts, "model_settings": start.settings, **drawing}
+            # Only pre-training changes a checkpoint's font size and baseline.
+            rendering |= {"font_size": None, "baseline": None}
+        rendering_key = Settings(rendering, rendering | {"layout": rendering["layout"] or start.layout})
+        key: Any = [start.key, rendering_key, fonts_key if fonts or is_preset(start.name) else None]
+        opening = {"fonts": fonts, "model_settings": start.settings, **rendering}
         if not condition.corpora:
             return _Model(key, {"model": start.name, **opening})
 
         sources, digests = zip(*map(self.inputs.corpus, condition.corpora), strict=True)
         blocks = [None if budget == "all" else budget for budget in condition.corpora.values()]
-        settings, deciding = _settings("pretraining", recipe.pretraining, condition.pretraining)
-        key = [key, digests, blocks, deciding, recipe.data_seed]
+        layers = recipe.pretraining, condition.pretraining
+        settings, training = self._training(start.families[0], "pretraining", *layers)
+        key = [key, digests, blocks, training, recipe.data_seed]
         if seed != recipe.data_seed:
             key.append(seed)
         arguments = {
@@ -167,24 +180,24 @@ class _ConditionPlan:
         if hold_out := self._hold_out():
             arguments["hold_out"] = hold_out
             key.append(hashed(hold_out))
-        job = self._job("adapt", title, key, arguments | opening | settings)
-        return _Model(key, {"model": job.folder / ADAPTED_FOLDER, "fit": drawing["fit"]}, job)
+        job = self._job("adapt", title, key, arguments | opening | settings, training=training)
+        return _Model(key, {"model": job.folder / ADAPTED_FOLDER, "fit": rendering["fit"]}, job)
 
     def _hold_out(self) -> list[str]:
         """The dev and test texts to keep out of pre-training.
 
-        None if the corpora hold none, so that conditions with different tasks still share one pre-training.
+        Empty if the corpora contain none of them, so that conditions with different tasks share a job.
         """
-        if self.start.reading == "text":
+        if self.start.family and not self.start.family.finetunes:
             return []
-        together, pairs = self.condition.finetune_on, self.start.reading == "pairs"
+        together, kind = self.condition.finetune_on, self.start.only_task
         names = [name for name in {*(together or ()), *self.scored} if not self._for_language_models(name)]
         tasks = tuple((name, together is None or name in together) for name in sorted(names))
-        leaks = tasks and any(self.inputs.leaks(corpus, tasks, pairs) for corpus in self.condition.corpora)
-        return self.inputs.held_out(tasks, pairs) if leaks else []
+        leaks = tasks and any(self.inputs.leaks(corpus, tasks, kind) for corpus in self.condition.corpora)
+        return self.inputs.held_out(tasks, kind) if leaks else []
 
     def _not_finetuned(self) -> list[Cell]:
-        """Pre-training is the experiment then, so it runs for each seed. A given model is scored once."""
+        """With no fine-tuning, pre-training is repeated for each seed. A ready model is scored just once."""
         pretrains = bool(self.condition.corpora)
         if not pretrains and self.scored and is_preset(self.start.name):
             raise PixlmError(
@@ -207,23 +220,35 @@ class _ConditionPlan:
     def _finetuned(self, model: _Model, names: list[str], scored: list[str]) -> list[Cell]:
         recipe, inputs = self.recipe, self.inputs
         tasks = [recipe.tasks[name] for name in names]
-        readings = [task.model_dump(include={*_COLUMNS, "ignore_labels"}) for task in tasks]
+        readings = [task.model_dump(include=_READING) for task in tasks]
         if any(reading != readings[0] for reading in readings):
-            raise PixlmError("Tasks that are trained together need the same columns and `ignore_labels`.")
+            raise PixlmError(
+                "Tasks that are trained together need the same kind, columns and `ignore_labels`."
+            )
         layers = recipe.finetuning, *(task.finetuning for task in tasks), self.condition.finetuning
-        settings, deciding = _settings("classification", *layers)
-        # Whether or not other tasks are scored, so that adding one later does not train again.
+        learned, data = inputs.labelled(tuple(names), self.start.only_task, True)
+        family = next((each for each in self.start.families if each.performs(learned)), None)
+        if not family:
+            raise PixlmError(
+                f"{self.start.name} cannot learn the {learned.name} task {names[0]!r}. Name another `start`."
+            )
+        settings, training = self._training(family, learned.stage(data), *layers)
+        # A model of `finetune_on` is always kept, so that scoring it on another task later needs no training.
         keep = recipe.keep_models or self.condition.finetune_on is not None
         paths = [inputs.task_path(name) for name in names]
-        digests = [inputs.task_key(name, self.start.reading, True) for name in names]
+        digests = [inputs.task_key(name, self.start.only_task, True) for name in names]
         joint = len(names) > 1
-        key = [model.key, digests if joint else digests[0], tasks[0].ignore_labels, deciding, keep]
+        key = [model.key, digests if joint else digests[0], tasks[0].ignore_labels, training, keep]
+        if learned.name != data.kind:
+            key.append(learned.name)
         given = {"task": paths if joint else paths[0], "split_seed": recipe.data_seed, "keep_model": keep}
         arguments = model.arguments | readings[0] | given | settings
         cells = []
         for seed in self.seeds:
             title = f"{self.name}, {' + '.join(names)}, seed {seed}"
-            job = self._job("finetune", title, [key, seed], arguments | {"seed": seed}, model.made_by)
+            job = self._job(
+                "finetune", title, [key, seed], arguments | {"seed": seed}, model.made_by, training
+            )
             tuned = _Model([key, seed], {"model": job.folder / TASK_FOLDER}, job)
             cells += [
                 Cell(self.name, task, seed, job) if [task] == names else self._scored(tuned, task, seed)
@@ -234,43 +259,37 @@ class _ConditionPlan:
     def _scored(self, model: _Model, name: str, seed: int) -> Cell:
         task, title = self.recipe.tasks[name], f"{self.name}, {name}, seed {seed}"
         if task.analyze is not None:
-            arguments, key = self.inputs.analysis(name)
+            arguments, given = self.inputs.analysis(name)
             arguments["model"] = model.arguments["model"]
-            return Cell(
-                self.name, name, seed, self._job("analyze", title, [model.key, key], arguments, model.made_by)
-            )
+            key = [model.key, Settings(given, self.resolve("analyze", arguments) | given | {"model": None})]
+            return Cell(self.name, name, seed, self._job("analyze", title, key, arguments, model.made_by))
         fonts, font_keys = self.inputs.fonts(task.fonts)
         arguments = {
             "model": model.arguments["model"],
             "fonts": fonts or model.arguments.get("fonts"),
             "layout": model.arguments.get("layout"),
-            # A recipe that gives a task fonts of its own asks how the model fares with them.
+            # Fonts on a task are a deliberate test of the model with fonts that it was not trained on.
             "allow_redrawing": bool(fonts),
-            **task.model_dump(include={*_COLUMNS, "ignore_labels"}),
+            **task.model_dump(include=_READING),
             "task": self.inputs.task_path(name),
             "seed": self.recipe.data_seed,
         }
-        digest = self.inputs.task_key(name, self.start.reading, False)
-        job = self._job(
-            "evaluate", title, [model.key, digest, task.ignore_labels, font_keys], arguments, model.made_by
-        )
-        return Cell(self.name, name, seed, job)
+        digest = self.inputs.task_key(name, self.start.only_task, False)
+        key = [model.key, digest, task.ignore_labels, font_keys]
+        return Cell(self.name, name, seed, self._job("evaluate", title, key, arguments, model.made_by))
 
     def _prompted(self, vlm: VlmSpec, name: str) -> list[Cell]:
         recipe, task = self.recipe, self.recipe.tasks[name]
         if self._for_language_models(name):
             raise PixlmError(f"A VLM transliterates, and {name!r} is no such task. Name those in `score_on`.")
         fonts, font_keys = self.inputs.fonts(task.fonts or self._setting("fonts"))
-        # The top level's geometry is that of the trained models, and a VLM's pictures have their own.
-        settings = vlm.model_dump() | self.condition.model_dump(
-            include={"layout", "font_size"}, exclude_none=True
-        )
-        deciding = {setting: value for setting, value in settings.items() if setting not in _CALLING}
+        # The top-level layout and font size are meant for trained models, so a VLM takes only its own.
+        rendering = self.condition.model_dump(include={"layout", "font_size"}, exclude_none=True)
+        settings = vlm.model_dump() | rendering
+        given = {setting: value for setting, value in settings.items() if setting not in SCHEDULING}
         if vlm.shots_from:
             settings["shots_from"] = self.inputs.data / vlm.shots_from
-            deciding["shots_from"] = self.inputs.digests_of([vlm.shots_from])
-        digest = self.inputs.task_key(name, "pairs", vlm.shots > 0 and not vlm.shots_from)
-        key = [deciding, font_keys, digest, recipe.data_seed]
+            given["shots_from"] = self.inputs.digests_of([vlm.shots_from])
         arguments = {
             **settings,
             **task.model_dump(include=_COLUMNS),
@@ -279,8 +298,12 @@ class _ConditionPlan:
             "split_seed": recipe.data_seed,
             "endpoint": vlm.endpoint or recipe.endpoint,
         }
+        resolved = self.resolve("vlm", arguments)
+        sampling = {setting: resolved[setting] for setting in ("prompt", "temperature", "max_tokens")}
+        digest = self.inputs.task_key(name, VLM_TASK, vlm.shots > 0 and not vlm.shots_from)
+        key = [Settings(given, given | sampling), font_keys, digest, recipe.data_seed]
         cells = []
-        # A seed only draws the shots.
+        # The seed only samples the few-shot examples, so a zero-shot VLM runs once.
         for seed in self.seeds if vlm.shots else self.seeds[:1]:
             title = f"{self.name}, {name}, seed {seed}"
             job = self._job("vlm", title, [key, seed if vlm.shots else None], arguments | {"seed": seed})
@@ -288,8 +311,17 @@ class _ConditionPlan:
         return cells
 
     def _job(
-        self, command: Command, title: str, key: Any, arguments: dict[str, Any], needs: Job | None = None
+        self,
+        command: Command,
+        title: str,
+        key: Any,
+        arguments: dict[str, Any],
+        needs: Job | None = None,
+        training: Settings | None = None,
     ) -> Job:
-        folder = self.out / command / hashed([_DEFAULTS_VERSION, key])[:_KEY_LENGTH]
+        # If the job before this one runs again, what 0.2.0 made of its old model is out of date too.
+        old = folder_from_0_2(self.out / command, key, training) if not needs or needs.from_0_2 else None
+        folder = old or job_folder(self.out / command, key)
         downloads = {} if needs else self.start.downloads
-        return self.jobs.setdefault(folder, Job(command, title, folder, arguments, needs, downloads))
+        job = Job(command, title, folder, arguments, needs, downloads, from_0_2=bool(old))
+        return self.jobs.setdefault(folder, job)

@@ -69,6 +69,7 @@ class TaskSpec(Section):
     path: str | None = None
     # In place of a path: the arguments of `pixlm.analyze`, whose summary gives the scores.
     analyze: dict[str, JsonValue] | None = None
+    kind: str | None = None
     text_column: str | None = None
     label_column: str | None = None
     ignore_labels: list[str] = []

@@ -13,7 +13,7 @@ from pixlm.run_folder import FORMAT_VERSION
 from pixlm.studies.outcomes import JobScores, flatten, is_finished, read_results, read_scores
 from pixlm.studies.plan import Cell
 from pixlm.studies.recipe import PRETRAINING, Recipe
-from pixlm.tasks.scoring import label_tally, resampled_macro_f1
+from pixlm.tasks import all_tasks, get_task
 from pixlm.tasks.stats import Counts, interval, paired_test
 
 
@@ -152,16 +152,9 @@ def _spread(values: Sequence[float]) -> Spread:
 
 def _resampled(runs: list[JobScores], ignored_labels: list[str]) -> Counts:
     """The mean metric of the runs: on the test set, and then on each bootstrap sample of it."""
-    metric, gold = runs[0].metric, runs[0].gold
-    predicted: list[Any] = [run.predicted for run in runs]
-    if metric == "macro_f1":
-        return resampled_macro_f1(gold, predicted, ignored_labels)
-    if metric == "accuracy":
-        right = [label_tally(gold, each).resampled()[:, 0].sum(-1) for each in predicted]
-        return 100 * np.mean(right, axis=0) / len(gold)
-    from pixlm.tasks.text_scoring import resampled
-
-    return resampled(str(metric), list(map(str, gold)), predicted)
+    metric, kind = runs[0].metric, runs[0].kind
+    task = get_task(kind) if kind else next(task for task in all_tasks() if task.metric == metric)
+    return np.mean([task.resample(run.gold, run.predicted, ignored_labels) for run in runs], axis=0)
 
 
 def _seed_test(differences: list[float]) -> dict[str, Any] | None:

@@ -3,12 +3,12 @@
 import logging
 import math
 
-from pixlm.report.scores import METRIC_TITLES
 from pixlm.report.tables import Rows, as_terminal_text
 from pixlm.results import Spread, StudyCell, StudyResults, Systems
 from pixlm.studies.outcomes import NEAR_SAMPLES
 from pixlm.studies.recipe import Recipe, ViewSpec, suggestion
 from pixlm.studies.summary import baseline_rows
+from pixlm.tasks import metric_titles
 from pixlm.text.paths import some
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ def score_title(name: str) -> str:
     if score.startswith("dev."):
         return f"{score_title(score.partition('.')[2])} on dev"
     when = f" at {int(samples):,}" if samples.isdigit() else " at the end" if samples else ""
-    return METRIC_TITLES.get(score, score) + when
+    return metric_titles().get(score, score) + when
 
 
 def score_of(entry: StudyCell | None, name: str | None) -> Spread | None:
@@ -60,7 +60,7 @@ def cell_text(entry: StudyCell | None, name: str | None = None) -> str:
     mean = score["mean"]
     suffix, unit = next((pair for pair in _MULTIPLES.items() if abs(mean) >= pair[1]), ("", 1))
     digits = 0 if isinstance(mean, int) and not suffix else 2
-    if name and name not in METRIC_TITLES and 0 < abs(mean) < 1:
+    if name and name not in metric_titles() and 0 < abs(mean) < 1:
         digits = min(_MOST_DIGITS, 2 - math.floor(math.log10(abs(mean))))
     values = (value for value in (mean, score["deviation"]) if value is not None)
     text = " ± ".join(f"{value / unit:,.{digits}f}{suffix}" for value in values)

@@ -40,6 +40,7 @@ class Task(ABC):
     # The score that results lead with, and the titles of all the task's scores in the order of their columns.
     metric: str
     metrics: ClassVar[dict[str, str]]
+    lower_is_better: tuple[str, ...] = ()
     # The name of the task on the Hugging Face hub.
     pipeline_tag = "text-classification"
     # Names of the column that holds a table's inputs, tried before the usual ones.

@@ -36,6 +36,7 @@ class LanguageModelling(Task):
 
     metric, pipeline_tag, continues_text = "accuracy", "text-generation", True
     metrics: ClassVar = {"accuracy": "Accuracy", "top5": "Top-5", "perplexity": "Perplexity"}
+    lower_is_better = ("perplexity",)
 
     def predict(self, model: LanguageModel, inputs: list[Any], **options: Any) -> list[Prediction]:
         return model.predict_next(as_strings(inputs), **options)
@@ -51,7 +52,7 @@ class LanguageModelling(Task):
         if holds_questions(path):
             return {"metric": self.metric} | model.score_choices(path)
         texts = file_inputs(Path(path), options.text_column, model.history.input, keep_blank=False)
-        return {"metric": self.metric} | model.score_text(list(texts))
+        return {"metric": self.metric, "unit": "characters of running text"} | model.score_text(list(texts))
 
     def resample(self, gold: Sequence[str], predicted: Sequence[str], ignored: Sequence[str]) -> Counts:
         right = np.array([[answer == choice] for answer, choice in zip(gold, predicted, strict=True)], float)

@@ -64,6 +64,7 @@ class Transliteration(LabelledTask):
 
     shape, answer, metric = Shape.TEXT_PAIRS, "text", "chrf"
     metrics: ClassVar = {"chrf": "chrF++", "bleu": "BLEU", "wer": "WER", "cer": "CER"}
+    lower_is_better = ("wer", "cer")
     default_preset, pipeline_tag = "dualgpt-tiny", "image-to-text"
     input_columns, reads_pictures = SCRIPT_NAMES, True
 

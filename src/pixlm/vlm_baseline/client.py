@@ -13,6 +13,8 @@ from pixlm.errors import PixlmError, explain
 from pixlm.text.paths import some
 from pixlm.vlm_baseline.address import KEY_VARIABLE, Address
 
+# The task that the prompt asks for.
+VLM_TASK = "transliteration"
 PROMPT = (
     "Read the text in this image and write it in Latin letters. Transliterate it; do not translate it. "
     "Reply with the transliteration alone, on one line. If the image shows no text, reply with nothing."

@@ -63,5 +63,6 @@ def evaluate(
         with claim_folder(out, "evaluate", overwrite) as output:
             if gold:
                 write_predictions(output.new, gold, predicted)
-            write_json(output.new / RESULTS_FILE, results_header("evaluate", model, seed or 0) | scores)
+            header = results_header("evaluate", model, seed or 0) | {"task": {"kind": loaded.kind}}
+            write_json(output.new / RESULTS_FILE, header | scores)
     return displayable(cast(Scores, scores), evaluation_summary, out)

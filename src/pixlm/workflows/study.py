@@ -18,7 +18,7 @@ from pixlm.studies.report import write_study_report
 from pixlm.studies.summary import summarise
 from pixlm.studies.tables import jobs_summary, study_summary
 from pixlm.train.processes import is_distributed, is_main_process
-from pixlm.workflows.study_jobs import check_jobs, run_job
+from pixlm.workflows.study_jobs import check_jobs, resolve_arguments, run_job
 
 
 def study(
@@ -56,7 +56,9 @@ def study(
     if executor != "slurm":
         pick_device(device)
     workers = Workers(executor, jobs, parsed.cluster, folder / "logs")
-    planned, cells = plan_study(parsed, Path(data or Path(recipe).parent).resolve(), folder)
+    planned, cells = plan_study(
+        parsed, Path(data or Path(recipe).parent).resolve(), folder, resolve_arguments
+    )
     needed = {job.folder for cell in cells if cell.condition in chosen for job in cell.job.lineage()}
     planned = [job for job in planned if job.folder in needed]
     to_do = [_served_by(job, endpoint) for job in planned if not is_finished(job)]

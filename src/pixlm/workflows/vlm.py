@@ -22,9 +22,9 @@ from pixlm.run_folder import (
 from pixlm.tasks.held_out import examples_digest
 from pixlm.tasks.reading import text_key, text_keys, text_of
 from pixlm.tasks.text_scoring import score_texts
-from pixlm.text.labelled import Example, TaskData, read_task
+from pixlm.text.labelled import Example, Shape, TaskData, read_task
 from pixlm.vlm_baseline.address import Address
-from pixlm.vlm_baseline.client import PROMPT, SCHEDULING, Client, answer, call_settings, question
+from pixlm.vlm_baseline.client import PROMPT, SCHEDULING, VLM_TASK, Client, answer, call_settings, question
 from pixlm.vlm_baseline.images import Images
 from pixlm.vlm_baseline.replies import ReplyLog, ask_all
 
@@ -74,8 +74,8 @@ def vlm(
     split_seed = seed if split_seed is None else split_seed
 
     def read(path: PathLike, need_training: bool) -> TaskData:
-        data = read_task(path, split_seed, text_column, label_column, need_training, "transliteration")
-        if data.kind != "transliteration":
+        data = read_task(path, split_seed, text_column, label_column, need_training, VLM_TASK)
+        if data.shape is not Shape.TEXT_PAIRS:
             raise PixlmError(f"{path} is a {data.kind} task. Name one with pairs of Latin and script.")
         return data
 

@@ -43,14 +43,16 @@ class DualGPTFamily(Family):
     title, model_types, presets = "a DualGPT", MODEL_TYPES, PRESETS
     only_task, changeable = "transliteration", frozenset(CHANGEABLE)
 
+    def layout(self, config: DualGPTConfig) -> str:
+        return "continuous" if config.token_positions == "beside" else "centred"
+
     def new(self, config: DualGPTConfig, rendering: Rendering) -> "DualGPT":
         from pixlm.families.dualgpt.model import DualGPT
 
         script = open_script(config.script) if config.script else None
         rendering = replace(rendering, fonts=[*(script.fonts if script else ()), *(rendering.fonts or ())])
-        layout = "continuous" if config.token_positions == "beside" else "centred"
         sizes = {"patch_size": config.patch_size, "max_patches": config.max_patches}
-        model = DualGPT(config, rendering.renderer(layout, font_size=_PAPER_POINTS, **sizes))
+        model = DualGPT(config, rendering.renderer(self.layout(config), font_size=_PAPER_POINTS, **sizes))
         model.script = script
         return model
 

@@ -25,9 +25,12 @@ class PixelFamily(Family):
     title, model_types, presets = "a PIXEL model", ("pixel", "vit_mae"), PRESETS
     learning_rates: ClassVar = {"tiny": 1e-3, "small": 6e-4, "base": 2e-4}
 
+    def layout(self, config: PixelConfig) -> str:
+        return "continuous"
+
     def new(self, config: PixelConfig, rendering: Rendering) -> PixelModel:
         sizes = {"patch_size": config.patch_size, "max_patches": config.max_patches}
-        return PixelModel(config, rendering.renderer("continuous", **sizes))
+        return PixelModel(config, rendering.renderer(self.layout(config), **sizes))
 
     def load(self, files: ModelFiles, rendering: Rendering) -> PixelModel:
         settings = files.settings

@@ -30,8 +30,11 @@ class UnitsFamily(Family):
     presets: ClassVar = {"units": UnitConfig()}
     learning_rates: ClassVar = {"units": 3e-3}
 
+    def layout(self, config: UnitConfig) -> str:
+        return "aligned"
+
     def new(self, config: UnitConfig, rendering: Rendering) -> UnitModel:
-        return UnitModel(config, rendering.renderer("aligned", max_patches=_MAX_PATCHES))
+        return UnitModel(config, rendering.renderer(self.layout(config), max_patches=_MAX_PATCHES))
 
     def load(self, files: ModelFiles, rendering: Rendering) -> UnitModel:
         config = files.config(UnitConfig)
