@@ -38,6 +38,8 @@ _COLUMNS = {
 
 
 class Blocks(PretrainingData):
+    """Corpora packed into blocks of patches and mixed, for an objective that masks parts of each."""
+
     def __init__(self, model: StripEncoder, request: Request, objective: type[Pretraining]) -> None:
         self._objective = objective
         stored = {name: store(source, request.column) for name, source in request.sources.items()}

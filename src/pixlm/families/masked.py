@@ -19,6 +19,8 @@ _MOST_SCORED_ON_CPU = 32
 
 
 class Pretraining(ABC):
+    """An objective that hides parts of each block of text, and predicts them from the rest."""
+
     metric = "loss"
     maximise = False
     typical_length = float(MAX_BLOCK_PATCHES)

@@ -1,4 +1,4 @@
-"""What `adapt` needs of a family of models."""
+"""How a family turns corpora into something to pre-train on."""
 
 import logging
 from abc import ABC, abstractmethod
@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Request:
+    """What the user asked `adapt` for."""
+
     sources: dict[str, Source]
     # For each source, the most examples (blocks, pairs or sequences) to train on.
     budgets: list[int | None]
@@ -50,7 +52,7 @@ def note_left_out(name: str, lines: int) -> None:
 
 
 class PretrainingData(ABC):
-    """Made from a model and a `Request`, which also gives the model its geometry and vocabulary."""
+    """The examples that a family has made of the corpora, and the objective that trains on them."""
 
     # Goes into `results.json`; `corpora` is a list with the `name` and the counts of each corpus.
     results: dict[str, Any]
@@ -78,6 +80,6 @@ class PretrainingData(ABC):
         """Further results, which need the trained model."""
         return {}
 
-    @abstractmethod
     def sections(self, trained: Any, results: dict[str, Any]) -> list[ReportSection]:
         """The report's sections on the corpora and on what the model has learned."""
+        return []

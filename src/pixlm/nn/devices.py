@@ -60,14 +60,14 @@ def is_ampere_or_later(device: torch.device) -> bool:
 
 
 def accelerator_memory(device: torch.device) -> int:
-    """In bytes. It is the whole and not what is free, so that a resumed run splits its batches as before."""
+    """Total bytes, not free ones, so that a resumed run splits its batches as before."""
     if device.type == "mps":
         return torch.mps.recommended_max_memory()
     return torch.get_device_module(device).get_device_properties(device).total_memory
 
 
 def uses_bfloat16(device: torch.device, precision: Precision) -> bool:
-    """`auto` asks for matrix units: emulated bfloat16 is several times slower than float32."""
+    """`auto` means bfloat16 only on hardware that has it: emulated, it is several times slower."""
     if precision != "auto":
         return precision == "bfloat16"
     if device.type != "cpu":

@@ -8,7 +8,7 @@ _LEVELS = 1 << 16
 
 
 def dropout(values: Tensor, probability: float) -> Tensor:
-    """torch's CPU dropout spends a 64-bit draw on each element, in one thread. This one spends 16 bits."""
+    """Dropout from 16 random bits an element. torch's CPU version draws 64, in one thread, and is slower."""
     dropped_levels = round(probability * _LEVELS)
     if not dropped_levels:
         return values

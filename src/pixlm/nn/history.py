@@ -51,6 +51,8 @@ class Trained(BaseModel):
 
 @dataclass(frozen=True)
 class History:
+    """What a model was trained on: hashes of the texts, their scripts, and the last task."""
+
     seen: Seen = field(default_factory=Seen)
     input: Trained = field(default_factory=Trained)
     probes: tuple[str, ...] = ()
@@ -64,7 +66,7 @@ class History:
         pairs: bool = False,
         task: TaskRecord | None = None,
     ) -> "History":
-        """After training on texts like those of `sample`."""
+        """The history once the model has also trained on texts like those of `sample`."""
         counts = [script_counts(text) for text in sample[:: 1 + len(sample) // _SCRIPT_SAMPLE]]
         main = Counter(name for each in counts for name in each if each[name] >= SCRIPT_SHARE * each.total())
         scripts = {name for name, count in main.items() if count >= _TEXT_SHARE * len(counts)}
@@ -74,7 +76,7 @@ class History:
         return History(seen, Trained(scripts=sorted(scripts), column=column, pairs=pairs), probes, task)
 
     def write(self, folder: Path) -> dict[str, Any]:
-        """Returns the part that belongs in `config.json`."""
+        """Write its files, and return the part that belongs in `config.json`."""
         if self.seen:
             np.savez(folder / _SEEN_FILE, allow_pickle=False, **self.seen.groups)
         if self.task:
@@ -83,7 +85,7 @@ class History:
 
 
 def read_history(folder: Path, settings: dict[str, Any]) -> History:
-    """`settings` is the content of `config.json`."""
+    """Read the history of a checkpoint of any release. `settings` is the content of its `config.json`."""
     groups: dict[str, Any] = {}
     history = History(probes=tuple(settings.get("probes", ())))
     path = folder / "config.json"

@@ -1,4 +1,4 @@
-"""Making sure, before training and after reading, that the model saw the text."""
+"""Checks that a model can see its text: the font size, missing glyphs and truncated inputs."""
 
 import logging
 from typing import Any
@@ -41,7 +41,7 @@ def choose_geometry(
 
 
 def warn_if_illegible(model: StripModel, texts: list[str]) -> None:
-    """Fine-tuning keeps a checkpoint's geometry, whatever it does to the text."""
+    """Warn if a checkpoint's font size makes words of the task look alike. Fine-tuning keeps that size."""
     if (collisions := fit(texts, model.renderer).before.collisions) >= _COLLISIONS_THAT_MATTER:
         log.warning(
             "At this model's size, %.1f%% of the task's units look like another. `pixlm adapt` would fit it.",
@@ -50,7 +50,7 @@ def warn_if_illegible(model: StripModel, texts: list[str]) -> None:
 
 
 def require_glyphs(name: str, missing: int, characters: int) -> None:
-    """Training on rows of identical boxes would give a model that looks finished and knows nothing."""
+    """Refuse text that the fonts mostly lack. It would render as identical boxes, which teach nothing."""
     if missing > _MOST_MISSING_SHARE * characters:
         raise PixlmError(
             f"The fonts have no glyph for {missing / characters:.0%} of the characters of {name}. Add a font "

@@ -19,13 +19,13 @@ _FLASH_HEAD_WIDTHS = range(8, 129, 8)
 
 
 def batches_by_size(sizes: NDArray[np.int64], most: int) -> list[NDArray[np.int64]]:
-    """Indices in batches whose sizes sum to about `most`. Like sizes go together, so little is padding."""
+    """Indices in batches whose sizes sum to about `most`. Similar sizes go together, to save padding."""
     order = np.argsort(sizes, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(np.cumsum(sizes[order]) // most)) + 1) if len(sizes) else []
 
 
 class Packing:
-    """Where each sequence lies in a tensor of rows. Lengths stay on the host, so the GPU is never awaited."""
+    """Where each sequence lies in a tensor of rows. Lengths stay on the CPU, to avoid waiting for the GPU."""
 
     def __init__(self, lengths: NDArray[np.int64], device: torch.device, causal: bool = False) -> None:
         self.lengths, self.device, self.causal = lengths, device, causal
@@ -49,7 +49,7 @@ class Packing:
         return sums / send(self.lengths, self.device)[:, None]
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float) -> Tensor:
-        """All four are (rows, heads, head width)."""
+        """Self-attention within each sequence. Inputs and output are (rows, heads, head width)."""
         if self.device.type == "cpu":
             return self.attend_in_groups(query, key, value, dropout_probability)
         # Without flash attention, torch gives packed rows to its memory-efficient kernel, whose backward

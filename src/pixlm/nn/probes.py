@@ -1,4 +1,6 @@
-"""A few clusters whose pixels a checkpoint remembers, to notice when its text is drawn otherwise."""
+"""Probes: common grapheme clusters whose rendering a checkpoint hashes, to detect a change of font or
+library.
+"""
 
 import zlib
 from collections import Counter

@@ -21,6 +21,8 @@ def position_table(patches: int, width: int) -> Tensor:
 
 
 class Block(nn.Module):
+    """Self-attention and an MLP. `dropouts` are those of the hidden states and of the attention weights."""
+
     def __init__(
         self, width: int, heads: int, hidden_width: int, eps: float, dropouts: tuple[float, float]
     ) -> None:
@@ -51,6 +53,8 @@ class Block(nn.Module):
 
 
 class Transformer(nn.Module):
+    """Blocks followed by a layer norm."""
+
     def __init__(self, blocks: list[Block], norm: nn.LayerNorm) -> None:
         super().__init__()
         self.blocks = nn.ModuleList(blocks)

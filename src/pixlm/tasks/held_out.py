@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def _sides(examples: Sequence[Example], shape: Shape) -> list[list[str]]:
-    """The texts by which the examples are known. Either side of a transliteration gives the other away."""
+    """The texts that identify the examples. Either side of a transliteration reveals the other."""
     inputs = [
         " ".join(each.input) if isinstance(each.input, tuple | list) else str(each.input) for each in examples
     ]
@@ -66,7 +66,7 @@ def trained_on(seen: Seen, examples: Sequence[Example], shape: Shape) -> Flags |
 
 
 def split_by_seen(flags: Flags | None, score: Callable[[list[int]], dict[str, Any]]) -> dict[str, Any]:
-    """How many test items were trained on, and the `score` of the others, which it gets by number."""
+    """How many test items were trained on, and the `score` of the others, which is given their indices."""
     if flags is None:
         return {"also_in_train": None}
     counts: dict[str, Any] = {"also_in_train": int(flags.sum())}
@@ -77,7 +77,7 @@ def split_by_seen(flags: Flags | None, score: Callable[[list[int]], dict[str, An
 
 
 def holding_out_unseen(seen: Seen, data: TaskData, task: PathLike, seed: int) -> TaskData:
-    """Splits that are ours to draw are drawn again, from the rows that the model has not trained on."""
+    """Resample generated dev and test splits from the rows that the model has not trained on."""
     drawn: dict[str, list[Example]] = {
         split: getattr(data, split) if split in data.carved else [] for split in ("test", "dev")
     }
@@ -89,7 +89,7 @@ def holding_out_unseen(seen: Seen, data: TaskData, task: PathLike, seed: int) ->
     if not trained[:end].any() and not chosen_by[:size].any():
         return data
     keys = Letters(_sides(rows, data.shape)[0]).wholes.tolist()
-    # One row stands for its copies, and every class keeps a row in train.
+    # Duplicates count as one row, and every class keeps a row in train.
     free = list({keys[row]: row for row in range(len(rows)) if not trained[row]}.values())
     random.Random(seed).shuffle(free)
     if data.shape is Shape.LABELLED_TEXTS:
@@ -116,13 +116,13 @@ def holding_out_unseen(seen: Seen, data: TaskData, task: PathLike, seed: int) ->
 
 
 def without_seen_rows(history: History, data: TaskData, task: PathLike) -> list[Example]:
-    """A file with no test split of its own may be the training file, since sorted or added to."""
+    """The rows to score of a file with no test split. It may be the training file, reordered or extended."""
     if history.task and examples_digest(data.test) == history.task.test_sha256:
         return data.test
     rows = [*data.test, *data.train, *data.dev]
     used = used_for("train", history.seen, rows, data.shape) | used_for("dev", history.seen, rows, data.shape)
     if 2 * used.sum() <= min(len(rows), history.task.rows if history.task else len(rows)):
-        # It is another file. What a user gave as a test set is scored whole, and what we drew is not.
+        # It is another file. A user's own test set is scored whole, and a sampled one without seen rows.
         if "test" not in data.carved:
             return data.test
         rows = data.test

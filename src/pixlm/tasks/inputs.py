@@ -1,4 +1,4 @@
-"""The inputs of a trained model, from a table's right column, and whether they are like its training text."""
+"""Reading a trained model's inputs from files and tables, and checking them."""
 
 import os
 import re
@@ -156,7 +156,7 @@ def as_picture(text: Any, beside: PathLike = ".") -> Any:
 
 
 def refuse_pictures(texts: Sequence[Any], name: str) -> None:
-    """A file's name would be drawn in place of its content."""
+    """Refuse names of pictures as training text, since the name would be rendered and not the picture."""
     if picture := next((text for text in texts if isinstance(as_picture(text), Path)), None):
         raise PixlmError(
             f"{name} names pictures, such as {picture!r}, and a model trains on text that it draws. "

@@ -15,7 +15,10 @@ _RESAMPLE_CELLS_AT_ONCE = 4_000_000
 
 
 def resampled_sums(counts: Counts | csr_array) -> Counts:
-    """The sum of the items' rows, then that of each bootstrap sample. As many items draw the same samples."""
+    """The sum of the items' rows, then that of each bootstrap sample.
+
+    The samples depend only on the number of items, so two systems on one test set can be compared in pairs.
+    """
     size = counts.shape[0]
     rng = np.random.default_rng(0)
     parts = np.array_split(

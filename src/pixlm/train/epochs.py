@@ -20,6 +20,8 @@ def _shuffle(examples: int, seed: int, epoch: int) -> NDArray[np.int64]:
 
 
 class Epochs:
+    """Maps each step to its epoch and its examples."""
+
     def __init__(self, settings: TrainingConfig, examples: int, seed: int) -> None:
         self.settings, self.examples, self.seed = settings, examples, seed
         # For each epoch that grows: its size, and the steps and samples before it. The last size then stays.

@@ -47,10 +47,12 @@ class SharesWork(Protocol):
     """An objective whose micro-batches have work in common."""
 
     def link(self, batches: list[Batch]) -> None:
-        """Told of this process's micro-batches before a step, which then takes each once and in order."""
+        """Called with this process's micro-batches before a step, which then runs each once, in order."""
 
 
 class Trainer:
+    """Trains an objective within a budget. It saves its state, and resumes from a saved one."""
+
     def __init__(
         self,
         objective: Objective,
@@ -101,7 +103,7 @@ class Trainer:
         self.micro_batch_size = settings.micro_batch_size or max(
             1, int(blocks * _BLOCK_VALUES / (objective.typical_length * model.width))
         )
-        # Kept on the device between readings, so that drawing the next batch overlaps this one's work.
+        # Kept on the device between readings, so that rendering the next batch overlaps this one's work.
         self._loss = torch.tensor(
             self.state.recent_loss * self.accelerator.is_main_process, device=self.device
         )
@@ -177,9 +179,9 @@ class Trainer:
             pass
 
     def step_in_parts(self) -> Iterator[None]:
-        """Pauses after each micro-batch, so that two models can be timed in turns."""
+        """One step. It yields after each micro-batch, so that a benchmark can time two models in turns."""
         state, accelerator = self.state, self.accelerator
-        batches, weight = self._draw_batches()
+        batches, weight = self._next_batches()
         entropy = np.random.SeedSequence([self.seed, state.step, accelerator.process_index])
         _seed_dropout(self.device, int(entropy.generate_state(1)[0]))
         self.model.train()
@@ -200,7 +202,7 @@ class Trainer:
         state.step += 1
         state.recent_steps += 1
 
-    def _draw_batches(self) -> tuple[list[Batch], float]:
+    def _next_batches(self) -> tuple[list[Batch], float]:
         """This process's micro-batches, and the weight of the whole step."""
         accelerator = self.accelerator
         indices = self.schedule.indices(self.state.step)
@@ -257,7 +259,7 @@ class Trainer:
             state.best_weights = {name: t.to("cpu", copy=True) for name, t in self.model.state_dict().items()}
 
     def _save(self) -> float:
-        """Returns when to save next: large models save less often."""
+        """Save the state, and return when to save next: large models save less often."""
         began = time.monotonic()
         if self.accelerator.is_main_process:
             # Only this process's share is saved, which can dent one point of the curve but no update.

@@ -17,7 +17,7 @@ _ADAMW_SIZE = 0.2
 
 
 def inner_matrices(model: nn.Module) -> set[Tensor]:
-    """Not embeddings or output heads, whose rows belong to tokens that come at very different rates."""
+    """The weights for Muon. Embeddings and output layers are left out: their rows are used very unevenly."""
     layers = (layer for name, layer in model.named_modules() if "head" not in name)
     # GPT-2's linear layers are a class of transformers, which is slow to import.
     inner: list[Any] = [
@@ -39,7 +39,7 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.AdamW):
-    """AdamW, but for the groups that are marked `orthogonal`."""
+    """Muon for the parameter groups that are marked `orthogonal`, and AdamW for the others."""
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]

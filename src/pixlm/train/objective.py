@@ -1,4 +1,4 @@
-"""What the training loop needs of a task."""
+"""What the training loop needs of pre-training or of a task."""
 
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -12,6 +12,8 @@ from pixlm.nn.base import Encoded, TextModel
 
 @dataclass
 class Batch:
+    """A model's inputs, and the targets of its loss."""
+
     inputs: Encoded
     targets: NDArray[Any]
     # How many terms the loss sums. A step divides by the total over all its batches and processes.
@@ -19,6 +21,8 @@ class Batch:
 
 
 class Objective(Protocol):
+    """A model with its training examples, its loss and its dev score."""
+
     # The name of the dev score, and whether more of it is better.
     metric: str
     maximise: bool
@@ -32,7 +36,7 @@ class Objective(Protocol):
         """The number of training examples."""
 
     def batch(self, indices: NDArray[np.int64], seed: tuple[int, ...]) -> Batch:
-        """Random choices follow from `seed` and the example, never from which others share the batch."""
+        """Random choices must depend on `seed` and the example alone, not on the rest of the batch."""
 
     def loss(self, outputs: Any, batch: Batch) -> Tensor:
         """Summed, not averaged."""

@@ -23,7 +23,7 @@ def is_main_process() -> bool:
 
 
 def start(device_name: str | None, **options: Any) -> tuple["Accelerator", torch.device]:
-    """Accelerate fixes its precision once for a whole process, so each run does its own autocasting."""
+    """Join the other processes, if any. Each run autocasts itself: Accelerate fixes a precision for good."""
     from accelerate import Accelerator, InitProcessGroupKwargs
 
     device = pick_device(device_name)
@@ -72,7 +72,9 @@ class DeferredStop:
             self.deliver()
 
     def deliver(self) -> None:
-        """A handler of the host's decides what follows: submitit's lives on, to be requeued."""
+        """Pass the signal to the earlier handler, which may let the process live: submitit's requeues the
+        job.
+        """
         number, self._held = self._held, None
         if number is None or not callable(self._earlier[number]):
             raise KeyboardInterrupt

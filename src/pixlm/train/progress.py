@@ -9,6 +9,8 @@ from pixlm.console import show_line, shows_bars
 
 
 class ProgressBar:
+    """Shows the step, the time left and the latest dev score."""
+
     def __init__(self, title: str, visible: bool) -> None:
         console = Console(stderr=True)
         self._title, self._status, self._visible = title, "", visible

@@ -22,7 +22,7 @@ def _falling(share: float) -> float:
 
 
 class Schedule:
-    """All of it follows from the step and the clock, so a resumed run needs no other state."""
+    """Everything here is a function of the step and the time, so a resumed run needs no other state."""
 
     def __init__(self, settings: TrainingConfig, examples: int, seed: int) -> None:
         self.settings, self.epochs = settings, Epochs(settings, examples, seed)
@@ -49,7 +49,7 @@ class Schedule:
         return min(1.0, max(step / steps, seconds / self.seconds))
 
     def validations_due(self, step: int, seconds: float) -> int:
-        """Under a curriculum, one after each epoch and one at the end."""
+        """How many dev scores should have been taken by now. A curriculum takes one after each epoch."""
         progress = self.progress(step, seconds)
         if every := self.settings.dev_every:
             return step // every + (progress == 1)

@@ -1,4 +1,4 @@
-"""Every training setting, once."""
+"""The settings of the training loop."""
 
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
@@ -26,6 +26,8 @@ _RECORDED_IF_SET = {
 
 
 class TrainingConfig(BaseModel):
+    """All settings of one training. A family's defaults override those given here."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     # Training ends at the first of these that is reached.
@@ -94,10 +96,11 @@ class TrainingConfig(BaseModel):
         return name
 
     def is_empty(self) -> bool:
+        """Whether the budget allows no step at all."""
         return 0 in (self.steps, self.epochs, self.minutes)
 
     def result_affecting(self) -> dict[str, Any]:
-        """The settings that decide the result. The others may change when a run resumes."""
+        """The settings that affect the result. The others may change when a run resumes."""
         unset = _RECORDED_IF_SET - self.model_fields_set
         return self.model_dump(exclude={"micro_batch_size", "compile", "tracker", *unset})
 
@@ -152,7 +155,7 @@ def stage_settings(pretraining: bool, overrides: Mapping[str, Any]) -> dict[str,
 
 
 def layered(*layers: dict[str, Any]) -> dict[str, Any]:
-    """Later layers win. One that names any budget replaces the whole budget before it."""
+    """Merge settings, with later layers winning. A layer that names any budget replaces earlier budgets."""
     settings: dict[str, Any] = {}
     for layer in layers:
         if layer.keys() & _BUDGETS:

@@ -15,6 +15,8 @@ from pixlm.files import atomic, flush_to_disk
 
 @dataclass
 class State:
+    """The counters, curves and best weights of a training in progress."""
+
     step: int = 0
     seconds: float = 0.0
     # Without those spent on dev scores and on saving.

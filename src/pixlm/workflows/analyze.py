@@ -10,7 +10,7 @@ from pixlm.families.glyph.analysis.findings import examine
 from pixlm.families.glyph.analysis.geometry import largest_groups
 from pixlm.families.glyph.analysis.letters import as_running_text, closest_sample
 from pixlm.families.glyph.analysis.report import analysis_summary, write_analysis
-from pixlm.families.glyph.model import GlyphModel
+from pixlm.families.glyph.model import GlyphModel, require_glyph_model
 from pixlm.files import PathLike, write_json
 from pixlm.results import AnalysisResults, displayable
 from pixlm.run_folder import RESULTS_FILE, claim_folder, refuse_occupied, results_header
@@ -57,12 +57,7 @@ def analyze(
         refuse_occupied(out, "analyze", overwrite, [model, files, text, confusable])
     groupings = read_structures(files)
     given = read_confusables(confusable) if confusable is not None else []
-    network = load(model, device=device).network
-    if not isinstance(network, GlyphModel):
-        raise PixlmError(
-            f"{model} is not a glyph model, so it has no input vector for each character to analyse. "
-            "Train one with `pixlm adapt CORPUS --from glyph-tiny`, or try `pixlm check` or `pixlm embed`."
-        )
+    network = require_glyph_model(load(model, device=device).network, model)
     for name, grouping in groupings.items():
         if not largest_groups(network.vocabulary, grouping):
             log.warning("Too few of the model's characters have a %s in --structures to compare them.", name)

@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 
 class Model:
+    """What `pixlm.load` returns. `kind` is the name of its task, or `pretraining` if it has none."""
+
     def __init__(self, network: TextModel, precision: Precision = "float32") -> None:
         self.network, self.precision = network, precision
         self.kind, self.labels, self.renderer = network.kind, list(network.labels), network.renderer

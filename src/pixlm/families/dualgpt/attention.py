@@ -1,4 +1,4 @@
-"""Attention for transformers' Llama over sequences that lie end to end, and the cache for generation."""
+"""Attention for transformers' Llama over sequences that lie end to end, and the KV cache for generation."""
 
 from collections.abc import Callable
 from typing import Any
@@ -39,7 +39,7 @@ def causal(packing: Packing) -> Mixer:
 
 
 class Cache:
-    """Keys and values of a batch, written in place. Sequences that have ended can be dropped."""
+    """The KV cache of a batch, written in place. Sequences that have reached EOS can be dropped."""
 
     _GROWTH = 32
 

@@ -39,6 +39,8 @@ class LlamaSettings(BaseModel):
 
 
 class DualGPTConfig(LlamaSettings):
+    """Llama's settings, and those for reading patches and for training."""
+
     patch_size: PositiveInt = 16
     num_channels: PositiveInt = 3
     norm_pix_loss: Literal[True] = True

@@ -11,7 +11,7 @@ from pixlm.families.dualgpt.network import DualGPTNetwork, Patches
 from pixlm.nn.devices import send
 from pixlm.nn.packing import Packing, batches_by_size
 
-# No script packs more tokens into a patch, so a model that writes more is going round in circles.
+# No script packs more tokens into a patch, so a model that generates more is stuck in a loop.
 _MOST_TOKENS_A_PATCH = 8
 # Patches times width times layers in one batch, which bounds the cache.
 _BATCH_VALUES = {"cpu": 1 << 21}
@@ -23,10 +23,12 @@ _ENDED_SHARE = 0.25
 
 @dataclass
 class Generation:
+    """The tokens generated for one strip."""
+
     tokens: list[int]
-    # The mean log-probability of the tokens and of the end.
+    # The mean log-probability of the tokens, EOS included.
     likelihood: float
-    # False if it was stopped at the most tokens that its strip can hold.
+    # False if generation hit the token limit before EOS.
     ended: bool
 
 

@@ -1,4 +1,4 @@
-"""Reading text, or a picture of a line, into Latin with a DualGPT, and scoring that."""
+"""DualGPT as a transliterator: long text is split into pieces, and a picture is scaled to a strip."""
 
 import copy
 from collections.abc import Sequence
@@ -88,7 +88,9 @@ def _read_texts(model: DualGPTNetwork, texts: dict[int, str], readings: Translit
 
 
 def _read_picture(model: DualGPTNetwork, picture: Any) -> list[Generation]:
-    """A line's ink does not show how tall its letters are, so likely sizes are read and the surest wins."""
+    """Read a picture at each likely letter size, since its ink does not show that, and keep the likeliest
+    text.
+    """
     renderer = model.renderer
     grey = read_grey(picture)
     ink = ink_of(picture, grey)

@@ -42,6 +42,8 @@ class Sequences(Encoded):
 
 
 class PatchEmbeddings(nn.Module):
+    """A vector for each patch, from a linear projection of its pixels."""
+
     def __init__(self, config: DualGPTConfig) -> None:
         super().__init__()
         self.projection = nn.Conv2d(config.num_channels, config.hidden_size, config.patch_size)

@@ -27,6 +27,8 @@ _MOST_SCORED_ON_ACCELERATOR = 1000
 
 @dataclass
 class PairBatch(Batch):
+    """A batch whose `targets` are the next tokens, with the next patches beside them."""
+
     inputs: Sequences
     next_patches: Patches
 
@@ -88,6 +90,8 @@ class _Pairs:
 
 
 class DualPretraining(_Pairs):
+    """Predict the next token and the next patch, of a pair or of one of its sides."""
+
     metric, maximise, predicts_pixels = "loss", False, True
 
     def _vary(self, pair: Pair, rng: np.random.Generator) -> Pair:
@@ -118,6 +122,8 @@ class DualPretraining(_Pairs):
 
 
 class ImageToText(_Pairs):
+    """Predict the Latin tokens of a strip. The dev score is chrF++."""
+
     metric, maximise, predicts_pixels = "chrf", True, False
 
     def __init__(self, model: DualGPT, train: Sequence[Pair], dev: Sequence[Pair]) -> None:

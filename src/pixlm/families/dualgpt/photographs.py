@@ -1,4 +1,4 @@
-"""Lines as pictures from elsewhere look: drawn large and whole, then scaled down to the strip."""
+"""Imitating pictures of text: a line is rendered large and then scaled down to the strip."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What a DualGPT takes from its training text before any step: its tokens and the shape of a line."""
+"""Fitting a DualGPT to its training text: the tokenizer, the lengths of lines, and fine-tuning."""
 
 import logging
 from collections.abc import Sequence
@@ -53,7 +53,7 @@ def choose_tokenizer(model: DualGPT, pairs: Sequence[Pair]) -> None:
 def drop_too_long(
     model: DualGPT, pairs: Sequence[Pair], name: str, quiet: bool = False
 ) -> tuple[list[Pair], dict[str, int]]:
-    """The pairs that the model can hold, and counts. Cutting one side would teach it to make up the rest."""
+    """The pairs that fit the model, and counts. Truncating one side would teach it to invent the rest."""
     tokenizer = model.require_tokenizer()
     patches = model.renderer.measure([written for written, _ in pairs]).tolist()
     tokens: list[int] = []
@@ -83,7 +83,7 @@ def drop_too_long(
 
 
 def learn_lines(model: DualGPT, pairs: Sequence[Pair]) -> None:
-    """Once the geometry is settled: how long lines are, where their ink lies, and how wide a token is."""
+    """After the fit: record the usual length of a line, where its ink lies and how wide a token is."""
     whole = _evenly([pair for pair in pairs if all(pair)], _WIDTH_SAMPLE)
     if not whole:
         return

@@ -37,6 +37,8 @@ _COLUMNS = {
 
 
 class Pairs(PretrainingData):
+    """Distinct sentences, each paired with its transliteration where a file or rules give one."""
+
     def __init__(self, model: DualGPT, request: Request) -> None:
         task = request.task
         corpora: list[dict[str, Any]] = []

@@ -73,6 +73,8 @@ class _ViT(nn.Module):
 
 
 class GlyphEncoder(nn.Module):
+    """A ResNet or a ViT, and an adapter to the decoder's width."""
+
     reference: Tensor
 
     def __init__(self, config: GlyphConfig, width: int, reference: Tensor) -> None:

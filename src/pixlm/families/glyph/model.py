@@ -7,13 +7,15 @@ from typing import Any
 import torch
 from pydantic import Field
 
+from pixlm.errors import PixlmError
 from pixlm.families.glyph.config import GlyphConfig
 from pixlm.families.glyph.decoder import build_decoder, new_decoder
 from pixlm.families.glyph.multiple_choice import score_choices
 from pixlm.families.glyph.network import TABLE, GlyphNetwork, seeded
 from pixlm.families.glyph.next_character import predict_next, score_text
 from pixlm.families.glyph.vocabulary import Vocabulary
-from pixlm.nn.base import Fonts
+from pixlm.files import PathLike
+from pixlm.nn.base import Fonts, TextModel
 from pixlm.nn.probes import changed_share
 from pixlm.nn.weight_files import ModelFiles
 from pixlm.render import saved
@@ -64,3 +66,12 @@ class GlyphModel(GlyphNetwork, LanguageModel):
         own = Glyphs(tuple(saved.read(folder, True)["fonts"]), self.config.resolution, self.config.crop)
         common = "".join(self.classes.characters.split())[:_COMPARED_GLYPHS]
         return changed_share(*([zlib.crc32(image) for image in each(common)] for each in (self.glyphs, own)))
+
+
+def require_glyph_model(model: TextModel, name: PathLike) -> GlyphModel:
+    if not isinstance(model, GlyphModel):
+        raise PixlmError(
+            f"{name} is not a glyph model, so it has no input vector for each character to analyse. "
+            "Train one with `pixlm adapt CORPUS --from glyph-tiny`, or try `pixlm check` or `pixlm embed`."
+        )
+    return model

@@ -25,6 +25,8 @@ _TIE = 1e-5
 
 @dataclass
 class Choices:
+    """A model's answers to multiple-choice questions, with counts of ties and of cut or unknown text."""
+
     scores: list[OptionScores]  # for each question, each option's mean log-probability a character
     predicted: list[str]
     counts: dict[str, int]
@@ -65,7 +67,7 @@ def _best(scores: OptionScores) -> NDArray[np.intp]:
 
 
 def pick(questions: Sequence[Question], scores: Sequence[Any], seed: int = 0) -> list[str]:
-    """The name of each question's best option. Ties are drawn by lot, so that no place gains by them."""
+    """The name of each question's best option. Ties are broken at random, to favour no position."""
     rng = np.random.default_rng(seed)
     return [
         list(question.options)[rng.choice(_best(np.asarray(each)))]

@@ -1,4 +1,4 @@
-"""Visual in, token out: a glyph encoder or an index table, a causal decoder, and an output layer."""
+"""A glyph model's network: a glyph encoder or an index table, a causal decoder, and an output layer."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -39,7 +39,7 @@ class Characters(Encoded):
 
 @contextmanager
 def seeded(seed: int, part: int) -> Iterator[None]:
-    """Each part has its own random numbers, so both arms of one seed share a decoder and an output layer."""
+    """Give each part its own seed, so that a glyph model and its index control start alike."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(np.random.SeedSequence([seed, part]).generate_state(1)[0]))
         yield
@@ -74,7 +74,7 @@ class GlyphNetwork(TextModel):
         return type(self)(self.config, self.fonts, decoder, self.classes, self.seed).to(self.device)
 
     def set_classes(self, classes: Vocabulary) -> None:
-        """Draws the input and output layers anew."""
+        """Set the vocabulary, and initialise the input and output layers for it."""
         self.classes, self.glyph_table = classes, None
         with seeded(self.seed, 1):
             self.head = nn.Linear(self.width, len(classes))

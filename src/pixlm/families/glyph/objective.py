@@ -36,6 +36,8 @@ class Windows:
 
 
 class NextCharacter:
+    """Predict each next character. The dev score is accuracy."""
+
     metric = "accuracy"
     maximise = True
 

@@ -56,6 +56,8 @@ _COSTS = {
 
 
 class CharacterSequences(PretrainingData):
+    """Corpora cut into sequences of equal length, for training, dev and test."""
+
     def __init__(self, model: GlyphModel, request: Request) -> None:
         if request.rendering.geometry:
             raise PixlmError("A glyph model has no font size or baseline. Use --model-set resolution=N.")
@@ -154,7 +156,7 @@ class CharacterSequences(PretrainingData):
             corpus_section(results, _COLUMNS),
             ReportSection(
                 "Continuations",
-                table=[["Text", "The model goes on", "The corpus goes on"], *continued],
+                table=[["Text", "The model's continuation", "The real continuation"], *continued],
                 text_columns=3,
             ),
             ReportSection("Cost", table=[["", "Cost"], *costs]),

@@ -11,10 +11,10 @@ from pixlm.nn.devices import send
 
 
 class SharedGlyphs:
-    """Serves each of `parts` once, and each must go backward before the next is asked for.
+    """The glyph vectors of one step. Each micro-batch must run backward before the next one asks for its own.
 
-    The earlier parts read a detached copy of the vectors, which gathers their gradients. The last part's
-    backward pass takes the sum through the encoder, so distributed training exchanges it with the rest.
+    The earlier ones read a detached copy of the vectors, which gathers their gradients. The last one's
+    backward pass takes the sum through the encoder, so that distributed training exchanges it with the rest.
     """
 
     def __init__(self, parts: Sequence[NDArray[np.uint32]]) -> None:

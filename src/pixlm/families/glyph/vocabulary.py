@@ -12,6 +12,8 @@ UNKNOWN = "<unknown>"
 
 
 class Vocabulary(BaseModel):
+    """The characters that a model can predict."""
+
     # Commonest first. Class 0 is the unknown one, so these begin at 1.
     characters: str = ""
     # How many other characters the training text held.

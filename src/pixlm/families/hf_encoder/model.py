@@ -36,6 +36,8 @@ _SHORTEST_BATCH = 8
 
 @dataclass
 class Tokens(Encoded):
+    """A padded batch, as the tokenizer's arrays."""
+
     arrays: dict[str, NDArray[np.int64]]
     # Indices into the flattened batch: the first token of each word, for tagging.
     word_starts: NDArray[np.int64] | None

@@ -29,6 +29,8 @@ _DECODER_NORM_EPS = 1e-5
 
 @dataclass
 class Strips(Encoded):
+    """A batch as patches, with the strips laid end to end."""
+
     patches: NDArray[np.uint8]
     # Indices into `patches`: where each word starts, for tagging.
     word_starts: NDArray[np.int64]
@@ -57,6 +59,8 @@ def _blocks(config: PixelConfig, count: int, width: int, heads: int, hidden_widt
 
 
 class PatchEncoder(nn.Module):
+    """A vision transformer over the patches that are not masked."""
+
     def __init__(self, config: PixelConfig) -> None:
         super().__init__()
         width = config.hidden_size
@@ -89,6 +93,8 @@ class PatchEncoder(nn.Module):
 
 
 class PatchDecoder(nn.Module):
+    """A small transformer that predicts the pixels of the masked patches."""
+
     def __init__(self, config: PixelConfig) -> None:
         super().__init__()
         width = config.decoder_hidden_size
@@ -112,6 +118,8 @@ class PatchDecoder(nn.Module):
 
 
 class PixelModel(StripEncoder):
+    """The encoder, with the decoder for pre-training or with a task's head."""
+
     family = "pixel"
     config: PixelConfig
 

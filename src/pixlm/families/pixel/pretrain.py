@@ -38,6 +38,8 @@ def pixel_loss(predicted: Tensor, patches: NDArray[np.uint8]) -> Tensor:
 
 
 class Reconstruction(Pretraining):
+    """Mask spans of patches, and minimise the squared error of their normalised pixels."""
+
     model: PixelModel
     loss_caption = "Squared error of masked, normalised patches. Predicting flat grey scores about 1."
     picture_caption = "its filling of the grey patches"

@@ -10,6 +10,8 @@ MODEL_TYPE = "pixlm-units"
 
 
 class UnitConfig(BaseModel):
+    """The sizes of the hash table and of the layers, and the dropout of fine-tuning."""
+
     model_config = ConfigDict(frozen=True, extra="ignore")
 
     patch_size: Literal[16] = 16

@@ -80,6 +80,8 @@ def _gather(states: Tensor, rows: Tensor) -> Tensor:
 
 
 class UnitModel(StripEncoder):
+    """The unit encoder and the convolutions, with a layer for pre-training or a task's head."""
+
     family, memorises_pixels = "units", True
     config: UnitConfig
     # The weights of the network's logits and of the linear path's in their sum.

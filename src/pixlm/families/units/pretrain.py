@@ -20,6 +20,8 @@ _CANDIDATE_BLOCKS = 64
 
 
 class MaskedUnits(Pretraining):
+    """Mask a fifth of the units, and classify each by a hash of its pixels."""
+
     model: UnitModel
     loss_caption = "Cross-entropy of the pixel hashes of masked units, in nats."
     picture_caption = "its likeliest unit for each grey gap, among the corpus's common units of that width"

@@ -22,7 +22,7 @@ _CASES_AT_ONCE = 32
 _CENTRE_SIDE = 0.7
 
 
-def draw_cases(letters: Alphabet, text: str, cases: int, length: int, seed: int) -> list[str]:
+def sample_cases(letters: Alphabet, text: str, cases: int, length: int, seed: int) -> list[str]:
     """Pieces of the text that end in two letters: the glyph to explain, and the character that follows it."""
     known = letters.places_in(text) >= 0
     targets = np.random.default_rng(seed).permutation(np.flatnonzero(known[:-1] & known[1:]) + 1)[:cases]

@@ -9,9 +9,9 @@ import torch
 
 from pixlm.families.glyph.analysis.attribution import (
     attribution_maps,
-    draw_cases,
     map_statistics,
     masking_gaps,
+    sample_cases,
 )
 from pixlm.families.glyph.analysis.confusables import mine, score_confusables
 from pixlm.families.glyph.analysis.geometry import Floats, largest_groups, unit, within_groups, within_pairs
@@ -68,7 +68,7 @@ def examine(
         confusables[name] = score_confusables(model, questions, seed, _LISTED_MINED_CASES)
 
     wanted = -(-cases // _CONFUSABLES_FOR_EACH_MAP) if reads_glyphs else 0
-    explained = draw_cases(letters, text, wanted, model.max_length, seed)
+    explained = sample_cases(letters, text, wanted, model.max_length, seed)
     maps = {name: attribution_maps(each, explained) for name, each in states.items() if explained}
     attribution: dict[str, Any] | None = None
     if maps:
