@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 
 import pixlm
 from pixlm.families import get_family
-from pixlm.families.masked import Pretraining
+from pixlm.families.blocks import MaskedObjective
 from pixlm.train import loop, state
 from pixlm.train.schedule import Schedule
 from pixlm.train.settings import TrainingConfig
@@ -104,7 +104,7 @@ def test_slow_dev_scores_leave_most_of_the_minutes_to_training(toy, tmp_path, mo
         return lambda self: (method(self), setattr(clock, "now", clock.now + seconds))[0]
 
     monkeypatch.setattr(loop.Trainer, "step", slowed(loop.Trainer.step, 2))
-    monkeypatch.setattr(Pretraining, "validate", slowed(Pretraining.validate, 10))
+    monkeypatch.setattr(MaskedObjective, "validate", slowed(MaskedObjective.validate, 10))
     training = pixlm.adapt(toy.corpus, tmp_path, start=toy.units, minutes=2)["pretraining"]
     assert training["steps"] >= 40 and training["dev_curve"][-1]["step"] == training["steps"]
 

@@ -5,7 +5,16 @@ from typing import Annotated
 
 from typer import Option
 
-from pixlm.cli.options import Column, Device, Json, ModelName, Overwrite, Seed, print_json
+from pixlm.cli.options import (
+    Column,
+    Device,
+    Json,
+    ModelName,
+    Overwrite,
+    Seed,
+    passed_on,
+    print_result,
+)
 
 
 def analyze(
@@ -28,28 +37,13 @@ def analyze(
     seed: Seed = 0,
     device: Device = None,
     overwrite: Overwrite = False,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """What has a glyph model made of its characters? Geometry, confusable pairs and attribution."""
+    arguments = passed_on(locals())
     from pixlm.families.glyph.analysis.report import analysis_summary
     from pixlm.run_folder import REPORT_FILE
-    from pixlm.workflows.analyze import CASES
-    from pixlm.workflows.analyze import analyze as run
+    from pixlm.workflows.analyze import analyze
 
-    results = run(
-        model,
-        out,
-        structures=structures,
-        text=text,
-        confusable=confusable,
-        column=column,
-        cases=CASES if cases is None else cases,
-        seed=seed,
-        device=device,
-        overwrite=overwrite,
-    )
-    if json:
-        print_json(results)
-        return
-    print(analysis_summary(results), end="\n\n")
-    print("For pictures and more tables, pass --out DIR." if out is None else f"Wrote {out / REPORT_FILE}.")
+    footer = "For pictures and more tables, pass --out DIR." if out is None else f"Wrote {out / REPORT_FILE}."
+    print_result(as_json, analyze(**arguments), analysis_summary, f"\n{footer}")

@@ -5,7 +5,18 @@ from typing import Annotated
 
 from typer import Option
 
-from pixlm.cli.options import Baseline, Column, Corpora, Fonts, FontSize, Json, Layout, Overwrite, print_json
+from pixlm.cli.options import (
+    Baseline,
+    Column,
+    Corpora,
+    Fonts,
+    FontSize,
+    Json,
+    Layout,
+    Overwrite,
+    passed_on,
+    print_result,
+)
 
 
 def check(
@@ -18,24 +29,14 @@ def check(
     column: Column = None,
     out: Annotated[Path | None, Option(help="Write a report with pictures to this HTML file.")] = None,
     overwrite: Overwrite = False,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Can the model see this script? Finds missing glyphs, lost ink and look-alikes, and a size that fits."""
-    from pixlm.workflows.check import check as run
+    arguments = passed_on(locals())
+    from pixlm.workflows.check import check
 
-    result = run(
-        corpus,
-        fonts=fonts,
-        layout=layout,
-        font_size=font_size,
-        baseline=baseline,
-        model=model,
-        column=column,
-        out=out,
-        overwrite=overwrite,
+    audit, footer = (
+        check(**arguments),
+        "For pictures, pass --out check.html." if out is None else f"Wrote {out}.",
     )
-    if json:
-        print_json(result.to_json())
-    else:
-        print(result)
-        print("For pictures, pass --out check.html." if out is None else f"Wrote {out}.")
+    print_result(as_json, audit.to_json() if as_json else audit, str, footer)

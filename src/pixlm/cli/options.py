@@ -1,6 +1,7 @@
 """Options that several commands share, and how results are printed."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -34,3 +35,17 @@ IgnoreLabels = Annotated[
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, ensure_ascii=False))
+
+
+def print_result(as_json: bool, result: Any, summary: Callable[[Any], str], footer: str = "") -> None:
+    if as_json:
+        print_json(result)
+    else:
+        print(summary(result) + f"\n{footer}" * bool(footer))
+
+
+def passed_on(options: dict[str, Any], *kept: str) -> dict[str, Any]:
+    """A command's `locals()` as its workflow's arguments. Options left unset take the workflow's defaults."""
+    return {
+        name: value for name, value in options.items() if value is not None and name not in (*kept, "as_json")
+    }

@@ -22,7 +22,9 @@ from pixlm.cli.options import (
     ModelName,
     Overwrite,
     TextColumn,
+    passed_on,
     print_json,
+    print_result,
 )
 from pixlm.errors import PixlmError
 
@@ -52,27 +54,11 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score a model on a task's test set, with intervals. A glyph model takes questions or running text."""
+    arguments = passed_on(locals())
     from pixlm.report.summaries import evaluation_summary
     from pixlm.workflows.evaluate import evaluate
 
-    scores = evaluate(
-        model,
-        task,
-        out,
-        kind=kind,
-        ignore_labels=ignore_labels,
-        text_column=text_column,
-        label_column=label_column,
-        fonts=fonts,
-        layout=layout,
-        seed=seed,
-        device=device,
-        overwrite=overwrite,
-    )
-    if as_json:
-        print_json(scores)
-    else:
-        print(evaluation_summary(scores))
+    print_result(as_json, evaluate(**arguments), evaluation_summary)
 
 
 def predict(
@@ -149,10 +135,8 @@ def embed(
     vectors = loaded.embed(loaded.read_file(file, column))
     with atomic(out) as scratch, scratch.open("wb") as stream:
         np.save(stream, vectors)
-    if as_json:
-        print_json({"out": str(out), "rows": vectors.shape[0], "width": vectors.shape[1]})
-    else:
-        print(f"Wrote {vectors.shape[0]:,} vectors of {vectors.shape[1]} numbers to {out}.")
+    written = {"out": str(out), "rows": vectors.shape[0], "width": vectors.shape[1]}
+    print_result(as_json, written, "Wrote {rows:,} vectors of {width} numbers to {out}.".format_map)
 
 
 def _split_pair(text: str, number: int) -> tuple[str, str]:

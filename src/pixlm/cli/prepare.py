@@ -5,7 +5,16 @@ from typing import Annotated
 
 from typer import Option
 
-from pixlm.cli.options import Column, Corpora, Fonts, Json, Layout, Overwrite, print_json
+from pixlm.cli.options import (
+    Column,
+    Corpora,
+    Fonts,
+    Json,
+    Layout,
+    Overwrite,
+    passed_on,
+    print_result,
+)
 
 Skip = Annotated[
     list[str] | None,
@@ -34,25 +43,11 @@ def prepare(
     fonts: Fonts = None,
     layout: Layout = None,
     overwrite: Overwrite = False,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Clean, filter and pack text, and count all that is dropped."""
+    arguments = passed_on(locals())
     from pixlm.report.summaries import preparation_summary
     from pixlm.workflows.prepare import prepare
 
-    results = prepare(
-        corpus,
-        out,
-        column=column,
-        skip=skip or (),
-        scripts=scripts or (),
-        language=language,
-        fonts=fonts,
-        layout=layout,
-        overwrite=overwrite,
-    )
-    if json:
-        print_json(results)
-    else:
-        print(preparation_summary(results))
-        print(f"Wrote {out}.")
+    print_result(as_json, prepare(**arguments), preparation_summary, f"Wrote {out}.")

@@ -19,14 +19,14 @@ def render(
     baseline: Baseline = None,
     patch_size: Annotated[int | None, Option(help="In pixels.", show_default="16")] = None,
     max_patches: Annotated[int | None, Option(help="The longest strip.", show_default="529")] = None,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Show what the model sees: draw a text as a strip of patches."""
     from pixlm.workflows.render import render as draw
 
     geometry = {"font_size": font_size, "baseline": baseline, "patch_size": patch_size}
     result = draw(text, out, words, model, fonts=fonts, layout=layout, max_patches=max_patches, **geometry)
-    if json:
+    if as_json:
         print_json(result)
     elif "glyphs" in result:
         print(f"Wrote {out}: {result['glyphs']} glyphs.")

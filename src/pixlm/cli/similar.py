@@ -1,11 +1,12 @@
 """`pixlm similar`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from pixlm.cli.options import Column, Fonts, Json, Overwrite, Seed, print_json
+from pixlm.cli.options import Column, Fonts, Json, Overwrite, Seed, passed_on, print_result
 from pixlm.similarity import DEFAULT_CHARACTERS
 
 
@@ -28,32 +29,18 @@ def similar(
         Option(help="For --clusters: family, script, or a file of name and group.", show_default="family"),
     ] = None,
     max_characters: Annotated[int, Option(help="The sample drawn of each language.")] = DEFAULT_CHARACTERS,
-    font: Fonts = None,
+    fonts: Fonts = None,
     column: Column = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Rank languages by how much their drawn text looks like yours."""
+    arguments = passed_on(locals(), "top") | {"candidates": candidates or None}
     from pixlm.report.summaries import similarity_summary
-    from pixlm.workflows import similar as workflow
+    from pixlm.workflows.similar import similar
 
-    result = workflow.similar(
-        target,
-        candidates or None,
-        metric=metric,
-        fonts=font,
-        column=column,
-        max_characters=max_characters,
-        clusters=clusters,
-        groups=groups,
-        seed=seed,
-        out=out,
-        overwrite=overwrite,
-    )
-    if as_json:
-        print_json(result)
-        return
-    print(similarity_summary(result, top))
-    if sum(bool(row["rank"]) for row in result["languages"]) > top:
-        print("See the other languages with --top, --json or --out.")
+    result = similar(**arguments)
+    more = sum(bool(row["rank"]) for row in result["languages"]) > top
+    footer = "See the other languages with --top, --json or --out." if more else ""
+    print_result(as_json, result, partial(similarity_summary, top=top), footer)

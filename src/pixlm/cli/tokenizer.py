@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option, Typer
 
 from pixlm.cli.aksara import SCRIPT_HELP
-from pixlm.cli.options import Column, Corpora, Json, Overwrite, print_json
+from pixlm.cli.options import Column, Corpora, Json, Overwrite, passed_on, print_json, print_result
 
 app = Typer(no_args_is_help=True, help="Learn and compare the tokenizers that DualGPT writes Latin with.")
 
@@ -24,18 +24,14 @@ def train(
     size: Size = None,
     column: Column = None,
     overwrite: Overwrite = False,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Learn a tokenizer from Latin text or from pairs."""
+    arguments = passed_on(locals())
     from pixlm.workflows.tokenizer import train_tokenizer
 
-    made = train_tokenizer(
-        corpus, out, kind=kind, script=script, size=size, column=column, overwrite=overwrite
-    )
-    if json:
-        print_json(made)
-    else:
-        print(f"Wrote {made['size']:,} {made['kind']} tokens from {made['sentences']:,} sentences to {out}.")
+    line = "Wrote {size:,} {kind} tokens from {sentences:,} sentences to {out}."
+    print_result(as_json, train_tokenizer(**arguments), lambda made: line.format(out=out, **made))
 
 
 @app.command()
@@ -47,13 +43,13 @@ def stats(
     script: Script = None,
     size: Size = None,
     column: Column = None,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Measure length, inflation, fertility, unknown rate and vocabulary overlap."""
     from pixlm.workflows.tokenizer import tokenizer_stats
 
     results = tokenizer_stats(corpus, tokenizers, script=script, size=size, column=column)
-    if json:
+    if as_json:
         print_json(results)
         return
     from pixlm.report.tables import as_terminal_text

@@ -24,7 +24,7 @@ from pixlm.cli.options import (
     Overwrite,
     Seed,
     TextColumn,
-    print_json,
+    print_result,
 )
 from pixlm.errors import PixlmError
 from pixlm.families import DEFAULT_PRESET
@@ -34,25 +34,6 @@ _TRAINING_OPTIONS = ("steps", "epochs", "minutes", "batch_size", "learning_rate"
 _MODEL_OPTIONS = ("script", "tokenizer")
 
 Out = Annotated[Path, Option(help="The run's folder. The same command resumes an unfinished run.")]
-Steps = Annotated[int | None, Option(help="A budget in steps.")]
-Epochs = Annotated[float | None, Option(help="A budget in passes over the data.")]
-Minutes = Annotated[float | None, Option(help="A budget in minutes. The first budget reached ends training.")]
-BatchSize = Annotated[int | None, Option(help="Examples in a step, over all processes.")]
-LearningRate = Annotated[float | None, Option(help="The peak learning rate.")]
-Tracker = Annotated[str | None, Option(help="Also log to tensorboard or wandb.")]
-Settings = Annotated[
-    list[str] | None,
-    Option("--set", metavar="NAME=VALUE", help="Any other training setting, such as precision=float32."),
-]
-ModelSettings = Annotated[
-    list[str] | None,
-    Option("--model-set", metavar="NAME=VALUE", help="A setting of the preset, such as resolution=16."),
-]
-Script = Annotated[str | None, Option(help="For DualGPT: javanese, balinese, sundanese or a key map.")]
-Tokenizer = Annotated[
-    str | None, Option(help="For DualGPT: grapheme, characters, bpe, a folder or a hub id.")
-]
-Fit = Annotated[bool, Option(help="Fit size and baseline to the text where the standard ones lose ink.")]
 
 
 def demo(
@@ -73,23 +54,33 @@ def demo(
 
 def _shared(
     out: Out,
-    steps: Steps = None,
-    epochs: Epochs = None,
-    minutes: Minutes = None,
-    batch_size: BatchSize = None,
-    learning_rate: LearningRate = None,
-    tracker: Tracker = None,
-    settings: Settings = None,
-    model_settings: ModelSettings = None,
-    script: Script = None,
-    tokenizer: Tokenizer = None,
+    steps: Annotated[int | None, Option(help="A budget in steps.")] = None,
+    epochs: Annotated[float | None, Option(help="A budget in passes over the data.")] = None,
+    minutes: Annotated[float | None, Option(help="A budget in minutes. Any budget ends training.")] = None,
+    batch_size: Annotated[int | None, Option(help="Examples in a step, over all processes.")] = None,
+    learning_rate: Annotated[float | None, Option(help="The peak learning rate.")] = None,
+    tracker: Annotated[str | None, Option(help="Also log to tensorboard or wandb.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Any other training setting, such as precision=float32."),
+    ] = None,
+    model_settings: Annotated[
+        list[str] | None,
+        Option("--model-set", metavar="NAME=VALUE", help="A setting of the preset, such as resolution=16."),
+    ] = None,
+    script: Annotated[
+        str | None, Option(help="For DualGPT: javanese, balinese, sundanese or a key map.")
+    ] = None,
+    tokenizer: Annotated[
+        str | None, Option(help="For DualGPT: grapheme, characters, bpe, a folder or a hub id.")
+    ] = None,
     kind: Kind = None,
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
     ignore_labels: IgnoreLabels = None,
     fonts: Fonts = None,
     layout: Layout = None,
-    fit: Fit = True,
+    fit: Annotated[bool, Option(help="Fit size and baseline where the standard ones lose ink.")] = True,
     font_size: FontSize = None,
     baseline: Baseline = None,
     seed: Seed = 0,
@@ -185,10 +176,6 @@ def _print_run(command: str, results: Any, out: Path, as_json: bool) -> None:
     from pixlm.run_folder import REPORT_FILE
     from pixlm.train.processes import is_main_process
 
-    if not is_main_process():
-        return
-    if as_json:
-        print_json(results)
-        return
-    print((demo_summary if command == "demo" else run_summary)(results))
-    print(f"The run is in {out}. Open {out / REPORT_FILE}.")
+    if is_main_process():
+        summary: Any = demo_summary if command == "demo" else run_summary
+        print_result(as_json, results, summary, f"The run is in {out}. Open {out / REPORT_FILE}.")

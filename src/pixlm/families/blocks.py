@@ -1,16 +1,19 @@
-"""The encoders pre-train on blocks of running text."""
+"""Masked pre-training on blocks of running text, which the pixel encoders share."""
 
 import logging
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
 
 from pixlm.corpus.mix import Mix, Share, take_share
-from pixlm.corpus.pack import MIN_BLOCK_PATCHES
+from pixlm.corpus.pack import MAX_BLOCK_PATCHES, MIN_BLOCK_PATCHES
 from pixlm.corpus.store import Corpus, StoredText, open_corpus
 from pixlm.errors import PixlmError
-from pixlm.families.masked import Pretraining
 from pixlm.families.pretraining import PretrainingData, Request, note_left_out
 from pixlm.nn.encoder import StripEncoder
 from pixlm.nn.legibility import choose_geometry, require_glyphs, sample_of
@@ -21,11 +24,16 @@ from pixlm.tasks.reading import text_of
 from pixlm.text.paths import SUMMARY_FILE
 from pixlm.text.seen import Barred, Seen, pieces_of, without
 from pixlm.text.sources import Source, read_lines
+from pixlm.train.objective import Batch
 
 log = logging.getLogger(__name__)
 
 _FIT_SAMPLE_BYTES = 9_000_000
 _PICTURES, _PICTURE_PATCHES = 4, 48
+MASK_GREY = 170
+_BLOCKS_PER_VALIDATION_BATCH = 8
+# Paper 1's 2,000 held-out blocks would take a CPU half an hour each time.
+_MOST_SCORED_ON_CPU = 32
 _COLUMNS = {
     "lines": "Lines",
     "in_task": "Lines in the task's dev or test set",
@@ -37,10 +45,60 @@ _COLUMNS = {
 }
 
 
+class MaskedObjective(ABC):
+    """An objective that hides parts of each block of text, and predicts them from the rest."""
+
+    metric = "loss"
+    maximise = False
+    typical_length = float(MAX_BLOCK_PATCHES)
+    # For the report: what the loss measures, and what `illustrate` shows.
+    loss_caption: str
+    picture_caption: str
+
+    def __init__(self, model: StripEncoder, mix: Mix) -> None:
+        self.model, self.mix = model, mix
+
+    def __len__(self) -> int:
+        return len(self.mix)
+
+    @abstractmethod
+    def mask(self, texts: list[str], rngs: Sequence[np.random.Generator]) -> Batch: ...
+
+    @abstractmethod
+    def loss(self, outputs: Tensor, batch: Batch) -> Tensor: ...
+
+    @abstractmethod
+    def illustrate(self, text: str) -> NDArray[np.uint8]:
+        """Three strips as (3, patches, side, side): the text, what the encoder is shown, and its filling."""
+
+    def batch(self, indices: NDArray[np.int64], seed: tuple[int, ...]) -> Batch:
+        rngs = [np.random.default_rng((*seed, index)) for index in indices]
+        return self.mask([self.mix[index] for index in indices], rngs)
+
+    def validate(self) -> dict[str, float]:
+        """The loss on each corpus's held-out blocks, under fixed masks, and the mean over corpora."""
+        losses = {}
+        for share in self.mix.shares:
+            total = weight = 0.0
+            scored = (
+                share.held_out[-_MOST_SCORED_ON_CPU:] if self.model.device.type == "cpu" else share.held_out
+            )
+            for start in range(0, len(scored), _BLOCKS_PER_VALIDATION_BATCH):
+                indices = scored[start : start + _BLOCKS_PER_VALIDATION_BATCH]
+                batch = self.mask(
+                    [share.corpus[i] for i in indices], [np.random.default_rng(i) for i in indices]
+                )
+                total += self.loss(self.model(batch.inputs), batch).item()
+                weight += batch.weight
+            if weight:
+                losses[f"loss/{share.name}"] = total / weight
+        return {self.metric: float(np.mean(list(losses.values()))), **losses} if losses else {}
+
+
 class Blocks(PretrainingData):
     """Corpora packed into blocks of patches and mixed, for an objective that masks parts of each."""
 
-    def __init__(self, model: StripEncoder, request: Request, objective: type[Pretraining]) -> None:
+    def __init__(self, model: StripEncoder, request: Request, objective: type[MaskedObjective]) -> None:
         self._objective = objective
         stored = {name: store(source, request.column) for name, source in request.sources.items()}
         in_task = dict.fromkeys(stored, 0)
@@ -78,7 +136,7 @@ class Blocks(PretrainingData):
         lines = (line for share in self.mix.shares for line in share.corpus.lines_of(share.train))
         return seen.adding("corpus", lines, running=True)
 
-    def objective(self, model: StripEncoder) -> Pretraining:
+    def objective(self, model: StripEncoder) -> MaskedObjective:
         return self._objective(model, self.mix)
 
     def sections(self, trained: StripEncoder, results: dict[str, Any]) -> list[ReportSection]:

@@ -3,9 +3,6 @@
 import math
 from bisect import bisect_left
 
-import numpy as np
-from numpy.typing import NDArray
-
 from pixlm.train.epochs import Epochs
 from pixlm.train.settings import TrainingConfig
 
@@ -26,6 +23,7 @@ class Schedule:
 
     def __init__(self, settings: TrainingConfig, examples: int, seed: int) -> None:
         self.settings, self.epochs = settings, Epochs(settings, examples, seed)
+        self.samples, self.indices = self.epochs.samples, self.epochs.indices
         by_epochs = None if settings.epochs is None else self.epochs.steps_for(settings.epochs)
         # The learning rate follows the budget's steps, even if the run is to stop before them.
         self._budget_steps = min(
@@ -59,12 +57,6 @@ class Schedule:
 
     def reaches_dev_samples(self, step: int) -> bool:
         return any(self.samples(step - 1) < mark <= self.samples(step) for mark in self.settings.dev_samples)
-
-    def samples(self, step: int) -> int:
-        return self.epochs.samples(step)
-
-    def indices(self, step: int) -> NDArray[np.int64]:
-        return self.epochs.indices(step)
 
     def learning_rate(self, step: int, seconds: float) -> float:
         settings = self.settings

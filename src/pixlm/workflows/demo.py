@@ -66,8 +66,8 @@ def demo(out: PathLike, *, seed: int = 0, overwrite: bool = False, **options: An
 def _names_task(seed: int) -> dict[str, list[tuple[str, str]]]:
     """The Unicode CLDR's Dzongkha names, labelled by the list that each is from."""
     locale = Locale("dz")
-    lists = {"language": locale.languages, "place": locale.territories, "currency": locale.currencies}
-    rows = sorted({(label, name) for label, names in lists.items() for name in names.values()})
+    lists = [("language", locale.languages), ("place", locale.territories), ("currency", locale.currencies)]
+    rows = sorted({(label, name) for label, names in lists for name in names.values()})
     rows = [rows[index] for index in np.random.default_rng(seed).permutation(len(rows))]
     splits, start = {}, 0
     for split, share in _SPLIT_ENDS.items():

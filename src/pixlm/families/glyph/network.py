@@ -32,6 +32,8 @@ _GLYPHS_AT_ONCE = 512
 
 @dataclass
 class Characters(Encoded):
+    """A batch of texts as code points."""
+
     # Code points as (texts, length). A causal decoder needs no mask for the padding on the right.
     codes: NDArray[np.uint32]
     shared: SharedGlyphs | None = None

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pixlm.families.masked import MASK_GREY, Pretraining
+from pixlm.families.blocks import MASK_GREY, MaskedObjective
 from pixlm.families.pixel.masking import span_mask
 from pixlm.families.pixel.model import PixelModel, Strips
 from pixlm.nn.devices import send
@@ -37,7 +37,7 @@ def pixel_loss(predicted: Tensor, patches: NDArray[np.uint8]) -> Tensor:
     return (predicted - ((grey - mean) / deviation)[..., None]).square().mean((1, 2)).sum()
 
 
-class Reconstruction(Pretraining):
+class Reconstruction(MaskedObjective):
     """Mask spans of patches, and minimise the squared error of their normalised pixels."""
 
     model: PixelModel

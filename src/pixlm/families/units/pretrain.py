@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pixlm.families.masked import MASK_GREY, Pretraining
+from pixlm.families.blocks import MASK_GREY, MaskedObjective
 from pixlm.families.units.fingerprints import Units
 from pixlm.families.units.model import UnitModel
 from pixlm.nn.devices import send
@@ -19,7 +19,7 @@ _MASK_RATIO = 0.2
 _CANDIDATE_BLOCKS = 64
 
 
-class MaskedUnits(Pretraining):
+class MaskedUnits(MaskedObjective):
     """Mask a fifth of the units, and classify each by a hash of its pixels."""
 
     model: UnitModel
