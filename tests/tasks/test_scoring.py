@@ -6,7 +6,7 @@ from seqeval import metrics as seqeval
 from sklearn import metrics as sklearn
 
 from pixlm.tasks import get_task
-from pixlm.tasks.scoring import resampled_macro_f1, score
+from pixlm.tasks.scoring import score
 from pixlm.tasks.stats import paired_test
 from pixlm.text.labelled import Example
 from pixlm.text.seen import Seen
@@ -61,7 +61,9 @@ def test_pairing_finds_a_small_gain_that_separate_intervals_hide():
     gold = ["a", "b"] * 300
     worse, better, other = noisy(gold, 0.3, 0), noisy(gold, 0.28, 0), noisy(gold, 0.3, 2)
     assert score(gold, better)["macro_f1"] < score(gold, worse)["intervals"]["macro_f1"][1]
-    first, second, third = (resampled_macro_f1(gold, [each]) for each in (worse, better, other))
+    first, second, third = (
+        get_task("classification").resample(gold, each, ()) for each in (worse, better, other)
+    )
     assert paired_test(first, second)["p_value"] < 0.01 and paired_test(first, second)["interval"][0] > 0
     assert paired_test(first, third)["p_value"] > 0.05
     assert paired_test(first, first) == {"difference": 0, "interval": [0, 0], "p_value": 1}

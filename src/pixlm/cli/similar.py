@@ -36,7 +36,7 @@ def similar(
     as_json: Json = False,
 ) -> None:
     """Rank languages by how much their drawn text looks like yours."""
-    arguments = passed_on(locals(), "top") | {"candidates": candidates or None}
+    arguments = passed_on(locals() | {"candidates": candidates or None}, "top")
     from pixlm.report.summaries import similarity_summary
     from pixlm.workflows.similar import similar
 

@@ -69,7 +69,8 @@ class PretrainingData(ABC):
         """Work to do before the training loop, by name, such as filling the model's tables from counts.
 
         Each stage changes the model in place, may keep its own progress in the folder that it is given, and
-        returns its entry in the results. The model is saved after it, so a resumed run does not repeat it.
+        returns its entry in `results["pretraining"]["stages"]`. Only the main process runs it, on the CPU.
+        The model is saved and loaded again after it, so a resumed run does not repeat it.
         """
         return {}
 

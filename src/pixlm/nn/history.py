@@ -19,7 +19,7 @@ from pixlm.text.seen import OLD_PAIRS, OLD_SPLITS, Seen, from_hex
 _TASK_FILE, _SEEN_FILE, _INPUT_KEY = "task.json", "trained_on.npz", "pixlm_input"
 _OLD_PAIR_FILES = ("pretrained_on.txt", "finetuned_on.txt")
 _SCRIPT_SAMPLE = 2000
-# A script is a model's own if it makes up this share of the letters of that share of its texts.
+# A model counts as trained on a script that makes up a third of the letters in 2% of its texts.
 SCRIPT_SHARE, _TEXT_SHARE = 1 / 3, 0.02
 
 
@@ -29,7 +29,7 @@ class TaskRecord(BaseModel):
     # The fields of a `TaskOptions`.
     reading: dict[str, Any]
     test_sha256: str
-    # How many examples it trained on or was chosen by.
+    # The number of train and dev examples.
     rows: int
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from pixlm.nn.devices import is_ampere_or_later, send
 from pixlm.nn.dropout import dropout
 
-# Short sequences share a call up to this many rows: masking their cross terms costs less than more calls.
+# On a CPU, short sequences share one masked attention call up to this many rows, which beats more calls.
 _GROUP_ROWS = 96
 # The head widths at which flash attention trains, with dropout, on every GPU that has it.
 _FLASH_HEAD_WIDTHS = range(8, 129, 8)

@@ -17,7 +17,7 @@ from pixlm.nn.encoder import Encoder, LinearHead
 from pixlm.sections import ReportSection, label_table
 from pixlm.tasks.base import Prediction, Target
 from pixlm.tasks.reading import TaskOptions
-from pixlm.tasks.scoring import as_list, label_tally, resampled_macro_f1, score
+from pixlm.tasks.scoring import as_list, label_tally, score
 from pixlm.tasks.stats import Counts
 from pixlm.tasks.supervised import EncoderTask
 from pixlm.text.labelled import Example, TaskData
@@ -92,7 +92,8 @@ class LabelTask(EncoderTask):
         return score(gold, predicted, ignored)
 
     def resample(self, gold: Sequence[Target], predicted: Sequence[Target], ignored: Sequence[str]) -> Counts:
-        return resampled_macro_f1(gold, [predicted], ignored)
+        tally = label_tally(gold, predicted)
+        return tally.macro_f1(tally.resampled(), ignored)
 
     def dev_score(self, gold: Sequence[Target], predicted: Sequence[Target], ignored: Sequence[str]) -> float:
         tally = label_tally(gold, predicted)

@@ -118,11 +118,3 @@ def score(
         values |= {"entity_micro_f1": _micro_f1(totals), "entity_macro_f1": spans.macro_f1(totals)}
         tables["by_entity"] = spans.table()
     return with_intervals(values, len(gold)) | tables
-
-
-def resampled_macro_f1(
-    gold: Sequence[Labels], runs: Sequence[Sequence[Labels]], ignored_labels: Sequence[str] = ()
-) -> Counts:
-    """The mean macro-F1 of a system's runs: on the test set, and then on each bootstrap sample of it."""
-    tallies = [label_tally(gold, predicted) for predicted in runs]
-    return np.mean([tally.macro_f1(tally.resampled(), ignored_labels) for tally in tallies], axis=0)

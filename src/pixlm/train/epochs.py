@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pixlm.train.settings import TrainingConfig
 
 _MOST_GROWING_EPOCHS = 10_000
-# Keeps the order in which a curriculum brings examples in apart from every epoch's shuffle.
+# Seeds the order in which a curriculum adds examples. No epoch has this number, so no shuffle shares it.
 _INTAKE = 1 << 40
 
 

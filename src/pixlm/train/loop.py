@@ -32,11 +32,11 @@ log = logging.getLogger(__name__)
 _CURVE_POINTS = 100
 SAVE_EVERY_SECONDS = 30.0
 _MOST_TIME_SAVING = 0.02
-# Of a budget in minutes, which a large model or dev set would otherwise use up.
+# The most of a budget in minutes that dev scores may take. A large model or dev set would use it all.
 _MOST_TIME_VALIDATING = 1 / 3
 _STEPS_THAT_REPAY_COMPILING = 2000
-# A micro-batch is measured in positions times width, and this is a full block of `base`. In float32 one
-# takes up to 1 GiB, which leaves as much again for the weights, the optimiser and longer examples.
+# A micro-batch's size is its positions times the model's width. The unit is one full strip of PIXEL-base,
+# which needs up to 1 GiB in float32. As much again is left for weights, optimiser and longer examples.
 _BLOCK_VALUES = 529 * 768
 _BYTES_FOR_A_BLOCK = 2 << 30
 _BLOCKS_ON_A_CPU = 2
@@ -262,7 +262,7 @@ class Trainer:
         """Save the state, and return when to save next: large models save less often."""
         began = time.monotonic()
         if self.accelerator.is_main_process:
-            # Only this process's share is saved, which can dent one point of the curve but no update.
+            # Only this process's loss is saved. That can lower one point of the curve, but changes no update.
             self.state.recent_loss = self._loss.item()
             save_state(self.state_file, self.state, self.model, self.optimizer)
         return began + max(SAVE_EVERY_SECONDS, (time.monotonic() - began) / _MOST_TIME_SAVING)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 _MOMENTUM = 0.95
-# The quintic's coefficients, and how often it is applied.
+# The coefficients of the Newton-Schulz iteration, and its number of steps.
 _A, _B, _C, _ITERATIONS = 3.4445, -4.775, 2.0315, 5
 # Updates are scaled to AdamW's usual size, so that one learning rate serves both (Liu et al. 2025).
 _ADAMW_SIZE = 0.2
@@ -61,7 +61,7 @@ class Muon(torch.optim.AdamW):
                 state.update(momentum=torch.zeros_like(parameter), step=torch.zeros(()))
             state["momentum"].lerp_(parameter.grad, 1 - _MOMENTUM)
             directions.append(parameter.grad.lerp(state["momentum"], _MOMENTUM).flatten(1))
-            # AdamW then passes it by.
+            # With no gradient, AdamW skips it.
             parameter.grad = None
         updates = _orthogonalised(torch.stack(directions))
         size = rate * _ADAMW_SIZE * max(updates.shape[1:]) ** 0.5

@@ -65,7 +65,7 @@ class TrainingConfig(BaseModel):
     dev_samples: tuple[PositiveInt, ...] = ()
     # Dev scores without a new best, after which training stops.
     patience: int | None = Field(default=None, gt=0)
-    # Fine-tuning only: from 0, labels as frequent as they are, to 1, all alike.
+    # Fine-tuning only: how far to correct for rare labels, from 0 (not at all) to 1 (as if all were equal).
     class_balance: float = Field(default=0.0, ge=0, le=1)
     # Fine-tuning only: the longest input, in patches or tokens.
     max_length: int | None = Field(default=None, ge=8)

@@ -14,7 +14,7 @@ from pixlm.nn.devices import send
 from pixlm.nn.packing import Packing
 
 IMPLEMENTATION = "pixlm_rows"
-# From a layer, and queries, keys and values as (rows, heads, head width), to the like of the queries.
+# An attention function. It takes a layer, and queries, keys and values as (rows, heads, head width).
 Mixer = Callable[[Any, Tensor, Tensor, Tensor], Tensor]
 
 
@@ -73,7 +73,7 @@ class Cache:
         def mix(layer: Any, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
             keys, values = self._stores[layer.layer_idx]
             keys[owners, :, places], values[owners, :, places] = key, value
-            # The heads that share a key are so many queries of it.
+            # Grouped-query attention: the heads that share a key are treated as several queries of one head.
             grouped = query.unflatten(1, (key.shape[1], -1))
             seen = keys[:, :, :longest], values[:, :, :longest]
             return F.scaled_dot_product_attention(grouped, *seen, visible).flatten(1, 2)

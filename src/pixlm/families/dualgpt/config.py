@@ -61,7 +61,7 @@ class DualGPTConfig(LlamaSettings):
     max_tokens: Annotated[int, Field(ge=2, le=32767)] = 1024
     # As published: blank patches up to `max_patches` stand between a strip and its tokens.
     pad_patches: bool = False
-    # Tokens take up the count where the patches end, as published, or start again beside the first patch.
+    # Token positions continue after the patches', as published, or start again beside the first patch.
     # A token then finds its ink close to its own position, which a small model learns many times sooner.
     token_positions: Literal["continued", "beside"] = "continued"
     # White is 1 as published, or 0, so that only ink moves a fresh model.
@@ -72,7 +72,7 @@ class DualGPTConfig(LlamaSettings):
     span_share: Share = 0.0
     picture_share: Share = 0.0
 
-    # Learned from the training text. How far `beside` moves each token on: the mean patches to a token.
+    # Learned from the training text. The gap between `beside` token positions: the mean patches per token.
     token_step: PositiveFloat | None = None
     # Longer text is read in pieces of this many patches.
     line_patches: PositiveInt | None = None

@@ -112,7 +112,7 @@ def _cut_at_gaps(model: DualGPTNetwork, strip: Patches) -> list[Patches]:
     pixels = side_by_side(strip[:-1])
     room = max(3, most * renderer.patch_size - 2 * renderer.margin)
     blank = pixels.min(0) >= _WHITE
-    # For each column, how many blank ones run up to it.
+    # For each column, the length of the run of blank columns that ends there.
     counted = np.cumsum(blank)
     gaps = counted - np.maximum.accumulate(counted * ~blank)
     edges = [int(blank.argmin())]

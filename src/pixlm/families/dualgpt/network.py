@@ -85,7 +85,7 @@ class DualGPTNetwork(StripModel):
             layer.self_attn.attention_dropout = self.config.attention_dropout
 
     def set_tokenizer(self, tokenizer: Tokenizer) -> None:
-        """Rows are kept by their number, as the published training keeps them."""
+        """Resize the token layers. Existing rows are kept by index, as in the published training."""
         self.tokenizer, size = tokenizer, tokenizer.size
         embedding, head = nn.Embedding(size, self.width), nn.Linear(self.width, size, bias=False)
         if self.config.token_positions == "continued":
@@ -116,6 +116,7 @@ class DualGPTNetwork(StripModel):
         tokens: Sequence[Sequence[int]],
         predict_pixels: bool = False,
     ) -> Sequences:
+        """Lay out each strip followed by its tokens, with their rotary positions."""
         if self.config.pad_patches:
             strips = [
                 self._padded(strip) if len(row) else strip for strip, row in zip(strips, tokens, strict=True)
@@ -181,7 +182,7 @@ class DualGPTNetwork(StripModel):
             "image_size": [config.patch_size, config.patch_size * config.max_patches],
             "bos_token_id": tokenizer.bos,
             "eos_token_id": tokenizer.eos,
-            # Their files are in the folder, and where they came from is the user's own affair.
+            # Their files are in the folder. The paths that they came from are private, and are not stored.
             "tokenizer": None,
             "script": self.script.save(folder) if self.script else None,
         }

@@ -35,7 +35,7 @@ def count_cost(model: GlyphNetwork, batch_size: int, distinct: int) -> dict[str,
     every_flops, _ = one + (two - one) * (batch_size * length - 1)
     weights = sum(p.nbytes * (_COPIES_IF_TRAINED if p.requires_grad else 1) for p in model.parameters())
     return {
-        # The paper leaves out the decoder, which both arms share.
+        # The paper leaves out the decoder, which the glyph model and its index control share.
         "parameters": _size(model.input) + _size(model.head),
         "input_parameters": _size(model.input),
         "decoder_parameters": _size(model.decoder),

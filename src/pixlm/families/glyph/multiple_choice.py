@@ -52,9 +52,10 @@ def choose(model: GlyphNetwork, questions: Sequence[Question], seed: int = 0) ->
 
 
 def _option_scores(values: list[Any], known: list[NDArray[np.bool_]]) -> OptionScores:
-    """The unknown class stands for all unknown characters at once, so its probability would flatter each.
+    """The mean log-probability of each option's characters.
 
-    Each counts instead as less likely than every known character in the question's options.
+    The unknown class covers many characters, so its probability would overrate each. An unknown character
+    counts instead as less likely than every known one in the question's options.
     """
     floor = np.concatenate(values)[np.concatenate(known)].min(initial=0) - 1
     return np.array(

@@ -70,7 +70,7 @@ class GlyphNetwork(TextModel):
         self.eval()
 
     def untrained(self) -> Self:
-        """With the input and output layers that training began with. A pre-trained decoder is not fetched."""
+        """A copy with the initial input and output layers, and a random decoder."""
         with seeded(self.seed, 0):
             decoder = build_decoder(decoder_settings(self.decoder))
         return type(self)(self.config, self.fonts, decoder, self.classes, self.seed).to(self.device)

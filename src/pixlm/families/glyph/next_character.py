@@ -77,7 +77,7 @@ def log_probabilities(
     A long context loses its start. A long continuation is read in pieces of half the model's length.
     """
     length = model.max_length
-    # For each distinct input, who asks: the pair, the place in its continuation, and the characters there.
+    # For each distinct input window: the pairs that need it, and the offset and text of what follows.
     asked: defaultdict[str, list[tuple[int, int, str]]] = defaultdict(list)
     for number, (context, continuation) in enumerate(zip(contexts, continuations, strict=True)):
         whole = (context[-length:] or LINE_BREAK) + continuation
@@ -93,7 +93,9 @@ def log_probabilities(
         questions = [(row, *each) for row, number in enumerate(numbers) for each in asked[windows[number]]]
         wanted = torch.cat([states[row, -len(piece) :] for row, _, _, piece in questions])
         classes = model.classes.classes[code_points("".join(piece for *_, piece in questions))]
-        found = _judge(model, wanted, classes)[1].cpu().numpy() + model.classes.log_share(classes)
+        found = _class_log_probabilities(model, wanted, classes)[1].cpu().numpy() + model.classes.log_share(
+            classes
+        )
         for _, number, start, piece in questions:
             values[number][start : start + len(piece)], found = found[: len(piece)], found[len(piece) :]
     _note_lost_starts(model, [a + b[:-1] for a, b in zip(contexts, continuations, strict=True)])
@@ -101,9 +103,9 @@ def log_probabilities(
 
 
 def score_text(model: GlyphNetwork, lines: Sequence[str]) -> dict[str, Any]:
-    """Every character of the lines and the break after each, read in sequences as in training.
+    """Score every character and line break, in sequences as in training.
 
-    What the model trained on is left out, and its characters are counted.
+    Text that the model trained on is skipped, and its characters are counted.
     """
     if not any(lines):
         raise PixlmError("There is no text to score. Name a file that holds some.")
@@ -136,7 +138,9 @@ def score_sequences(
     parts = []
     for part in np.split(rows, range(size, len(rows), size)):
         classes = model.classes.classes[part[:, 1:].ravel()]
-        values, own = _judge(model, model.states(model.vectors(part[:, :-1])).flatten(0, 1), classes)
+        values, own = _class_log_probabilities(
+            model, model.states(model.vectors(part[:, :-1])).flatten(0, 1), classes
+        )
         # Negated, so that a model whose outputs are not numbers gets nothing right.
         ranks = (~(values[:, 1:] < own[:, None])).sum(1, dtype=torch.int32) - 1
         parts.append((classes, ranks.cpu().numpy(), own.cpu().numpy()))
@@ -145,7 +149,9 @@ def score_sequences(
     return scores | {"outside_vocabulary": int((classes == 0).sum())}
 
 
-def _judge(model: GlyphNetwork, states: Tensor, classes: NDArray[np.int64]) -> tuple[Tensor, Tensor]:
+def _class_log_probabilities(
+    model: GlyphNetwork, states: Tensor, classes: NDArray[np.int64]
+) -> tuple[Tensor, Tensor]:
     """The log-probabilities of all classes after each state, and of the given one."""
     values = model.head(states).float().log_softmax(1)
     return values, values.gather(1, send(classes, model.device)[:, None])[:, 0]

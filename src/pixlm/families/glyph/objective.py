@@ -43,7 +43,7 @@ class NextCharacter:
 
     def __init__(self, model: GlyphNetwork, train: Windows, dev: Windows) -> None:
         self.model, self.train, self.dev = model, train, dev
-        # The logits take more memory than the decoder's states, most of all in a narrow model.
+        # The logits take more memory than the decoder's states, especially in a narrow model.
         self.typical_length = train.length * max(1.0, len(model.classes) / (4 * model.width))
 
     def __len__(self) -> int:

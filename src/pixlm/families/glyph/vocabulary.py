@@ -37,7 +37,7 @@ class Vocabulary(BaseModel):
         return table
 
     def log_share(self, classes: NDArray[np.int64]) -> NDArray[np.float64]:
-        """The part of its class's probability that a character gets, so that rare ones gain nothing by it."""
+        """The log share of its class's probability that a character gets. Unknown characters split one class."""
         return np.where(classes == 0, -np.log(self.rare + 1), 0.0)
 
 

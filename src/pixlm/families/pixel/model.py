@@ -34,7 +34,7 @@ class Strips(Encoded):
     patches: NDArray[np.uint8]
     # Indices into `patches`: where each word starts, for tagging.
     word_starts: NDArray[np.int64]
-    # For each patch, whether the encoder is denied it, for pre-training.
+    # For each patch, whether it is hidden from the encoder in pre-training.
     masked: NDArray[np.bool_] | None = None
 
 

@@ -39,7 +39,7 @@ class Units(Encoded):
     ends: NDArray[np.uint8]
     # The unit of each word, for tagging.
     word_starts: NDArray[np.int64]
-    # For each unit, whether the encoder is denied it, for pre-training.
+    # For each unit, whether it is hidden from the encoder in pre-training.
     masked: NDArray[np.bool_] | None = None
 
 

@@ -61,7 +61,7 @@ def score_confusables(
         answers == pick(questions, commonness, seed),
         np.ones(len(answers)),
     ]
-    # Cases with the same candidates stand or fall together, so sets of candidates are what is resampled.
+    # Cases with the same candidates are correlated, so the bootstrap resamples sets of candidates.
     sets, codes = np.unique(["/".join(sorted(each.options)) for each in questions], return_inverse=True)
     sums = resampled_sums(np.column_stack([np.bincount(codes, column) for column in right]))
     own, frequency = 100 * sums[:, :2].T / sums[:, 2]
