@@ -204,11 +204,9 @@ class _ConditionPlan:
                 f"The preset {self.start.name} is untrained. Give it `corpora` or `finetune_on`."
             )
         if not pretrains and self.condition.model:
-            raise PixlmError("`model` concerns training, and it trains nothing. Leave that out.")
+            raise PixlmError("It trains nothing, so its `model` settings have no effect. Leave them out.")
         if pretrains and PRETRAINING in self.recipe.tasks:
-            raise PixlmError(
-                f"Its held-out scores are the task {PRETRAINING!r}. Rename your task of that name."
-            )
+            raise PixlmError(f"The name {PRETRAINING!r} is reserved for held-out scores. Rename your task.")
         cells = []
         for seed in self.seeds if pretrains else self.seeds[:1]:
             model = self._pretrained(seed, f"{self.name}, seed {seed}")

@@ -35,7 +35,7 @@ class _Group:
         )
 
     def summary(self, folder: Path) -> StudyCell:
-        metric = self.first.metric
+        metric, baselines = self.first.metric, self.first.baselines
         shared = [name for name in self.first.scores if all(name in run.scores for run in self.runs)]
         scores = {name: _spread([run.scores[name] for run in self.runs]) for name in shared}
         runs = [
@@ -46,10 +46,8 @@ class _Group:
             }
             for cell in self.cells
         ]
-        baselines = {name: _baseline(own, metric) for name, own in self.first.baselines.items() if metric}
-        entry = StudyCell(
-            metric=metric, runs=runs, planned_seeds=self.planned, scores=scores, baselines=baselines
-        )
+        entry = StudyCell(metric=metric, runs=runs, planned_seeds=self.planned, scores=scores)
+        entry["baselines"] = {name: _baseline(own, metric) for name, own in baselines.items() if metric}
         if metric:
             unseen = [run.scores.get(f"not_in_train.{metric}", run.scores[metric]) for run in self.runs]
             entry |= {**scores[metric], "interval": self._interval(), "not_in_train": float(np.mean(unseen))}
@@ -89,10 +87,8 @@ def summarise(recipe: Recipe, cells: list[Cell], folder: Path) -> StudyResults:
         conditions[condition][task] = entry = group.summary(folder)
         versus = recipe.conditions[condition].versus or next(iter(recipe.conditions))
         other = groups.get((versus, task))
-        comparable = versus != condition and _test_corpora(recipe, condition, task) == _test_corpora(
-            recipe, versus, task
-        )
-        if other and comparable and (test := group.against(other)):
+        same_text = _test_corpora(recipe, condition, task) == _test_corpora(recipe, versus, task)
+        if other and other is not group and same_text and (test := group.against(other)):
             entry["paired"] = {"versus": versus, **test}
     tasks = list(recipe.tasks) if PRETRAINING in recipe.tasks else [PRETRAINING, *recipe.tasks]
     scored = {task for _, task in planned}
@@ -179,12 +175,8 @@ def _curve(runs: list[JobScores]) -> dict[str, Any]:
     names = [name for name in runs[0].curve[0] if all(name in point for run in runs for point in run.curve)]
     curve: dict[str, Any] = {"samples": samples}
     for name in [name for name in names if name not in ("samples", "step")]:
-        values = np.array(
-            [
-                np.interp(samples, counts, [point[name] for point in run.curve])
-                for counts, run in zip(seen, runs, strict=True)
-            ]
-        )
+        own = [[point[name] for point in run.curve] for run in runs]
+        values = np.array([np.interp(samples, *points) for points in zip(seen, own, strict=True)])
         deviation = values.std(0, ddof=1).tolist() if len(runs) > 1 else None
         curve[name] = {"mean": values.mean(0).tolist(), "deviation": deviation}
     return curve

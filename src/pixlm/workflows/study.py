@@ -56,24 +56,14 @@ def study(
     if executor != "slurm":
         pick_device(device)
     workers = Workers(executor, jobs, parsed.cluster, folder / "logs")
-    planned, cells = plan_study(
-        parsed, Path(data or Path(recipe).parent).resolve(), folder, resolve_arguments
-    )
+    data = Path(data or Path(recipe).parent).resolve()
+    planned, cells = plan_study(parsed, data, folder, resolve_arguments)
     needed = {job.folder for cell in cells if cell.condition in chosen for job in cell.job.lineage()}
     planned = [job for job in planned if job.folder in needed]
     to_do = [_served_by(job, endpoint) for job in planned if not is_finished(job)]
     check_jobs(to_do, dry_run)
     if dry_run:
-        listed = [
-            {
-                "command": job.command,
-                "title": job.title,
-                "folder": str(job.folder),
-                "finished": is_finished(job),
-            }
-            for job in planned
-        ]
-        return displayable(StudyResults(jobs=listed), jobs_summary)
+        return displayable(StudyResults(jobs=list(map(_describe, planned))), jobs_summary)
 
     if is_main_process():
         write_json(folder / STUDY_FILE, parsed.model_dump(exclude_unset=True))
@@ -88,7 +78,13 @@ def study(
     return displayable(results, study_summary, out)
 
 
+def _describe(job: Job) -> dict[str, object]:
+    folder, finished = str(job.folder), is_finished(job)
+    return {"command": job.command, "title": job.title, "folder": folder, "finished": finished}
+
+
 def _served_by(job: Job, endpoint: str | None) -> Job:
+    """Apply --endpoint, which is no part of a job's key."""
     if endpoint and job.command == "vlm":
         return replace(job, arguments=job.arguments | {"endpoint": endpoint})
     return job

@@ -24,6 +24,7 @@ _SHOWN_MAPS, _NARROW_MAPS = 8, 3
 def _stamp(
     axes: Axes, glyphs: Glyphs, character: str, at: Any, colour: str = "black", system: Any = "data"
 ) -> None:
+    """Put a character on a plot as its glyph image, since Matplotlib's fonts may lack it."""
     ink = glyphs([character])[0] / 255
     picture = np.dstack([np.broadcast_to(to_rgb(colour), (*ink.shape, 3)), ink])
     image = OffsetImage(picture, zoom=_GLYPH_POINTS / len(ink))
@@ -60,16 +61,8 @@ def pca_figure(pca: dict[str, Any], glyphs: Glyphs, narrow: bool = False) -> Fig
         drawn = not group[0].isascii()
         if drawn:
             _stamp(panels[0], glyphs, group[0], (left, -0.11), colour, "axes fraction")
-        words = group[drawn:].strip()
-        panels[0].text(
-            left + 0.03 * drawn,
-            -0.11,
-            words,
-            color=colour,
-            va="center",
-            transform=panels[0].transAxes,
-            parse_math=False,
-        )
+        style = {"color": colour, "va": "center", "transform": panels[0].transAxes, "parse_math": False}
+        panels[0].text(left + 0.03 * drawn, -0.11, group[drawn:].strip(), **style)
     return figure
 
 
