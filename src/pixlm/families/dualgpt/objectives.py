@@ -55,7 +55,7 @@ class _Pairs:
         return self._arrange(pairs, [rng.random() < self.model.config.picture_share for rng in rngs])
 
     def _vary(self, pair: Pair, rng: np.random.Generator) -> Pair:
-        """Sometimes take a random span of its words, so that the model also learns words and parts of lines."""
+        """Sometimes take a random span of words, so that the model also learns parts of lines."""
         written, latin = (text.split() for text in pair)
         if rng.random() >= self.model.config.span_share or not 0 < len(written) == len(latin):
             return pair
@@ -101,7 +101,7 @@ class DualPretraining(_Pairs):
         return (written, "") if rng.random() < 0.5 else ("", latin)
 
     def loss(self, outputs: tuple[Tensor, Tensor], batch: Batch) -> Tensor:
-        """The sum of the two mean losses, as published. Corpus means normalise them, so micro-batches add up."""
+        """The sum of two mean losses, as published. Corpus means scale them, so micro-batches add up."""
         assert isinstance(batch, PairBatch)
         tokens, pixels = self._token_loss(outputs[0], batch), self._pixel_loss(outputs[1], batch)
         return tokens / self.tokens_each + pixels / self.patches_each

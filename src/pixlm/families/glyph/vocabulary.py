@@ -37,7 +37,7 @@ class Vocabulary(BaseModel):
         return table
 
     def log_share(self, classes: NDArray[np.int64]) -> NDArray[np.float64]:
-        """The log share of its class's probability that a character gets. Unknown characters split one class."""
+        """The log share of its class's probability that a character gets. Rare ones split one class."""
         return np.where(classes == 0, -np.log(self.rare + 1), 0.0)
 
 
