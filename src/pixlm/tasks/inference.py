@@ -71,12 +71,17 @@ def run_batches(
     return results, truncated, missing
 
 
+@torch.inference_mode()
 def vectors(
     model: TextModel, call: Callable[[Any], Tensor], inputs: Sequence[Input], width: int
 ) -> tuple[NDArray[np.float32], NDArray[np.int64], NDArray[np.int64]]:
-    """`run_batches` for a `call` that gives `width` numbers for each input of an encoded batch."""
-    rows, *counts = run_batches(model, lambda encoded, _: call(encoded).float().cpu().numpy(), inputs)
-    return np.array(rows, np.float32).reshape(len(inputs), width), counts[0], counts[1]
+    """Like `run_batches`, for a `call` that gives `width` numbers for each input of an encoded batch."""
+    model.eval()
+    values, counts = np.empty((len(inputs), width), np.float32), np.zeros((2, len(inputs)), np.int64)
+    for indices, encoded in encode_all(model, inputs):
+        values[indices] = call(encoded).float().cpu().numpy()
+        counts[:, indices] = encoded.truncated, encoded.missing
+    return values, counts[0], counts[1]
 
 
 def encode(model: TextModel, inputs: Sequence[Input]) -> Encoded:

@@ -67,8 +67,6 @@ def restore_state(path: Path, model: nn.Module, optimizer: torch.optim.Optimizer
     if is_damaged(path):
         raise PixlmError(f"{path} is damaged. Restore it, or pass --overwrite to train this stage afresh.")
     saved = torch.load(path, map_location="cpu", weights_only=True)
-    if saved["model"].keys() != model.state_dict().keys():
-        raise PixlmError(f"{path} is from another version of pixlm. Delete it to train this stage afresh.")
     model.load_state_dict(saved["model"])
     optimizer.load_state_dict(saved["optimizer"])
     return State(**saved["state"])

@@ -61,10 +61,15 @@ class TokenEncoder(Encoder):
                 if isinstance(each, nn.Linear) and each not in inner
             ][-1]
             self.head = spec.build(layer.in_features)
+            bypass = nn.Identity()
             if isinstance(self.head, nn.Linear) and self.head.weight.shape == layer.weight.shape:
                 self.head.load_state_dict(layer.state_dict(), strict=False)
                 self._published = {key: f"{name}.{key}" for key in layer.state_dict()}
-            network.set_submodule(name, nn.Identity())
+                # The network lists them too, so that they keep their published names and order in training.
+                for key in self._published:
+                    bypass.register_parameter(key, getattr(self.head, key))
+            network.set_submodule(name, bypass)
+            self.register_load_state_dict_pre_hook(_add_head_names)
 
     @property
     def max_length(self) -> int:
@@ -184,3 +189,9 @@ class TokenEncoder(Encoder):
         if head:
             (folder / _HEAD_FILE).write_bytes(save(head))
         self.tokenizer.save_pretrained(folder)
+
+
+def _add_head_names(model: TokenEncoder, state: dict[str, Tensor], *_: Any) -> None:
+    """The training state of 0.2.0 has the head's weights under their published names alone."""
+    for key, name in model._published.items():
+        state.setdefault(f"head.{key}", state[f"network.{name}"])
