@@ -88,8 +88,6 @@ class TrainingSummary(TypedDict):
     stages: NotRequired[dict[str, Any]]
     too_long: NotRequired[int]
     with_unknown_tokens: NotRequired[int]
-    # The results of the stages that a family runs before the training loop, by name.
-    stages: NotRequired[dict[str, dict[str, Any]]]
 
 
 class FinetuningResults(TypedDict):
@@ -99,7 +97,6 @@ class FinetuningResults(TypedDict):
     test: Scores
     # The scores of the network and of the linear classifier, for a model that blends the two.
     paths: NotRequired[dict[str, Any]]
-    note: NotRequired[str]
     note: NotRequired[str]
     tokenizer: NotRequired[dict[str, Any]]
 
