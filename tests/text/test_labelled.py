@@ -103,7 +103,10 @@ def test_parquet_with_named_classes(tmp_path):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"a.tsv": bare((text, text[::-1], label) for text, label in EXAMPLES)}, "Give --text-column"),
+        (
+            {"a.tsv": bare((text, text[::-1], text * 2, label) for text, label in EXAMPLES)},
+            "Give --text-column",
+        ),
         ({"a.tsv": bare((text, label, label[:2]) for text, label in EXAMPLES)}, "Give --label-column"),
         ({"a.tsv": bare((text, text[::-1]) for text, _ in EXAMPLES)}, "--label-column"),
         ({"a.csv": "text,topic,sentiment\na,b,c\n"}, "--label-column"),
@@ -117,7 +120,6 @@ def test_parquet_with_named_classes(tmp_path):
         ({"train.tsv": bare(EXAMPLES), "test.tsv": bare(SWAPPED[:3])}, "test.tsv has its columns in another"),
         ({"train.csv": TABLES["header.csv"], "test.csv": "id,text\n1,a\n"}, "test.csv lacks .*'label'"),
         ({"train.tsv": bare(EXAMPLES), "test.bio": "a O\n"}, "mixes"),
-        ({"a.csv": "word,tag\nin,O\nLhasa,B-LOC\n"}, "Save it as .bio"),
         ({"a.bio": "a O\nb O\nc\n"}, "a.bio, line 3"),
         ({"a.conllu": "# text = a\n1\ta\ta\n"}, "a.conllu, line 2"),
     ],
@@ -252,5 +254,5 @@ def test_a_task_reports_its_shape_and_can_be_told_it(tmp_path):
     for shape in (Shape.LABELLED_TEXTS, Shape.TEXT_PAIRS):
         assert whole(tmp_path, "a.tsv", content, kind=shape).shape is shape
     assert whole(tmp_path, "a.bio", "a O\n").shape is Shape.TAGGED_WORDS
-    with pytest.raises(PixlmError, match="Choose classification, tagging, transliteration"):
+    with pytest.raises(PixlmError, match="Choose classification, multilabel, "):
         whole(tmp_path, "a.tsv", content, kind="sorting")

@@ -10,6 +10,7 @@ import pytest
 from pixlm.errors import PixlmError
 from pixlm.text.labelled import Example, read_task
 from pixlm.text.pairs import read_pairs
+from pixlm.text.summary import describe_task
 
 SYLLABLES = {"ha": "ꦲ", "na": "ꦤ", "ci": "ꦕꦶ", "ru": "ꦫꦸ", "ké": "ꦏꦺ", "dang": "ꦢꦁ", "ta": "ꦠ", " sa": "ꦱ"}
 
@@ -103,10 +104,9 @@ def test_labelled_texts_stay_classification(tmp_path, rows):
     assert read_pairs(path) is None
 
 
-def test_pairs_are_announced_and_never_become_a_class_for_each_row(tmp_path, caplog):
-    with caplog.at_level("INFO"):
-        whole(write(tmp_path / "a.tsv", pairs()))
-    assert "read as transliteration, with the Latin in column 2" in caplog.text
+def test_pairs_are_announced_and_never_become_a_class_for_each_row(tmp_path):
+    said = describe_task(read_task(write(tmp_path / "a.tsv", pairs())))
+    assert said[:2] == ["Kind: transliteration", "Columns: input from column 1; target from column 2"]
     path = write(tmp_path / "b.tsv", [("text", "label"), *pairs()])
     with pytest.raises(PixlmError, match="most rows a class of their own"):
         whole(path)

@@ -2,16 +2,18 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-import regex
+from fontTools.unicodedata import script
 
 from pixlm.errors import PixlmError
 from pixlm.text.decoding import peek
-from pixlm.text.formats.table import MISSING, SAMPLE_ROWS, DataTable, ReadOptions, plain
+from pixlm.text.examples import Shape
+from pixlm.text.formats.table import MISSING, SAMPLE_ROWS, Column, DataTable, ReadOptions, plain
 from pixlm.text.normalization import normalize
 from pixlm.text.paths import some
 
@@ -28,6 +30,9 @@ LABEL_NAMES = (
     *("label", "labels", "category", "class", "target", "topic", "sentiment", "intent", "goldlabel"),
     *("tag", "tags", "nertags", "postags", "upos"),
 )
+# These name the target only where no column has a name for labels, or the user asks for regression.
+SCORE_NAMES = ("score", "similarity", "similarityscore", "relatedness", "relatednessscore", "rating")
+SPAN_NAMES = ("entities", "spans", "ner")
 PAIR_NAMES = (
     *(("sentence1", "sentence2"), ("premise", "hypothesis"), ("question1", "question2")),
     *(("text1", "text2"), ("texta", "textb"), ("sentencea", "sentenceb"), ("text", "textpair")),
@@ -36,15 +41,16 @@ PAIR_NAMES = (
 USUAL_NAMES = {*TEXT_NAMES, *LABEL_NAMES, *(name for pair in PAIR_NAMES for name in pair)}
 TEXT_OPTION, LABEL_OPTION = "--text-column", "--label-column"
 FEW_ROWS = 20  # in a table this short, labels need not repeat
+NEARLY_ALL = 0.9  # a column is what this share of its cells are; the others are mistakes, and get named
 _MAX_NAME = 30  # a longer cell is not the name of a column
 _MIN_DISTINCT = 0.8  # the share of texts that occur only once is at least this; labels repeat more
-_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)*")
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)*([eE][-+]?\d+)?")
 _IDENTIFIER = re.compile(r"[!-/:-~]*\d[!-~]*|https?://\S+")
 Rows = Sequence[list[Any]]
 
 
-def holds_numbers(values: Iterable[str]) -> bool:
-    return all(map(_NUMBER.fullmatch, values))
+def holds_numbers(values: Sequence[str]) -> bool:
+    return sum(bool(_NUMBER.fullmatch(value)) for value in values) >= NEARLY_ALL * len(values)
 
 
 def holds_words(values: Sequence[str]) -> bool:
@@ -56,9 +62,15 @@ def repeats(values: Sequence[str], min_distinct: float = _MIN_DISTINCT) -> bool:
     return len(set(values)) < min_distinct * len(values)
 
 
+def main_script(texts: Iterable[str]) -> str:
+    """The script of most letters at the start of a column, such as Latn."""
+    sample = "".join(text[:_MAX_NAME] for text in islice(texts, SAMPLE_ROWS))
+    counts = Counter(script(character) for character in sample if character.isalpha())
+    return max(counts, key=counts.__getitem__, default="")
+
+
 def is_latin(texts: Iterable[str]) -> bool:
-    sample = "".join(islice(texts, SAMPLE_ROWS))
-    return len(regex.findall(r"\p{Latin}", sample)) > len(regex.findall(r"[\p{L}\p{M}]", sample)) / 2
+    return main_script(texts) == "Latn"
 
 
 def values_by_column(table: DataTable, rows: Rows) -> list[list[str]]:
@@ -146,16 +158,24 @@ def text_pair(table: DataTable) -> list[int]:
     return [table.names.index(name) for name in pair]
 
 
-def chosen_columns(table: DataTable, options: ReadOptions) -> tuple[list[int], int | None]:
-    """The text columns and the label column that the user chose, if any."""
-    text, label = options.text_column, options.label_column
-    parts = [] if text is None else [text] if plain(text) in table.names else str(text).split(",", 1)
-    texts = [table.find(part, TEXT_OPTION) for part in parts]
-    return texts, None if label is None else table.find(label, LABEL_OPTION)
+def chosen_columns(table: DataTable, options: ReadOptions) -> tuple[list[int], list[int]]:
+    """The text columns and the label columns that the user chose, if any."""
+
+    def find(chosen: Column | None, option: str, most: int) -> list[int]:
+        parts = (
+            []
+            if chosen is None
+            else [chosen]
+            if plain(chosen) in table.names
+            else str(chosen).split(",", most - 1)
+        )
+        return [table.find(part, option) for part in parts]
+
+    return find(options.text_column, TEXT_OPTION, 2), find(options.label_column, LABEL_OPTION, table.width)
 
 
 def text_and_label(
-    table: DataTable, rows: Rows, texts: list[int], label: int | None
+    table: DataTable, rows: Rows, texts: list[int], label: int | None, shape: Shape | None
 ) -> tuple[list[int], int]:
     """The one or two text columns and the label column: the user's choice, or by name, or by content."""
     if table.width < 2:
@@ -163,8 +183,10 @@ def text_and_label(
             f"{table.file} has one column, and a task needs a text and a label on each row. Separate them "
             "with a tab or a comma, or put a word and its tag on each line of a .bio file."
         )
-    label = _usual_column(table, LABEL_NAMES, LABEL_OPTION) if label is None else label
     texts = texts or text_pair(table)
+    first_names = SCORE_NAMES if shape is Shape.SCORED_TEXTS else ()
+    for names in (first_names, LABEL_NAMES, SPAN_NAMES, SCORE_NAMES if len(texts) == 2 else ()):
+        label = _usual_column(table, names, LABEL_OPTION) if label is None else label
     if not texts and (text := named_text_column(table, rows, TEXT_OPTION, label)) is not None:
         texts = [text]
     if label in texts:
@@ -179,9 +201,16 @@ def text_and_label(
         short, long = sorted(found, key=lambda index: sum(map(len, values[index])))
         return [long], short
     repeating = [index for index in others if repeats(values[index])]
-    labels = [index for index in repeating if len(set(values[index])) > 1] or repeating or others
+    scores = [index for index in others if table.header and table.names[index] in SCORE_NAMES]
+    labels = [index for index in repeating if len(set(values[index])) > 1] or scores or repeating or others
     labels = labels if label is None else [label]
-    unclear = [TEXT_OPTION] * (not texts and len(found) != 1) + [LABEL_OPTION] * (len(labels) != 1)
+    # Two texts are a pair, unless their names suggest that one of them is meant.
+    is_pair = (
+        len(found) == 2 and len(labels) == 1 and (not table.header or table.names[labels[0]] in SCORE_NAMES)
+    )
+    unclear = [TEXT_OPTION] * (not texts and len(found) != 1 and not is_pair) + [LABEL_OPTION] * (
+        len(labels) != 1
+    )
     if unclear:
         shown = replace(table, header=table.header or [str(cell) for cell in rows[0]])
         raise PixlmError(

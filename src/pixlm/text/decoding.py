@@ -4,7 +4,7 @@ import codecs
 import io
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import chain, groupby, islice
 from pathlib import Path
@@ -46,9 +46,16 @@ def text_lines(path: Path) -> Iterator[str]:
             ) from None
 
 
+def opening_text(path: Path) -> str:
+    """The first few pages of a file, or nothing if it cannot be decoded."""
+    with _open_text(path) as text, suppress(UnicodeDecodeError):
+        return text.read(1 << 16)
+    return ""
+
+
 @contextmanager
 def _open_text(path: Path) -> Iterator[TextIO]:
-    if format_of(path) == "foreign":
+    if format_of(path) in ("foreign", "workbook"):
         raise PixlmError(
             f"{path} is a document or an archive, not a text file. Unpack it, or export it as UTF-8 "
             "text or 'CSV UTF-8'."

@@ -1,8 +1,10 @@
 """Reading a labelled task as train, dev and test examples."""
 
 import logging
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -10,16 +12,21 @@ from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
-from pixlm.text import splits
-from pixlm.text.columns import FEW_ROWS
-from pixlm.text.examples import Example, Shape, read_examples
-from pixlm.text.formats.bio import holds_spans
-from pixlm.text.formats.table import Column, ReadOptions
-from pixlm.text.normalization import normalize
-from pixlm.text.paths import some
+from pixlm.text import label_checks, paths, splits
+from pixlm.text.examples import WORD_SHAPES, Example, Shape
+from pixlm.text.formats import class_folders, memory
+from pixlm.text.formats.reading import read_tables, ready_for_task
+from pixlm.text.formats.table import Column, DataTable, ReadOptions
+from pixlm.text.records import read_records
+from pixlm.text.shapes import find_shape
+from pixlm.text.targets import make_examples
 
-__all__ = ["Example", "Shape", "TaskData", "read_task"]
+__all__ = ["Example", "Shape", "TaskData", "TaskSource", "read_task"]
 log = logging.getLogger(__name__)
+
+TaskSource = PathLike | Mapping[str, Any] | Iterable[Any]
+"""A file, folder or glob; a frame, a dataset or a list of rows; or a dict of any of these by split."""
+_SHARD = re.compile(r"-\d+-of-\d+\.")
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,7 @@ class TaskData:
     test: list[Example]
     skipped: dict[str, int]  # how many rows or lines gave no example, by reason
     carved: tuple[str, ...] = ()  # the splits that were drawn at random, because the files did not give them
+    columns: str = ""  # which columns were read, in words
 
     @property
     def shape(self) -> Shape:
@@ -39,121 +47,111 @@ class TaskData:
 
 
 def read_task(
-    path: PathLike,
+    path: TaskSource,
     seed: int = 0,
     text_column: Column | None = None,
     label_column: Column | None = None,
     need_training: bool = True,
     kind: Shape | str | None = None,
+    label_names: Sequence[str] | str = (),
 ) -> TaskData:
-    """Read a file, folder or glob. Splits come from file names or a split column, or are drawn by `seed`.
+    """Read a task from files or memory. Splits come from names or a split column, or are drawn by `seed`.
 
     Columns go by name or by number from 1; `text_column="a,b"` reads two texts for each label. Without
     `need_training`, a lone file, or a folder's held-out files when it has no train file, are the test set.
-    The shape follows from the files; `kind` settles whether two columns are labelled texts or text pairs.
+    The shape follows from the data unless `kind` gives it. `label_names`, a list or "a,b,c", replace the
+    labels 0, 1, 2 and so on.
     """
     if kind is not None and kind not in (*Shape, *(kinds := [shape.value for shape in Shape])):
         raise PixlmError(f"There is no kind of task {kind!r}. Choose {', '.join(kinds)}.")
-    expected = None if kind is None else Shape(kind)
-    files = splits.split_files(path)
-    options = ReadOptions(text_column, label_column)
-    shape, found = read_examples(list(chain(*files.values())), options, expected)
-    by_file: dict[Path, list[Example]] = {file: [] for file in chain(*files.values())}
-    for each in found:
-        by_file[each.path].append(each.example)
-    for file, examples in by_file.items():
-        _require_labels(file, shape, examples)
+    options = ReadOptions(text_column, label_column, sample_rows=None, shape=Shape(kind) if kind else None)
+    names = label_names.split(",") if isinstance(label_names, str) else label_names
+    options.label_names = [name.strip() for name in names if label_names]
+    name = str(path) if isinstance(path, str | os.PathLike) else "The given data"
 
-    classes = len(_labels(each.example for each in found))
-    if shape is Shape.LABELLED_TEXTS and expected is None and FEW_ROWS < len(found) < 2 * classes:
-        raise PixlmError(
-            f"{path} would give most rows a class of their own. Choose the labels with --label-column."
-        )
+    tables = _tables_by_split(path, options)
+    records = read_records(list(chain(*tables.values())), options)
+    shape = records.shape or options.shape or find_shape(records)
+    if shape not in WORD_SHAPES and isinstance(records.records[0].inputs[0], list):
+        raise PixlmError(f"{name} is a tagging task, and not a {shape.value} task. Name other files.")
+    found = make_examples(records.records, shape, options)
+    if empty := {table.file for table in chain(*tables.values())} - {record.file for record, _ in found}:
+        raise PixlmError(f"{min(empty)} has no labelled example. Fill it, or take it out of the task.")
+    found = label_checks.checked(found, shape, name, told=shape is options.shape)
 
-    given = {
-        split: [example for file in members for example in by_file[file]] for split, members in files.items()
-    }
-    first_seen = {each.split: each.where for each in reversed(found)}
-    if len(first_seen) > 1 and set(files) <= {"train", splits.UNSPLIT}:
-        split_of = splits.splits_of_values(first_seen)
-        given = {
-            name: [each.example for each in found if split_of[each.split] == name]
-            for name in split_of.values()
-        }
-    carved: tuple[str, ...] = ()
-    if splits.UNSPLIT in given and len(by_file) > 1:
-        given, carved = splits.draw_files(by_file, seed), ("dev", "test")
-        log.info("%s has no splits, so its files were split at random with seed %d.", path, seed)
-    elif "train" in given or (splits.UNSPLIT in given and need_training):
-        if carved := tuple(split for split in ("dev", "test") if split not in given):
-            given |= _draw_rows(given.get("train") or given[splits.UNSPLIT], carved, seed, path, shape)
+    given, carved = _given_splits(found, tables, name, seed)
+    if "train" in given or (splits.UNSPLIT in given and need_training):
+        if missing := tuple(split for split in ("dev", "test") if split not in given):
+            rows = given.get("train") or given[splits.UNSPLIT]
+            given, carved = given | _draw_rows(rows, missing, seed, name, shape), missing
     elif need_training:
-        raise PixlmError(f"{path} has no train file or rows. Add them, or name one file to have it split.")
+        raise PixlmError(f"{name} has no train file or rows. Add them, or name one file to have it split.")
     elif "test" not in given:
         given = {"test": list(chain(*given.values()))}
 
     train, dev, test = (given.get(split, []) for split in splits.SPLITS)
-    if shape is not Shape.TEXT_PAIRS:
-        _check_labels(path, shape, train, dev, test)
-    return TaskData(shape.value, train, dev, test, dict(+options.skipped), carved)
+    if train and shape in label_checks.WITH_LABELS:
+        unseen = label_checks.count_labels(dev + test).keys() - label_checks.count_labels(train)
+        if unseen:
+            log.warning("%s: dev or test has labels that train lacks: %s.", name, paths.some(sorted(unseen)))
+    return TaskData(shape.value, train, dev, test, dict(+options.skipped), carved, records.columns)
+
+
+def _tables_by_split(source: TaskSource, options: ReadOptions) -> dict[str, list[DataTable]]:
+    """The tables of each split that the source names, or else all of them under `UNSPLIT`."""
+    if isinstance(source, str | os.PathLike):
+        if by_class := class_folders.read(Path(source).expanduser(), options):
+            return by_class
+        parts: dict[str, Any] = splits.split_files(source)
+        files = parts
+    else:
+        parts = memory.by_split(source)
+        files = {
+            split: paths.expand(part) for split, part in parts.items() if isinstance(part, str | os.PathLike)
+        }
+    read = read_tables(list(chain(*files.values())), options)
+    if len(read) < sum(map(len, files.values())):
+        raise PixlmError("One file is given for two splits. Give each split files of its own.")
+    return {
+        split: [read[file] for file in files[split]]
+        if split in files
+        else ready_for_task([memory.read(part, split)], options)
+        for split, part in parts.items()
+    }
+
+
+def _given_splits(
+    found: label_checks.Found, tables: dict[str, list[DataTable]], name: str, seed: int
+) -> tuple[dict[str, list[Example]], tuple[str, ...]]:
+    """The examples of each split that a column or the files give, and which of those splits were drawn."""
+    given, by_file = defaultdict(list), defaultdict(list)
+    first_seen = {record.split: record for record, _ in reversed(found)}
+    if len(first_seen) > 1 and set(tables) <= {"train", splits.UNSPLIT}:
+        split_of = splits.splits_of_values({value: record.where for value, record in first_seen.items()})
+        for record, example in found:
+            given[split_of[record.split]].append(example)
+        return dict(given), ()
+    for record, example in found:
+        by_file[record.file].append(example)
+    if splits.UNSPLIT in tables and len({_SHARD.sub("", file) for file in by_file}) > 1:
+        drawn = splits.draw_files({Path(file): examples for file, examples in by_file.items()}, seed)
+        log.info("%s has no splits, so its files were split at random with seed %d.", name, seed)
+        return drawn, ("dev", "test")
+    return {
+        split: list(chain(*(by_file[each.file] for each in members))) for split, members in tables.items()
+    }, ()
 
 
 def _draw_rows(
-    examples: list[Example], names: tuple[str, ...], seed: int, path: PathLike, shape: Shape
+    examples: list[Example], names: tuple[str, ...], seed: int, name: str, shape: Shape
 ) -> dict[str, list[Example]]:
     classes = [str(example.target) if shape is Shape.LABELLED_TEXTS else "" for example in examples]
     drawn = splits.draw_rows(examples, classes, names, seed)
     if drawn is None:
         raise PixlmError(
-            f"{path} has too few different examples to spare a {' and a '.join(names)} set. "
+            f"{name} has too few different examples to spare a {' and a '.join(names)} set. "
             "Add more, or give a folder with train, dev and test files."
         )
-    log.info("%s has no %s set: drew it from the rows with seed %d.", path, " or ".join(names), seed)
+    log.info("%s has no %s set: drew it from the rows with seed %d.", name, " or ".join(names), seed)
     pairs = list(zip(examples, drawn, strict=True))
-    return {name: [example for example, split in pairs if split == name] for name in ("train", *names)}
-
-
-def _labels(examples: Iterable[Example]) -> Counter[str]:
-    targets = (example.target for example in examples)
-    return Counter(chain.from_iterable([target] if isinstance(target, str) else target for target in targets))
-
-
-def _require_labels(file: PathLike, shape: Shape, examples: list[Example]) -> None:
-    labels = sorted(_labels(examples))
-    if not labels:
-        raise PixlmError(f"{file} has no labelled example. Fill it, or take it out of the task.")
-    if shape is Shape.TAGGED_WORDS and labels == ["_"]:
-        raise PixlmError(f"{file} has only _ for its tags. Choose another field with --label-column.")
-    are_span_tags = holds_spans(labels) and any(label.startswith(("B-", "I-")) for label in labels)
-    if shape is Shape.LABELLED_TEXTS and are_span_tags:
-        raise PixlmError(
-            f"{file} has tags for words ({some(labels, 3)}) in a table. Save it as .bio: "
-            "a word, a tab and its tag on each line, and a blank line after each sentence."
-        )
-
-
-def _check_labels(path: PathLike, shape: Shape, train: list[Example], *held_out: list[Example]) -> None:
-    """Merge the spellings of each label in place, and warn of labels that train lacks."""
-    counts = _labels(chain(train, *held_out))
-    spellings = defaultdict(list)
-    for label, _ in counts.most_common():
-        # One-letter labels, as in a task about letters, may differ in nothing but case.
-        key = normalize("NFKC", label).casefold().rstrip(".")
-        spellings[key if len(key) > 1 or (key and shape is Shape.TAGGED_WORDS) else label].append(label)
-    usual = {label: labels[0] for labels in spellings.values() for label in labels[1:]}
-    listed = some([f"{label!r} and {other!r}" for other, label in usual.items()])
-    # Some part-of-speech tag sets tell tags apart by case, as the Prague one does Vp and VP.
-    if usual and shape is Shape.TAGGED_WORDS and not holds_spans(map(str.upper, counts)):
-        log.warning("%s: these tags look alike, but count as different: %s.", path, listed)
-    elif usual:
-        log.warning("%s: these labels were merged into the first, commoner spelling: %s.", path, listed)
-        for examples in (train, *held_out):
-            examples[:] = [_respelled(example, usual) for example in examples]
-    if train and (unseen := sorted(_labels(chain(*held_out)).keys() - _labels(train))):
-        log.warning("%s: dev or test has labels that train lacks: %s.", path, some(unseen))
-
-
-def _respelled(example: Example, usual: dict[str, str]) -> Example:
-    if isinstance(example.target, str):
-        return Example(example.input, usual.get(example.target, example.target))
-    return Example(example.input, [usual.get(tag, tag) for tag in example.target])
+    return {split: [example for example, its in pairs if its == split] for split in ("train", *names)}

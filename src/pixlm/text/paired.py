@@ -1,6 +1,14 @@
 """Finding the columns of text pairs, each a text in some script and its Latin spelling."""
 
-from pixlm.text.columns import LABEL_NAMES, Rows, holds_words, is_latin, repeats, text_pair, values_by_column
+from pixlm.text.columns import (
+    LABEL_NAMES,
+    Rows,
+    holds_words,
+    main_script,
+    repeats,
+    text_pair,
+    values_by_column,
+)
 from pixlm.text.formats.table import DataTable
 
 LATIN_NAMES = (
@@ -17,7 +25,7 @@ def pair_columns(
 ) -> tuple[int, int] | None:
     """The script's column and the Latin one, given those that the user chose, or None if there are no pairs.
 
-    The header names both, or they are the only two columns of words, and only one of them is in Latin.
+    The header names both, or they are the only two columns of words, and are in different scripts.
     If `told` that there are pairs, any two such columns will do, and by default Latin comes first.
     """
     named = [
@@ -33,14 +41,26 @@ def pair_columns(
     both = named if by_name else sorted(chosen if len(chosen) == 2 else chosen | worded)
     if len(both) != 2:
         return None
-    evident = named[1:] if by_name else [index for index in both if is_latin(values[index])]
+    scripts = {index: main_script(values[index]) for index in both}
+    # Of two scripts the target is Latin, or else Cyrillic, or else the first.
+    ranked = sorted(both, key=lambda index: (scripts[index] != "Latn", scripts[index] != "Cyrl"))
+    evident = named[1:] if by_name else ranked[:1] if len(set(scripts.values()) - {""}) == 2 else []
+    as_target = [index for index in both if table.header and table.names[index] == "target"]
     if latin is None:
-        latin = sum(both) - script if script is not None else (evident or both)[0]
+        latin = sum(both) - script if script is not None else (evident or as_target or both)[0]
     script = sum(both) - latin
     if told:
         are_pairs = not any(repeats(values[index], _MIN_DISTINCT_IF_TOLD) for index in both)
     else:
         short, long = sorted(sum(map(len, values[index])) for index in both)
         could_spell = by_name or long <= _MAX_LENGTH_RATIO * short
-        are_pairs = evident == [latin] and could_spell and not any(repeats(values[index]) for index in both)
+        has_labels = any(repeats(column) and len(set(column)) > 1 for column in values) and not (
+            by_name or chosen
+        )
+        are_pairs = (
+            evident == [latin]
+            and could_spell
+            and not has_labels
+            and not any(repeats(values[index]) for index in both)
+        )
     return (script, latin) if are_pairs else None

@@ -52,7 +52,7 @@ def _holds_pairs(file: Path) -> bool:
     # A pipe cannot be read twice.
     if not file.is_file() or form in ("conllu", "bio") or paths.is_prepared_text(file):
         return False
-    opening, lines = peek(() if form == "parquet" else text_lines(file), SAMPLE_ROWS)
+    opening, lines = peek(() if form in paths.BINARY_FORMATS else text_lines(file), SAMPLE_ROWS)
     names = [set(possible_names(line)) for line in opening[:_HEADER_LINES]]
     has_header = any(each & {*LATIN_NAMES} and each & {*SCRIPT_NAMES} for each in names)
     mostly_tabbed = sum("\t" in line for line in opening) > sum(map(bool, opening)) / 2

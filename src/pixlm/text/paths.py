@@ -23,11 +23,13 @@ _FORMATS = {
     "text": ".txt .text",
     "table": ".csv .tsv .tab",
     "json": ".jsonl .ndjson .json",
-    "parquet": ".parquet",
+    "parquet": ".parquet .arrow",
+    "workbook": ".xlsx .xlsm",
     "conllu": ".conllu",
     "bio": ".bio .iob .iob2 .bioes .bmes .conll",
-    "foreign": ".xlsx .xls .ods .docx .doc .odt .rtf .pdf .epub .zip .tar .tgz .7z .rar .arrow",
+    "foreign": ".xls .ods .docx .doc .odt .rtf .pdf .epub .zip .tar .tgz .7z .rar",
 }
+BINARY_FORMATS = ("parquet", "workbook")
 _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes.split()}
 _STUDY_FILES = (STUDY_FILE, RESULTS_FILE)
 _DOCUMENTATION = {"readme", "license", "licence", "copying", "changelog", "citation"}
@@ -81,6 +83,10 @@ def walk(folder: Path) -> list[Path]:
             continue
         visited.add(here.resolve())
         names = [TEXT_FILE] if is_prepared_text(here / TEXT_FILE) else names
+        if {"state.json", "dataset_info.json"} <= set(
+            names
+        ):  # a dataset that Hugging Face saved, and its caches
+            names = [name for name in names if name.endswith(".arrow") and not name.startswith("cache-")]
         found += [here / name for name in sorted(names) if not name.startswith((".", "~$"))]
     return _without_outputs(found, folder)
 
@@ -126,10 +132,10 @@ def _raise(error: OSError) -> None:
 
 def is_data(path: Path) -> bool:
     """Whether a file that was found in a folder, not named, should be read."""
-    # An uncompressed .json beside the data is far more often its metadata than more of it.
+    # An uncompressed .json or a workbook beside the data is far more often about it than more of it.
     if path.suffix.lower() == ".json" or stem(path).lower() in _DOCUMENTATION:
         return False
-    return format_of(path) not in (None, "foreign")
+    return format_of(path) not in (None, "foreign", "workbook")
 
 
 def report_passed_over(folder: Path, found: Iterable[Path], used: Iterable[Path]) -> None:
@@ -162,7 +168,7 @@ def _matched(path: Path) -> list[Path]:
 
 def _in_folder(folder: Path) -> list[Path]:
     found = walk(folder)
-    files = [path for path in found if is_data(path)]
+    files = list(filter(is_data, found)) or [path for path in found if format_of(path) == "workbook"]
     if not files:
         holds = f"only {some([path.name for path in found])}" if found else "nothing"
         raise PixlmError(

@@ -47,7 +47,7 @@ def holds_questions(path: PathLike) -> bool:
 
 def _possible_headers(file: Path) -> Iterable[list[str]]:
     """Looks only at the file's start and logs nothing, since most tasks go on to another reader."""
-    if paths.format_of(file) in ("parquet", "json"):
+    if paths.format_of(file) in (*paths.BINARY_FORMATS, "json"):
         return [open_table(file, text_lines(file), ReadOptions()).names]
     return map(possible_names, islice(text_lines(file), SAMPLE_ROWS))
 

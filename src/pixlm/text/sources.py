@@ -134,7 +134,7 @@ class _SourceReader:
             else:
                 return enumerate(lines, 1)
         options = ReadOptions(header_names=[] if self.column is None else [str(self.column)])
-        return self._texts(open_table(path, lines, options, form), form == "table")
+        return self._texts(open_table(path, lines, options, form), form in ("table", "workbook"))
 
     def _texts(self, table: DataTable, delimited: bool) -> _NumberedTexts:
         # Bare strings, in JSON or from Python, have no columns to choose from.

@@ -26,7 +26,7 @@ _HELD_OUT_SHARE = 0.1
 _RENAME = "Put train, dev or test in each name, as in train.tsv."
 
 
-def _split_in(name: str) -> str | None:
+def split_in(name: str) -> str | None:
     """The one split that a name such as `ta_ttb-ud-train`, `devset` or `nerTestData` mentions, or `eval`."""
     for spelling in (name, re.sub("(?<=[a-z])(?=[A-Z])", " ", name)):
         words = map(_SPLIT_WORD.fullmatch, re.findall(r"[^\W\d_]+", spelling.lower()))
@@ -34,6 +34,11 @@ def _split_in(name: str) -> str | None:
             found = found - {"eval"} or found
             return found.pop() if len(found) == 1 else None
     return None
+
+
+def is_split_name(name: str) -> bool:
+    """Whether a name such as `Test` or `train_set` says nothing but a split."""
+    return _SPLIT_WORD.fullmatch(plain(name)) is not None
 
 
 def _role_of_eval(given: Sequence[str | None]) -> str | None:
@@ -72,10 +77,11 @@ def named_splits(folder: Path, found: list[Path], any_ending: bool = False) -> d
     """Those of a folder's files whose own name, or whose subfolder's, says which split they are."""
     by_depth: dict[int, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for file in found:
-        mentioned = [_split_in(part) for part in file.relative_to(folder).parts]
+        mentioned = [split_in(part) for part in file.relative_to(folder).parts]
         split = next(filter(None, reversed(mentioned)), None)
-        # `eng.train` has its split for an ending.
-        if split and (any_ending or paths.format_of(file) or _split_in(paths.suffix(file))):
+        # `eng.train` has its split for an ending, and WikiANN's `train` has no ending.
+        is_named = split_in(paths.suffix(file)) if paths.suffix(file) else is_split_name(paths.stem(file))
+        if split and (any_ending or paths.format_of(file) or is_named):
             by_depth[mentioned.index(split)][split].append(file)
     # Splits deeper down belong to something else. `eval` alone does not show that the files are splits.
     named = next((each for _, each in sorted(by_depth.items()) if set(each) != {"eval"}), {})
@@ -88,9 +94,9 @@ def named_splits(folder: Path, found: list[Path], any_ending: bool = False) -> d
 def _one_set(folder: Path, split: str, files: list[Path]) -> list[Path]:
     """Check that the files are one set: numbered shards, or the contents of the split's own folder."""
     # `test.tsv` is the split, and `test_predictions.tsv` beside it is not.
-    files = [file for file in files if _SPLIT_WORD.fullmatch(plain(paths.stem(file)))] or files
+    files = [file for file in files if is_split_name(paths.stem(file))] or files
     shards = {(file.parent, re.sub(r"[0-9a-f]{8,}|\d+", "", file.name)) for file in files}
-    if len(shards) > 1 and (len({file.parent for file in files}) > 1 or _split_in(files[0].name)):
+    if len(shards) > 1 and (len({file.parent for file in files}) > 1 or split_in(files[0].name)):
         raise PixlmError(
             f"{folder} has several {split} sets: {paths.some([file.relative_to(folder) for file in files])}. "
             "Name a folder that has one task, in one format."
@@ -104,7 +110,7 @@ def find_split_column(table: DataTable, rows: Rows, label: int | None) -> int | 
         if table.width > 2 and index != label and name not in LABEL_NAMES:
             # Only the opening rows are tested, and the first may be a header.
             values = [str(cells[index])[:40] for cells in rows[1:50] if index < len(cells)]
-            named = [value for value in values if _SPLIT_WORD.fullmatch(plain(value))]
+            named = [value for value in values if is_split_name(value)]
             if name in ("split", "splits", "datasplit") or len(named) > len(values) / 2:
                 return index
     return None
@@ -117,7 +123,7 @@ def blanked(rows: Rows, split: int | None) -> Rows:
 
 def splits_of_values(first_seen: dict[str, str]) -> dict[str, str]:
     """The split that each value of a split column means, given where each value first occurs."""
-    splits = {value: _split_in(value) for value in first_seen}
+    splits = {value: split_in(value) for value in first_seen}
     role = _role_of_eval(list(splits.values()))
     resolved = {value: (role if split == "eval" else split) or "" for value, split in splits.items()}
     for value, where in first_seen.items():

@@ -1,4 +1,5 @@
-"""File formats. Each module's `read` turns files into tables of rows, and knows nothing about tasks.
+"""File formats. Each module's `read` turns files into tables of rows.
 
 To add a format, write its `read`, and list it in `READERS` and its endings in `text/paths.py`.
+One with no ending of its own also needs a `matches`, for `find_format` to call.
 """

@@ -1,134 +1,211 @@
 """BIO and other files with a word on each line. A row is a sentence, its words and their tags."""
 
-import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from pixlm.errors import PixlmError
-from pixlm.text.columns import LABEL_NAMES, TEXT_NAMES, holds_numbers, repeats
+from pixlm.text.columns import LABEL_NAMES, NEARLY_ALL, TEXT_NAMES, holds_numbers, repeats
 from pixlm.text.decoding import blocks
-from pixlm.text.formats.table import DataTable, Files, ReadOptions, Row, plain
+from pixlm.text.examples import WORD_SHAPES, Shape
+from pixlm.text.formats.table import DataTable, Files, ReadOptions, Row, plain, sentence_table
 from pixlm.text.paths import label
+from pixlm.text.tag_schemes import OUTSIDE, has_type, is_span_tag
 
-log = logging.getLogger(__name__)
-
-_SPAN_TAG = re.compile(r"O|[BIESLUM][-_]\S+|[BIES]")
+Sentences = list[list[Row]]  # the cells of each line, grouped by sentence
 _WORD_NAMES = {"word", "token", "form", "words", "tokens"}
+_SENTENCE_NAMES = ("sentence", "sentenceid", "sentid", "sentenceidx", "sentenceno")
 # Words in any script average under this many characters, and texts to classify seldom do.
 _MAX_MEAN_WORD = 10
 _MAX_MEAN_SENTENCE = 150
+_LANGUAGE_PREFIX = re.compile(r"[a-z]{2,}(-[a-z]+)*:(?=.)")  # WikiANN writes one before each word
+_LABEL_STUDIO_LINE = re.compile(r"(.*) (-X-) (_) (.+)")  # its tags may hold spaces
+_QUOTED = re.compile(r'"((?:[^"]|"")++)"')
 
 
 def read(files: Files, options: ReadOptions) -> Iterator[DataTable]:
+    return read_sentences(
+        {label(path): _sentences(list(lines), options.skipped) for path, lines in files.items()}, options
+    )
+
+
+def read_sentences(sentences: dict[str, Sentences], options: ReadOptions) -> Iterator[DataTable]:
     """All the files are read with one choice of columns, since a short file may not show which is which."""
-    sentences = {label(path): _sentences(list(lines), options.skipped) for path, lines in files.items()}
     headers = [_pop_header(found) for found in sentences.values()]
     width, rows = _usual_rows([sentence for found in sentences.values() for sentence in found])
     layout = DataTable(next(iter(sentences)), next(filter(None, headers), None), max(2, width), ())
-    word, tag = _choose_columns(layout, rows if width > 1 else [], options)
-    known = {cells[tag] for cells in rows if width > 1}
-    has_span_tags = holds_spans(known)
+    rows = rows if width > 1 else []
+    word, tag = _choose_columns(layout, rows, options)
+    known = {cells[tag] for cells in rows}
+    has_span_tags = _holds_spans([cells[tag] for cells in rows])
+    first = _LANGUAGE_PREFIX.match(rows[0][word]) if len(rows) > 1 else None
+    prefix = first[0] if first and all(cells[word].startswith(first[0]) for cells in rows) else ""
 
     def is_comment(cells: list[str], opens_sentence: bool) -> bool:
         if not cells[0].startswith("#"):
             return False
         if len(cells) != layout.width or cells[0].startswith("# "):
             return True
-        if cells[tag] in known or _SPAN_TAG.fullmatch(cells[tag]):
+        if cells[tag] in known or is_span_tag(cells[tag]):
             return False
         # Tell a tag that only the word `#` has, such as SYM, from a one-word comment such as `# newdoc`.
         return has_span_tags or (opens_sentence and not (cells[tag].isupper() or cells[tag] == "#"))
 
-    def rows_of(file: str) -> Iterator[Row]:
-        for sentence in sentences[file]:
-            words: list[str] = []
-            tags = []
+    def rows_of(table: DataTable) -> Iterator[Row]:
+        for sentence in sentences[table.file]:
+            kept: list[tuple[int, str, str]] = []
             for number, cells in sentence:
-                if is_comment(cells, not words):
+                # Where the word is itself a space, the line seems to lack a column.
+                if len(cells) == layout.width - 1 and word < tag and cells[tag - 1] in known:
+                    cells.insert(word, "")
+                if is_comment(cells, not kept):
                     options.skipped["comments"] += 1
-                    continue
-                if len(cells) != layout.width or not cells[word] or not cells[tag].strip():
+                elif len(cells) != layout.width or not cells[tag].strip():
                     raise PixlmError(
-                        f"{file}, line {number}: {' '.join(cells)[:60]!r} does not fill the {layout.width} "
+                        f"{table.where(number)}: {' '.join(cells)[:60]!r} does not fill the {layout.width} "
                         "columns that other lines have. Give each word its own line and tag."
                     )
-                words.append(cells[word])
-                tags.append(cells[tag].strip())
-            if words:
-                yield sentence[0][0], [" ".join(words), words, tags]
+                elif form := cells[word].removeprefix(prefix):
+                    kept.append((number, form, cells[tag].strip()))
+                else:
+                    options.skipped["invisible_words"] += 1
+            if kept:
+                lines, words, tags = map(list, zip(*kept, strict=True))
+                table.word_lines[lines[0]] = lines
+                yield lines[0], [" ".join(words), words, tags]
 
     for file in sentences:
-        yield DataTable(file, ["text", "words", "tags"], 3, rows_of(file), fixed_columns=True)
+        table = sentence_table(
+            file, (), f"words from {layout.name_of(word)}; tags from {layout.name_of(tag)}"
+        )
+        table.rows = rows_of(table)
+        yield table
 
 
-def matches(lines: Sequence[str]) -> bool:
-    """Whether these opening lines have span tags, or words and tags in runs between blank lines."""
-    sentences = _sentences(lines, Counter())
+def matches(lines: Sequence[str], shape: Shape | None) -> bool:
+    """Whether these opening lines hold words with tags."""
+    return are_tagged_words(_sentences(lines, Counter()), shape)
+
+
+def are_tagged_words(sentences: Sentences, shape: Shape | None) -> bool:
+    """Whether the rows have span tags, or are words and tags in runs between blank lines."""
     width, rows = _usual_rows(sentences)
     count = sum(cells[0][:1] != "#" for sentence in sentences for _, cells in sentence)
-    if width < 2 or len(rows) < 0.9 * count or sum(" " in "".join(row) for row in rows) > len(rows) / 4:
+    if width < 2 or len(rows) < NEARLY_ALL * count:
         return False
     columns = list(zip(*rows[1:] or rows, strict=True))
-    short = all(sum(map(len, column)) <= _MAX_MEAN_WORD * len(column) for column in columns)
-    has_text_header = set(map(plain, rows[0])) & set(TEXT_NAMES) - _WORD_NAMES
+    spaced = [sum(" " in cell for cell in column) / len(column) for column in columns]
+    if any(share < 0.5 and _holds_spans(column) for share, column in zip(spaced, columns, strict=True)):
+        return True
+    if shape not in (None, *WORD_SHAPES):
+        return False
+    names = set(map(plain, rows[0]))
     has_sentences = len(sentences) > 1 and 1.5 <= count / len(sentences) <= _MAX_MEAN_SENTENCE
+    if has_sentences and (
+        names & {"word", "token", "form"} or (shape is Shape.TAGGED_WORDS and min(spaced) == 0)
+    ):
+        return True
+    short = max(spaced) <= 0.25 and all(
+        sum(map(len, column)) <= _MAX_MEAN_WORD * len(column) for column in columns
+    )
     has_tags = any(map(repeats, zip(*rows, strict=True)))
-    return any(map(holds_spans, columns)) or (short and has_sentences and has_tags and not has_text_header)
+    return short and has_sentences and has_tags and not names & set(TEXT_NAMES) - _WORD_NAMES
 
 
-def holds_spans(tags: Iterable[str]) -> bool:
-    """Whether these are the tags of a span scheme, such as B-PER, I-PER and O."""
-    distinct = set(tags)
-    return all(map(_SPAN_TAG.fullmatch, distinct)) and any(len(tag) > 2 or tag == "O" for tag in distinct)
+def table_sentences(table: DataTable) -> Sentences:
+    """The rows of a spreadsheet, header first, grouped by empty rows or by a column of sentence numbers."""
+    runs = [list(run) for filled, run in groupby(table.rows, key=lambda row: bool(row[1])) if filled]
+    numbered = [
+        i for i, name in enumerate(table.names) if name in _SENTENCE_NAMES and _WORD_NAMES & {*table.names}
+    ]
+    sentences: Sentences = []
+    for run in runs:
+        sentences.append([])
+        current = None
+        for number, cells in run:
+            # The number may stand beside each word, or only beside the first.
+            if (
+                numbered
+                and (mark := cells[numbered[0]] if numbered[0] < len(cells) else "")
+                and mark != current
+            ):
+                sentences += [[]] * bool(sentences[-1])
+                current = mark
+            sentences[-1].append((number, [cell.strip(" ") for cell in cells]))
+    if table.header and sentences:
+        sentences[0].insert(0, (0, table.header))
+    return sentences
 
 
-def _sentences(lines: Sequence[str], skipped: Counter[str]) -> list[list[Row]]:
-    """The cells of each line, grouped by sentence."""
+def _holds_spans(tags: Sequence[str]) -> bool:
+    """Whether nearly all of these are tags such as B-PER, I-PER and O. A few may be mistyped."""
+    counts = Counter(tags)
+    is_marked = OUTSIDE in counts or any(map(has_type, counts))
+    return is_marked and sum(
+        n for tag, n in counts.items() if is_span_tag(tag) or tag == "0"
+    ) > NEARLY_ALL * len(tags)
+
+
+def _sentences(lines: Sequence[str], skipped: Counter[str]) -> Sentences:
     words = [line for line in lines if line.strip() and not line.startswith("#")]
     tabbed = sum("\t" in line.rstrip() for line in words) > len(words) / 2
     skipped["document_marks"] += sum(line.startswith("-DOCSTART-") for line in lines)
     unmarked = ("" if line.startswith("-DOCSTART-") else line for line in lines)
-    return [[(number, _cells(line, tabbed)) for number, line in block] for block in blocks(unmarked)]
+    sentences = [[(number, _cells(line, tabbed)) for number, line in block] for block in blocks(unmarked)]
+    # A spreadsheet quotes the words that hold a quote or a comma, and leaves no quote bare.
+    rows = [cells for sentence in sentences for _, cells in sentence]
+    quoted = [cell for cells in rows for cell in cells if '"' in cell]
+    if (
+        tabbed
+        and all(map(_QUOTED.fullmatch, quoted))
+        and (len(quoted) >= len(rows) or any(set(cell[1:-1]) & set('",;') for cell in quoted))
+    ):
+        for cells in rows:
+            cells[:] = [cell[1:-1].replace('""', '"') if '"' in cell else cell for cell in cells]
+    return sentences
 
 
 def _cells(line: str, tabbed: bool) -> list[str]:
     # Only ASCII spaces separate columns: a no-break or ideographic space can be a word.
     if tabbed and "\t" in line.rstrip("\t "):
         return [cell.strip(" ") or cell for cell in line.rstrip("\t ").split("\t")]
+    if found := _LABEL_STUDIO_LINE.fullmatch(line):
+        return list(found.groups())
     return re.split(r"[ \t]+", line.strip(" \t"))
 
 
-def _usual_rows(sentences: list[list[Row]]) -> tuple[int, list[list[str]]]:
+def _usual_rows(sentences: Sentences) -> tuple[int, list[list[str]]]:
     """The commonest number of columns, and the lines that have it and cannot be comments."""
     rows = [cells for sentence in sentences for _, cells in sentence if not cells[0].startswith("#")]
     width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
     return width, [cells for cells in rows if len(cells) == width]
 
 
-def _pop_header(sentences: list[list[Row]]) -> list[str] | None:
-    names = set(map(plain, sentences[0][0][1])) if sentences else set()
-    if names & _WORD_NAMES and names & {*LABEL_NAMES, "ner", "pos", "nertag"}:
+def _pop_header(sentences: Sentences) -> list[str] | None:
+    number, cells = sentences[0][0] if sentences else (1, [])
+    names = set(map(plain, cells))
+    if number == 0 or (names & {*_WORD_NAMES, "text"} and names & {*LABEL_NAMES, "ner", "pos", "nertag"}):
         return sentences[0].pop(0)[1]
     return None
 
 
 def _choose_columns(layout: DataTable, rows: list[list[str]], options: ReadOptions) -> tuple[int, int]:
     """The index of the words, and of the tags."""
-    indices = range(layout.width)
+    columns = [[row[index] for row in rows] for index in range(layout.width)]
+    varied = [index for index, column in enumerate(columns) if len(set(column)) > 1]
+    spans = [index for index, column in enumerate(columns) if _holds_spans(column)]
+    spans = [index for index in spans if index in varied] or spans[-1:]
+    named = [index for index, name in enumerate(layout.names) if name in LABEL_NAMES]
     if options.label_column is not None:
         tag = layout.find(options.label_column, "--label-column")
+    elif len(spans) > 1 and options.sample_rows is None and options.shape is not Shape.SEGMENTED_TEXTS:
+        shown = [f"{layout.name_of(index)} ({max(columns[index], key=len)[:30]!r})" for index in spans]
+        raise PixlmError(f"{layout.file} has tags in {' and '.join(shown)}. Choose with --label-column.")
     else:
-        tag = max(
-            (index for index in indices if holds_spans(row[index] for row in rows)), default=indices[-1]
-        )
+        tag = (spans or named or [layout.width - 1])[-1]
     if options.text_column is not None:
-        word = layout.find(options.text_column, "--text-column")
-    else:
-        others = [index for index in indices if index != tag]
-        word = next((index for index in others if not holds_numbers(row[index] for row in rows)), others[0])
-    if layout.width > 2 and options.label_column is None:
-        log.info(
-            "%s: words from column %d, tags from %d. See --label-column.", layout.file, word + 1, tag + 1
-        )
-    return word, tag
+        return layout.find(options.text_column, "--text-column"), tag
+    others = [index for index in range(layout.width) if index != tag]
+    words = [index for index, name in enumerate(layout.names) if name in _WORD_NAMES and index != tag]
+    return (words or [index for index in others if not holds_numbers(columns[index])] or others)[0], tag

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from pixlm.errors import PixlmError
-from pixlm.text.columns import USUAL_NAMES
+from pixlm.text.columns import SCORE_NAMES, SPAN_NAMES, USUAL_NAMES
 from pixlm.text.decoding import MAX_LINE_CHARACTERS, peek
 from pixlm.text.formats.table import SAMPLE_ROWS, DataTable, Files, ReadOptions, Row, plain
 from pixlm.text.paired import LATIN_NAMES, SCRIPT_NAMES
@@ -19,13 +19,19 @@ log = logging.getLogger(__name__)
 _SEPARATORS = "\t,;|"
 _MAX_TITLE_ROWS = 20
 _MAX_NAME = 60
+_NAMES_AMONG_OTHERS = {*LATIN_NAMES, *SCRIPT_NAMES, *SCORE_NAMES, *SPAN_NAMES, "word", "token"}
 _QUOTED_CELL = re.compile(r'(?<![^\t\n])"(?:[^"]++|"")*+"(?![^\t\n])')
 
 
-def read(files: Files, options: ReadOptions) -> Iterator[DataTable]:
+def header_names(options: ReadOptions) -> set[str]:
+    """The names that show a row to be the header."""
     chosen = [str(column) for column in (options.text_column, options.label_column) if column]
     wanted = [*options.header_names, *chosen, *",".join(chosen).split(",")]
-    names = USUAL_NAMES | {plain(name) for name in wanted if name and not name.isdecimal()}
+    return USUAL_NAMES | {plain(name) for name in wanted if name and not name.isdecimal()}
+
+
+def read(files: Files, options: ReadOptions) -> Iterator[DataTable]:
+    names = header_names(options)
     quoted = None if options.sample_rows else _uses_quoting(list(chain(*files.values())))
     for path, lines in files.items():
         yield _parse(iter(lines), label(path), names, quoted)
@@ -43,7 +49,12 @@ def _parse(lines: Iterator[str], file: str, names: set[str], quoted: bool | None
     if declared:
         opening[0] = ""
     separator = declared[1] if declared else _find_separator(opening, names, file)
-    sample, rows = peek(_split(chain(opening, lines), separator, file, quoted), SAMPLE_ROWS)
+    return table_of_rows(_split(chain(opening, lines), separator, file, quoted), file, names)
+
+
+def table_of_rows(rows: Iterator[Row], file: str, names: set[str]) -> DataTable:
+    """The table in rows of text cells, without its title and with the header that `names` reveal."""
+    sample, rows = peek(rows, SAMPLE_ROWS)
     filled = [row for row in sample if row[1]]
     if not filled:
         return DataTable(file, None, 1, _checked(rows, None, 1, file))
@@ -95,13 +106,17 @@ def _find_header(rows: Sequence[list[str]], names: set[str]) -> int | None:
     """The first row that has a known column name and only titles above it."""
     if rows[0] in (["0", "1"], ["", "0", "1"]):  # what pandas writes for unnamed columns
         return 0
-    lone_name = None
-    for index, cells in enumerate(rows[:_MAX_TITLE_ROWS]):
-        known = [column for column, cell in enumerate(cells) if plain(cell) in names]
+    opening = rows[:_MAX_TITLE_ROWS]
+    for index, cells in enumerate(opening):
         # Alone, `latin` or `aksara` could be a word of a word list.
-        if len(known) + sum(plain(cell) in (*LATIN_NAMES, *SCRIPT_NAMES) for cell in cells) > 1:
+        if sum(plain(cell) in names or plain(cell) in _NAMES_AMONG_OTHERS for cell in cells) > 1:
             return index
-        if not known or any(_filled(above) >= _filled(cells) for above in rows[:index]):
+    lone_name = None
+    for index, cells in enumerate(opening):
+        known = [column for column, cell in enumerate(cells) if plain(cell) in names]
+        # A title is narrower than the header, except above the two plainest names.
+        is_plainest = index < 3 and any(plain(cells[column]) in ("text", "label") for column in known)
+        if not known or any(_filled(above) >= _filled(cells) + is_plainest for above in rows[:index]):
             continue
         # A class may be called "review" or "comment"; unlike a name, it recurs or has text beside it.
         column = known[0]
@@ -140,8 +155,11 @@ def _split(lines: Iterator[str], separator: str, file: str, quoted: bool | None)
         else:
             done += 1
             yield done, line.split("\t") if line.strip() else []
+    # A space at the start of a text counts in the offsets of its spans, so it stays unless it is the style.
+    opening, lines = peek(lines, SAMPLE_ROWS)
+    is_spaced = all(f"{separator} " in line for line in opening if separator in line)
     reader = csv.reader(
-        (line + "\n" for line in lines), delimiter=separator, strict=True, skipinitialspace=True
+        (line + "\n" for line in lines), delimiter=separator, strict=True, skipinitialspace=is_spaced
     )
     number = done + 1
     try:

@@ -8,6 +8,7 @@ from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.text.decoding import peek
+from pixlm.text.examples import Shape
 from pixlm.text.paths import some
 
 Column = str | int  # a name, or a number from 1
@@ -24,8 +25,10 @@ class ReadOptions:
 
     text_column: Column | None = None
     label_column: Column | None = None
+    shape: Shape | None = None  # what the user said that the task is
+    label_names: Sequence[str] = ()  # for the labels 0, 1, 2 and so on
     header_names: Sequence[str] = ()  # names that identify a header row, besides the usual ones
-    sample_rows: int | None = SAMPLE_ROWS  # how many rows decide the header and quoting; None for all
+    sample_rows: int | None = SAMPLE_ROWS  # how many rows decide the layout of a corpus; None for a task
     skipped: Counter[str] = field(default_factory=Counter)
 
 
@@ -37,9 +40,10 @@ class DataTable:
     header: list[str] | None
     width: int
     rows: Iterable[Row]
-    # True if the reader has chosen the columns itself. The text is then first, and the input and target last.
-    fixed_columns: bool = False
+    # If the reader has chosen the columns itself, how. The cells are then the text, the input and the target.
+    fixed_columns: str = ""
     unit: str = "line"  # what the row numbers count
+    word_lines: dict[int, list[int]] = field(default_factory=dict)  # by row, if each word has its own line
 
     @property
     def names(self) -> list[str]:
@@ -49,6 +53,10 @@ class DataTable:
     def where(self, number: int) -> str:
         """A row's position, for messages."""
         return f"{self.file}, {self.unit} {number}"
+
+    def name_of(self, index: int) -> str:
+        """A column's name or number, for messages."""
+        return repr(self.header[index][:40]) if self.header else f"column {index + 1}"
 
     def describe(self) -> str:
         """The columns, for messages."""
@@ -87,6 +95,11 @@ class DataTable:
         for row in self.rows:
             if row[1]:
                 yield row[0], [None if index is None else self.cell(row, index) for index in indices]
+
+
+def sentence_table(file: str, rows: Iterable[Row], how: str) -> DataTable:
+    """A table whose rows are a sentence, its words and their tags."""
+    return DataTable(file, ["text", "words", "tags"], 3, rows, fixed_columns=how)
 
 
 def plain(name: object) -> str:
