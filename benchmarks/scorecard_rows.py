@@ -12,8 +12,8 @@ import numpy as np
 from scipy.stats import spearmanr
 from sklearn.metrics import accuracy_score, f1_score
 
-from pixlm.tasks.scoring import entities
 from pixlm.text.labelled import read_task
+from pixlm.text.tag_schemes import Scheme
 
 CORPORA = {
     "amh": "amh_Ethi/enh_news",
@@ -131,7 +131,7 @@ def score_answers(row: Row, examples: Sequence[Any], answers: Sequence[Any]) -> 
     if row.metric == "accuracy":
         return 100 * accuracy_score(np.concatenate(gold), np.concatenate(answers))
     right, found = (
-        {(number, span) for number, tags in enumerate(side) for span in entities(tags)}
+        {(number, span) for number, tags in enumerate(side) for span in Scheme.BIO.spans(tags)}
         for side in (gold, answers)
     )
     return 200 * len(right & found) / (len(right) + len(found))

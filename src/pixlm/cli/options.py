@@ -28,6 +28,7 @@ TASK_HELP = "A folder with train, dev and test files, or labelled files to split
 Kind = Annotated[str | None, Option(help="The kind of task, such as tagging.", show_default="by its files")]
 TextColumn = Annotated[str | None, Option(help="The task's column of texts.")]
 LabelColumn = Annotated[str | None, Option(help="The task's column of labels or tags.")]
+LabelNames = Annotated[str | None, Option(metavar="A,B,C", help="Names for the labels 0, 1, 2 and so on.")]
 IgnoreLabels = Annotated[
     list[str] | None, Option("--ignore-label", help="Leave a label out of macro-F1; repeat it for more.")
 ]

@@ -171,7 +171,7 @@ class Inputs:
         """Read one task, or several that are trained jointly."""
         spec, paths = self.recipe.tasks[names[0]], list(map(self.task_path, names))
         options = TaskOptions(self.recipe.data_seed, spec.text_column, spec.label_column)
-        return read_labelled(paths, options, spec.kind or kind, need_training=need_training)
+        return read_labelled(paths, options, spec.kind or kind, need_training=need_training, quiet=True)
 
     def held_out(self, tasks: Iterable[tuple[str, bool]], kind: str | None) -> list[str]:
         """The dev and test texts of tasks, each given by its name and whether it is trained on."""

@@ -14,9 +14,9 @@ from pixlm.nn.legibility import count_unseen
 from pixlm.sections import ReportSection
 from pixlm.tasks.held_out import split_by_seen, trained_on, with_task, without_seen_rows
 from pixlm.tasks.inputs import as_picture, as_strings
-from pixlm.tasks.reading import TaskOptions
+from pixlm.tasks.reading import TaskOptions, is_path, source_name
 from pixlm.tasks.stats import Counts, with_intervals
-from pixlm.text.labelled import Example, Shape, TaskData
+from pixlm.text.labelled import Example, Shape, TaskData, TaskSource
 from pixlm.text.seen import Seen
 from pixlm.train.settings import TrainingConfig
 
@@ -59,8 +59,8 @@ class Task(ABC):
         """A prediction as the command line prints it."""
 
     @abstractmethod
-    def evaluate(self, model: Any, path: PathLike, options: TaskOptions) -> dict[str, Any]:
-        """The model's scores on the files at `path`, with the `gold` and `predicted` answers, if any."""
+    def evaluate(self, model: Any, source: TaskSource, options: TaskOptions) -> dict[str, Any]:
+        """The model's scores on a task's files or rows, with the `gold` and `predicted` answers, if any."""
 
     @abstractmethod
     def resample(self, gold: Sequence[Target], predicted: Sequence[Target], ignored: Sequence[str]) -> Counts:
@@ -168,8 +168,9 @@ class LabelledTask(Task):
             )
         return self.convert(data)
 
-    def evaluate(self, model: Any, path: PathLike, options: TaskOptions) -> dict[str, Any]:
-        data = self.take(options.read(path, False, self.shape), path)
+    def evaluate(self, model: Any, source: TaskSource, options: TaskOptions) -> dict[str, Any]:
+        path = source_name(source)
+        data = self.take(options.read(source, False, self.shape), path)
         stored = model.history.task.reading.get("ignore_labels", ()) if model.history.task else ()
         self.require_labels(data, [label for label in options.ignore_labels if label not in stored])
         self.require_comparable(model, data, path)
@@ -177,7 +178,8 @@ class LabelledTask(Task):
         seen, test = model.history.seen or (with_task(Seen(), data) if data.train else Seen()), data.test
         if (not data.train or "test" in data.carved) and model.history.seen:
             test = without_seen_rows(model.history, data, path)
-        scores, predicted = self.test(model, test, seen, options.ignore_labels, path)
+        beside = source if is_path(source) else "."
+        scores, predicted = self.test(model, test, seen, options.ignore_labels, beside)
         return scores | {"gold": [example.target for example in test], "predicted": predicted}
 
     def require_comparable(self, model: Any, data: TaskData, path: PathLike) -> None:

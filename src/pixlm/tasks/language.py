@@ -7,12 +7,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.nn.base import TextModel
 from pixlm.tasks.base import Prediction, Task
 from pixlm.tasks.inputs import as_strings, file_inputs
-from pixlm.tasks.reading import TaskOptions
+from pixlm.tasks.reading import TaskOptions, is_path
 from pixlm.tasks.stats import Counts, resampled_sums
+from pixlm.text.labelled import TaskSource
 from pixlm.text.questions import holds_questions
 
 
@@ -48,7 +50,9 @@ class LanguageModelling(Task):
         shown = ascii(character) if character.isspace() or not character.isprintable() else character
         return f"{shown}\t{prediction['scores'][character]:.3f}"
 
-    def evaluate(self, model: LanguageModel, path: PathLike, options: TaskOptions) -> dict[str, Any]:
+    def evaluate(self, model: LanguageModel, path: TaskSource, options: TaskOptions) -> dict[str, Any]:
+        if not is_path(path):
+            raise PixlmError("A glyph model is scored on a file. Name one of questions or of text.")
         if holds_questions(path):
             return {"metric": self.metric} | model.score_choices(path)
         texts = file_inputs(Path(path), options.text_column, model.history.input, keep_blank=False)

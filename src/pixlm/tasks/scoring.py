@@ -1,6 +1,6 @@
 """Precision, recall and F1 of labels and of entities, from 0 to 100."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from pixlm.tasks.stats import RESAMPLES, Counts, resampled_sums, with_intervals
-
-_ENTITY_PREFIXES = ("B-", "I-", "E-", "S-")
-
+from pixlm.text.tag_schemes import OUTSIDE, find_scheme
 
 Labels = str | list[str]
 
@@ -68,7 +66,7 @@ def _share(part: Counts, whole: Counts) -> Counts:
     return 100 * part / np.maximum(whole, 1)
 
 
-def _micro_f1(total: Counts) -> Counts:
+def micro_f1(total: Counts) -> Counts:
     right, predicted, gold = np.moveaxis(total.sum(-1), -1, 0)
     return _share(2 * right, predicted + gold)
 
@@ -84,37 +82,31 @@ def label_tally(gold: Sequence[Labels], predicted: Sequence[Labels]) -> Tally:
     return Tally.of((placed(truth), placed(guess)) for truth, guess in zip(gold, predicted, strict=True))
 
 
-def entities(tags: Sequence[str]) -> Iterator[tuple[str, Hashable]]:
-    """(type, (start, end)) by the CoNLL script's lenient rule: a stray I- tag opens an entity."""
-    open_type, start = None, 0
-    for place, tag in enumerate([*tags, "O"]):
-        prefix, kind = (tag[0], tag[2:]) if tag.startswith(_ENTITY_PREFIXES) else ("O", None)
-        if open_type is not None and (prefix in "BSO" or kind != open_type):
-            yield open_type, (start, place)
-            open_type = None
-        if kind is not None and open_type is None:
-            open_type, start = kind, place
-        if prefix in "ES" and kind is not None:
-            yield kind, (start, place + 1)
-            open_type = None
+def entity_tally(gold: Sequence[Labels], predicted: Sequence[Labels]) -> Tally | None:
+    """The counts of whole spans, or None unless the gold is tags that mark spans."""
+    if not isinstance(gold[0], list):
+        return None
+    # A test set with no entity does not show the scheme, so then the predictions do.
+    scheme = find_scheme(gold if any(set(tags) - {OUTSIDE} for tags in gold) else [*gold, *predicted])
+    if scheme is None:
+        return None
 
+    def placed(tags: Labels) -> set[tuple[str, Hashable]]:
+        return {(span.type, (span.start, span.end)) for span in scheme.spans(tags)}
 
-def marks_entities(labels: Iterable[str]) -> bool:
-    found = set(labels) - {"O"}
-    return bool(found) and all(label.startswith(_ENTITY_PREFIXES) for label in found)
+    return Tally.of((placed(truth), placed(guess)) for truth, guess in zip(gold, predicted, strict=True))
 
 
 def score(
     gold: Sequence[Labels], predicted: Sequence[Labels], ignored_labels: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """Macro-F1 and accuracy over texts or words, entity scores for BIO tags, and 95% intervals."""
+    """Macro-F1 and accuracy over texts or words, entity scores for span tags, and 95% intervals."""
     tally = label_tally(gold, predicted)
     totals = tally.resampled()
-    values = {"macro_f1": tally.macro_f1(totals, ignored_labels), "accuracy": _micro_f1(totals)}
+    values = {"macro_f1": tally.macro_f1(totals, ignored_labels), "accuracy": micro_f1(totals)}
     tables = {"by_label": tally.table()}
-    if isinstance(gold[0], list) and marks_entities(tally.labels):
-        spans = Tally.of((set(entities(a)), set(entities(b))) for a, b in zip(gold, predicted, strict=True))
+    if spans := entity_tally(gold, predicted):
         totals = spans.resampled()
-        values |= {"entity_micro_f1": _micro_f1(totals), "entity_macro_f1": spans.macro_f1(totals)}
+        values |= {"entity_micro_f1": micro_f1(totals), "entity_macro_f1": spans.macro_f1(totals)}
         tables["by_entity"] = spans.table()
     return with_intervals(values, len(gold)) | tables

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from pixlm.nn.encoder import Encoder
 from pixlm.tasks.base import Prediction, Target
-from pixlm.tasks.labels import LabelTask, SoftmaxHead, commonest_label, label_set
-from pixlm.tasks.scoring import marks_entities
+from pixlm.tasks.labels import LabelTask, SoftmaxHead, commonest_label
 from pixlm.text.labelled import Shape, TaskData
+from pixlm.text.tag_schemes import find_scheme
 
 
 class TaggerHead(SoftmaxHead):
@@ -32,7 +32,7 @@ class Tagging(LabelTask):
     pipeline_tag = "token-classification"
 
     def stage(self, data: TaskData) -> str:
-        return "entities" if marks_entities(label_set(data.train)) else "tagging"
+        return "entities" if find_scheme(each.target for each in data.train) else "tagging"
 
     def as_line(self, prediction: Prediction) -> str:
         return " ".join(map("{}/{}".format, prediction["words"], prediction["tags"]))

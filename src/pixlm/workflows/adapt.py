@@ -15,7 +15,7 @@ from pixlm.nn.devices import pick_device
 from pixlm.report.summaries import run_summary
 from pixlm.results import RunResults, displayable
 from pixlm.run_folder import ADAPTED_FOLDER, refuse_occupied, results_header
-from pixlm.tasks.reading import TaskOptions, Tasks
+from pixlm.tasks.reading import TaskOptions, Tasks, task_paths
 from pixlm.text.sources import Source, as_paths_if_files
 from pixlm.train.settings import TrainingConfig, TrainingOptions
 from pixlm.workflows.finetuning_plan import FinetuningPlan
@@ -40,6 +40,7 @@ def adapt(
     ignore_labels: Sequence[str] | None = None,
     text_column: str | None = None,
     label_column: str | None = None,
+    label_names: Sequence[str] | str | None = None,
     fonts: Fonts = None,
     layout: str | None = None,
     fit: bool = True,
@@ -63,7 +64,7 @@ def adapt(
     those that hold the task's dev and test texts. Returns the content of `results.json`.
     """
     sources = _name_sources(corpus, blocks)
-    refuse_occupied(out, "adapt", overwrite, [start, task, fonts, *sources.values()])
+    refuse_occupied(out, "adapt", overwrite, [start, task_paths(task), fonts, *sources.values()])
     rendering, fresh = Rendering(fonts, layout, fit, font_size, baseline), is_preset(start)
     model = open_model(start, rendering, seed, model_settings)
     family = get_family(model.family)
@@ -77,9 +78,11 @@ def adapt(
     split_seed = seed if split_seed is None else split_seed
     plan = None
     if task is not None:
-        options = TaskOptions(split_seed, text_column, label_column, [*(ignore_labels or ())])
+        options = TaskOptions(split_seed, text_column, label_column, [*(ignore_labels or ())], label_names)
         plan = FinetuningPlan.read(task, kind, options, model, finetuning or {})
-    elif kind or ignore_labels or text_column or label_column or (finetuning or {}).keys() - {"tracker"}:
+    elif any(
+        [kind, ignore_labels, text_column, label_column, label_names, {*(finetuning or ())} - {"tracker"}]
+    ):
         raise PixlmError("Options of a task were given, but no task. Add --task, or leave them out.")
 
     # The "before" score keeps a checkpoint's font size and baseline. A preset has none of its own, and takes

@@ -30,6 +30,7 @@ def finetune(
     ignore_labels: Sequence[str] | None = None,
     text_column: str | None = None,
     label_column: str | None = None,
+    label_names: Sequence[str] | str | None = None,
     fonts: Fonts = None,
     layout: str | None = None,
     fit: bool = True,
@@ -44,7 +45,7 @@ def finetune(
 ) -> RunResults:
     """Fine-tune a preset, a checkpoint or a Hugging Face encoder, and score it on the task's test set.
 
-    With None, the task's kind picks the preset.
+    With None, the task's kind picks the preset. A task is a path, a data frame, a dataset or a list of rows.
     Several tasks are trained jointly. `training` takes the fields of `pixlm.train.settings.TrainingConfig`. A
     checkpoint keeps its geometry: `fit`, `font_size`, `baseline` and `model_settings` concern a preset.
     Splits that the task lacks are drawn by `split_seed`, or else by `seed`. Returns the content of
@@ -52,7 +53,7 @@ def finetune(
     """
     refuse_occupied(out, "finetune", overwrite, [model, task_paths(task), fonts])
     split_seed = seed if split_seed is None else split_seed
-    options = TaskOptions(split_seed, text_column, label_column, [*(ignore_labels or ())])
+    options = TaskOptions(split_seed, text_column, label_column, [*(ignore_labels or ())], label_names)
     rendering = Rendering(fonts, layout, fit, font_size, baseline)
     if model is None:
         read = read_labelled(task, options, kind)
