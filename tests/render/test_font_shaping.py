@@ -28,6 +28,16 @@ def test_check_names_a_font_without_shaping_rules(noto, tmp_path, caplog, langua
     assert f"{stripped} forms no {lacks}" in caplog.text
 
 
+def test_adapt_warns_of_such_a_font_too(noto, tmp_path, caplog):
+    font, stripped = TTFont(noto("SansJavanese")), tmp_path / "stripped.ttf"
+    del font["GSUB"]
+    font.save(stripped)
+    pixlm.adapt(
+        sample_texts("jv_Java"), tmp_path / "run", start="tiny", fonts=[stripped], fit=False, dry_run=True
+    )
+    assert f"{stripped} forms no conjuncts" in caplog.text
+
+
 def test_the_default_fonts_shape_the_major_scripts(renderer):
     scripts = ("Arab", "Bali", "Beng", "Deva", "Guru", "Khmr", "Knda", "Mymr", "Sinh", "Taml", "Thai", "Tibt")
     text = "".join(line for sample in all_samples() if sample.id.endswith(scripts) for line in sample.texts)

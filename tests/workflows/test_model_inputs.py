@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import pixlm
+from pixlm.render.glyphs import Glyphs
 from pixlm.render.pictures import side_by_side
 from pixlm.text.aksara import open_script
 
@@ -173,6 +174,50 @@ def test_a_table_of_pictures_is_read_in_evaluate_and_refused_in_training(runs, t
     assert predicted == [each["text"] for each in model.predict([tmp_path / name for name in names])]
     with pytest.raises(pixlm.PixlmError, match="names pictures"):
         pixlm.finetune(runs / "dualgpt", task, tmp_path / "run", **QUICK)
+
+
+def test_an_encoder_refuses_a_table_of_pictures(runs, toy, cli, tmp_path):
+    names = [f"scans/{number}.PNG" for number in range(40)]
+    task = write(tmp_path / "t.tsv", {"greek": names, "label": COLUMNS["label"]})
+    for command in (
+        ("finetune", toy.units, "--task", task, "--out", tmp_path / "run", "--text-column", "greek"),
+        ("evaluate", runs / "units", "--task", task),
+        ("predict", runs / "pixel", "--file", task),
+        ("embed", runs / "units", "--file", task, "--out", tmp_path / "vectors.npy"),
+    ):
+        outcome = cli(*command)
+        assert outcome.code and "names pictures, such as 'scans/" in outcome.err
+    assert len(pixlm.load(runs / "units").predict([*GREEK[:2], f"{GREEK[2]} example.org/a.jpg"])) == 3
+
+
+def test_a_glyph_model_notices_another_rendering_of_its_own_font(runs, monkeypatch):
+    draw = Glyphs._canvas
+    monkeypatch.setattr(Glyphs, "_canvas", lambda self, character: (draw(self, character) - 1).clip(0))
+    assert pixlm.load(runs / "glyph")
+    monkeypatch.setattr(Glyphs, "_canvas", lambda self, character: np.roll(draw(self, character), 20, 0))
+    with pytest.raises(pixlm.PixlmError, match="another version of uharfbuzz or freetype-py"):
+        pixlm.load(runs / "glyph")
+
+
+@pytest.mark.parametrize("damage", [{"probes": 3}, {"id2label": ["a", "b"]}, {"id2label": {"a": 0}}])
+def test_a_damaged_configuration_gets_a_message(runs, damage, tmp_path):
+    config = shutil.copytree(runs / "units/task", tmp_path / "model") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | damage))
+    with pytest.raises(pixlm.PixlmError, match=r"config.json .*damaged"):
+        pixlm.load(config.parent)
+
+
+def test_running_text_that_is_held_in_memory_has_a_limit(runs, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("pixlm.text.formats.reading.MAX_HELD_LINES", 100)
+    text = tmp_path / "text.txt"
+    text.write_text("aku tuku buku\n" * 101)
+    for command in (
+        ("adapt", text, "--from", runs / "dualgpt", "--out", tmp_path / "run"),
+        ("tokenizer", "train", text, "--kind", "bpe", "--out", tmp_path / "tokenizer"),
+        ("evaluate", runs / "glyph", "--task", text),
+        ("embed", runs / "units", "--file", text, "--out", tmp_path / "vectors.npy"),
+    ):
+        assert "too large to hold in memory" in cli(*command).err
 
 
 def test_a_hub_id_is_located_once(runs, monkeypatch):

@@ -290,6 +290,17 @@ def test_outputs_inside_a_corpus_are_not_more_corpus(toy, trained, tmp_path):
     assert read(mine) == ["flame", "lake", "river", "smoke"]
 
 
+def test_a_glob_that_the_shell_has_expanded_is_read_like_the_quoted_one(toy, cli, tmp_path):
+    mine = tmp_path / "mine"
+    mine.mkdir()
+    for name in ("a.txt", "b.txt"):
+        (mine / name).write_text(f"river of {name}\nlake\n")
+    pixlm.prepare(mine, mine / "clean", fonts=[toy.font], skip="all")
+    assert cli("check", *mine.iterdir(), "--font", toy.font, "--json").json["lines"] == 4
+    # Paths that the user chose one by one are all read.
+    assert cli("check", mine / "a.txt", mine / "clean", "--font", toy.font, "--json").json["lines"] == 6
+
+
 @pytest.mark.parametrize("name", ["units", "pixel"])
 def test_damaged_weights_are_refused(name, toy, tmp_path):
     weights = shutil.copytree(getattr(toy, name), tmp_path / "model") / "model.safetensors"

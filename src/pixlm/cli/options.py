@@ -7,10 +7,15 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-Corpora = Annotated[
-    list[Path],
-    Argument(metavar="CORPUS...", help="Files, folders or globs of text, or - for standard input."),
-]
+
+def _corpora(named: list[Path]) -> list[Path]:
+    from pixlm.text.paths import as_quoted_glob
+
+    return as_quoted_glob(named)
+
+
+_CORPUS_HELP = "Files, folders or globs of text, or - for standard input."
+Corpora = Annotated[list[Path], Argument(metavar="CORPUS...", help=_CORPUS_HELP, callback=_corpora)]
 Column = Annotated[str | None, Option(help="The column or key that holds the text.")]
 Fonts = Annotated[
     list[Path] | None,

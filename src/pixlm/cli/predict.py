@@ -130,9 +130,11 @@ def embed(
 
     from pixlm.files import atomic
     from pixlm.run_folder import refuse_occupied_file
+    from pixlm.text.sources import require_room
     from pixlm.workflows.model import load
 
     refuse_occupied_file(out, "embed", _VECTORS_MARK, overwrite, [file])
+    require_room(file)
     loaded = load(model, fonts=fonts, layout=layout, device=device)
     vectors = loaded.embed(loaded.read_file(file, column))
     with atomic(out) as scratch, scratch.open("wb") as stream:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from pixlm.errors import PixlmError, explain
 from pixlm.files import read_json, write_json
@@ -87,10 +87,10 @@ class History:
 def read_history(folder: Path, settings: dict[str, Any]) -> History:
     """Read the history of a checkpoint of any release. `settings` is the content of its `config.json`."""
     groups: dict[str, Any] = {}
-    history = History(probes=tuple(settings.get("probes", ())))
     path = folder / "config.json"
     try:
-        history = replace(history, input=Trained.model_validate(settings.get(_INPUT_KEY, {})))
+        probes = TypeAdapter(tuple[str, ...]).validate_python(settings.get("probes", ()))
+        history = History(input=Trained.model_validate(settings.get(_INPUT_KEY, {})), probes=probes)
         if (path := folder / _SEEN_FILE).exists():
             with path.open("rb") as file:
                 groups = dict(np.lib.npyio.NpzFile(file))

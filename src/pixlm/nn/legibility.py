@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
 from pixlm.nn.base import Rendering, StripModel, TextModel
+from pixlm.render.audit.shaping import unshaped_scripts
 from pixlm.render.fit import fit
 from pixlm.text.scripts import code_points
 
@@ -22,6 +23,8 @@ def choose_geometry(
     model: StripModel, texts: list[str], fresh: bool, asked: Rendering
 ) -> dict[str, Any] | None:
     """Give the model the user's size and baseline, or else legible ones. Returns the fit, if any."""
+    for script in unshaped_scripts("".join(sorted(set("".join(texts)))), model.renderer):
+        log.warning("%s", script)
     if asked.geometry:
         model.renderer = model.renderer.replace(**asked.geometry)
     # A fitted baseline would undo the centring, which is that layout's own way to keep the ink.

@@ -55,6 +55,8 @@ class ModelFiles:
     def labels(self) -> list[str]:
         """transformers leaves the labels out when they are its default two."""
         names = self.settings.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
+        if not isinstance(names, dict) or not all(map(str.isdecimal, names)):
+            raise PixlmError(f"{self.folder / CONFIG_FILE} has a damaged id2label. Restore the file.")
         return [str(names[number]) for number in sorted(names, key=int)]
 
     def renderer(self, rendering: Rendering, patch_size: int, optional: bool = False) -> Renderer:

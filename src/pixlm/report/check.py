@@ -21,11 +21,7 @@ def warnings(audit: Audit) -> list[str]:
         f"{script_name(file.found)} ({file.found}). Check the file or its name."
         for file in audit.misnamed
     ]
-    found += [
-        f"The font {each.font} forms no {each.lacks} in {script_name(each.script)}, so the text does not "
-        "look as it is written. Give a font with OpenType shaping rules for this script with --font."
-        for each in audit.unshaped
-    ]
+    found += map(str, audit.unshaped)
     if audit.zawgyi.count:
         found.append(
             f"Likely Zawgyi, not Unicode: {audit.zawgyi.count:,} of {audit.lines:,} lines, first in "

@@ -13,7 +13,7 @@ from pixlm.files import PathLike
 from pixlm.nn.legibility import count_unseen
 from pixlm.sections import ReportSection
 from pixlm.tasks.held_out import split_by_seen, trained_on, with_task, without_seen_rows
-from pixlm.tasks.inputs import as_picture, as_strings
+from pixlm.tasks.inputs import as_picture, as_strings, refuse_picture_table
 from pixlm.tasks.reading import TaskOptions, is_path, source_name
 from pixlm.tasks.stats import Counts, with_intervals
 from pixlm.text.labelled import Example, Shape, TaskData, TaskSource
@@ -166,6 +166,8 @@ class LabelledTask(Task):
                 f"{name} is a {data.kind} task, and not a {self.name} task. Name other files, or fine-tune "
                 "a model on these."
             )
+        if not self.reads_pictures:
+            refuse_picture_table([example.input for example in (*data.train, *data.test)], name)
         return self.convert(data)
 
     def evaluate(self, model: Any, source: TaskSource, options: TaskOptions) -> dict[str, Any]:

@@ -164,6 +164,18 @@ def refuse_pictures(texts: Sequence[Any], name: str) -> None:
         )
 
 
+def refuse_picture_table(inputs: Sequence[Any], name: object) -> None:
+    """For a model that reads only text. A few such inputs may be real texts, which end in a link."""
+    names = [
+        item for item in inputs if isinstance(item, str) and item[-5:].lower().endswith(_PICTURE_ENDINGS)
+    ]
+    if 2 * len(names) > len(inputs):
+        raise PixlmError(
+            f"{name} names pictures, such as {names[0][:200]!r}, and this model would read the names as "
+            "text. Give it the text that each picture shows."
+        )
+
+
 def is_picture(item: Any) -> bool:
     return isinstance(item, Path | Image) or (isinstance(item, np.ndarray) and item.ndim > 1)
 

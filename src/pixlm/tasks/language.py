@@ -16,6 +16,7 @@ from pixlm.tasks.reading import TaskOptions, is_path
 from pixlm.tasks.stats import Counts, resampled_sums
 from pixlm.text.labelled import TaskSource
 from pixlm.text.questions import holds_questions
+from pixlm.text.sources import require_room
 
 
 class LanguageModel(TextModel):
@@ -55,6 +56,7 @@ class LanguageModelling(Task):
             raise PixlmError("A glyph model is scored on a file. Name one of questions or of text.")
         if holds_questions(path):
             return {"metric": self.metric} | model.score_choices(path)
+        require_room(path)
         texts = file_inputs(Path(path), options.text_column, model.history.input, keep_blank=False)
         return {"metric": self.metric, "unit": "characters of running text"} | model.score_text(list(texts))
 

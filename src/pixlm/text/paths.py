@@ -83,12 +83,22 @@ def walk(folder: Path) -> list[Path]:
             continue
         visited.add(here.resolve())
         names = [TEXT_FILE] if is_prepared_text(here / TEXT_FILE) else names
-        if {"state.json", "dataset_info.json"} <= set(
-            names
-        ):  # a dataset that Hugging Face saved, and its caches
+        # A dataset that Hugging Face saved has its caches beside it.
+        if {"state.json", "dataset_info.json"} <= set(names):
             names = [name for name in names if name.endswith(".arrow") and not name.startswith("cache-")]
         found += [here / name for name in sorted(names) if not name.startswith((".", "~$"))]
     return _without_outputs(found, folder)
+
+
+def as_quoted_glob(named: list[Path]) -> list[Path]:
+    """A shell expands `mine/*` before pixlm sees it. Leave out the output that the quoted pattern would."""
+    folder = named[0].parent
+    if len(named) < 2 or not any(map(os.path.isdir, named)) or not os.path.isdir(folder):  # noqa: PTH112
+        return named
+    if set(named) != {path for path in folder.iterdir() if not path.name.startswith(".")}:
+        return named
+    kept = {path.relative_to(folder).parts[0] for path in walk(folder)}
+    return [path for path in named if path.name in kept] or named
 
 
 def _without_outputs(found: list[Path], root: Path) -> list[Path]:

@@ -84,6 +84,11 @@ def list_files(source: Source) -> list[Path]:
     return [path for item in items if isinstance(item, os.PathLike) for path in paths.expand(item)]
 
 
+def require_room(source: Source) -> None:
+    """Refuse files that are too large for a caller who keeps all their lines in memory."""
+    load_lines([file for file in list_files(source) if file.is_file()], only_measure=True)
+
+
 def _items(source: Any) -> Iterable[Any]:
     if hasattr(source, "to_pylist"):  # Arrow iterates over columns, and pandas over their names
         return source.to_pylist()

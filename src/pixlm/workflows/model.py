@@ -18,7 +18,14 @@ from pixlm.nn.legibility import count_unseen
 from pixlm.tasks import TASKS, get_task
 from pixlm.tasks.base import Task
 from pixlm.tasks.inference import vectors
-from pixlm.tasks.inputs import file_inputs, given_inputs, is_picture, require_texts, unlike_training
+from pixlm.tasks.inputs import (
+    file_inputs,
+    given_inputs,
+    is_picture,
+    refuse_picture_table,
+    require_texts,
+    unlike_training,
+)
 from pixlm.text.formats.table import Column
 from pixlm.text.paths import some
 from pixlm.text.scripts import script_name
@@ -55,6 +62,8 @@ class Model:
         if continue_by and not (self.task and self.task.continues_text):
             raise PixlmError(f"Only a glyph model continues a text, and this is a {self.kind} model.")
         task, inputs = self.require_task(), self._inputs(texts, column)
+        if not task.reads_pictures:
+            refuse_picture_table(inputs, "The input")
         with autocast(self.network.device, self.precision):
             predictions = task.predict(self.network, inputs, continue_by=continue_by)
         for number in self._unlike_training(inputs):
@@ -88,6 +97,7 @@ class Model:
     def embed(self, texts: str | Iterable[Any], *, column: Column | None = None) -> NDArray[np.float32]:
         """A row for each text: the mean of the encoder's last states. Tables are read as in `predict`."""
         inputs = require_texts(self._inputs(texts, column))
+        refuse_picture_table(inputs, "The input")
         self._unlike_training(inputs)
         with autocast(self.network.device, self.precision):
             values, truncated, missing = vectors(self.network, self.network.embed, inputs, self.network.width)

@@ -11,7 +11,7 @@ from pixlm.text.aksara import detect_script, open_script
 from pixlm.text.aksara.pairs import sentences
 from pixlm.text.formats.table import Column
 from pixlm.text.pairs import read_pairs
-from pixlm.text.sources import Source, read_lines
+from pixlm.text.sources import Source, read_lines, require_room
 from pixlm.text.tokenizer import KINDS, make_tokenizer
 from pixlm.text.tokenizer_statistics import measure, overlap
 
@@ -88,6 +88,7 @@ def _read(corpus: Source, column: Column | None) -> tuple[list[str], list[str]]:
     """The Latin sentences that a model would be trained on, and their script if the corpus holds it."""
     if column is None and (pairs := read_pairs(corpus)):
         return [str(pair.target) for pair in pairs], [str(pair.input) for pair in pairs]
+    require_room(corpus)
     latin = list(sentences(line.text for line in read_lines(corpus, column)))
     if not any(character.isascii() and character.isalpha() for sentence in latin for character in sentence):
         raise PixlmError("A tokenizer needs Latin text. Convert this with `pixlm aksara --to latin` first.")

@@ -22,7 +22,7 @@ from pixlm.text.aksara import make_pairs
 from pixlm.text.overlap import split_sentences
 from pixlm.text.pairs import read_pairs
 from pixlm.text.seen import Seen
-from pixlm.text.sources import Source, read_lines
+from pixlm.text.sources import Source, read_lines, require_room
 
 _OTHER_LETTER = regex.compile(r"[\p{L}--\p{Latin}--\p{Common}]", regex.V1)
 _COLUMNS = {
@@ -100,6 +100,7 @@ def _read(model: DualGPT, name: str, source: Source, request: Request) -> list[P
     """Pairs as they are. Running text gets its other side from the rules of its script, if there are any."""
     if request.column is None and (examples := read_pairs(source, request.seed)) is not None:
         return as_pairs(examples)
+    require_room(source)
     latin: list[str] = []
     written: list[str] = []
     for line in read_lines(source, request.column):

@@ -1,11 +1,11 @@
 """A glyph model as a whole: making a new one, opening a saved one, and using it as a language model."""
 
-import zlib
 from pathlib import Path
 from typing import Any
 
 import torch
 from pydantic import Field
+from safetensors import safe_open
 
 from pixlm.errors import PixlmError
 from pixlm.families.glyph.config import GlyphConfig
@@ -15,14 +15,17 @@ from pixlm.families.glyph.network import TABLE, GlyphNetwork, seeded
 from pixlm.families.glyph.next_character import predict_next, score_text
 from pixlm.families.glyph.vocabulary import Vocabulary
 from pixlm.files import PathLike
+from pixlm.hub import WEIGHT_FILES
 from pixlm.nn.base import Fonts, TextModel
-from pixlm.nn.probes import changed_share
 from pixlm.nn.weight_files import ModelFiles
 from pixlm.render import saved
-from pixlm.render.glyphs import Glyphs, glyph_fonts
+from pixlm.render.glyphs import glyph_fonts
 from pixlm.tasks.language import LanguageModel
+from pixlm.text.scripts import code_points
 
 _COMPARED_GLYPHS = 100
+# Allows for rounding on another device, and for a FreeType that shifts a few grey levels.
+_SAME_GLYPH_COSINE = 0.999
 
 
 class _Stored(GlyphConfig):
@@ -60,12 +63,14 @@ class GlyphModel(GlyphNetwork, LanguageModel):
         return model
 
     def rendering_change(self, folder: Path, settings: dict[str, Any], other_fonts: bool) -> float:
-        # With its own fonts, the model reads stored vectors, which another FreeType cannot change.
-        if not other_fonts or self.config.input != "glyphs":
-            return 0.0
-        own = Glyphs(tuple(saved.read(folder, True)["fonts"]), self.config.resolution, self.config.crop)
-        common = "".join(self.classes.characters.split())[:_COMPARED_GLYPHS]
-        return changed_share(*([zlib.crc32(image) for image in each(common)] for each in (self.glyphs, own)))
+        """Compare the stored vectors of the commonest characters with those of their images now."""
+        with safe_open(folder / WEIGHT_FILES[0], "pt") as weights:
+            if TABLE not in set(weights.keys()):
+                return 0.0
+            # The first row is the unknown class.
+            stored = weights.get_tensor(TABLE)[1 : 1 + _COMPARED_GLYPHS]
+        now = self.encode_for_table(code_points(self.classes.characters[:_COMPARED_GLYPHS]))
+        return float((torch.cosine_similarity(now, stored) < _SAME_GLYPH_COSINE).float().mean())
 
 
 def require_glyph_model(model: TextModel, name: PathLike) -> GlyphModel:

@@ -136,13 +136,13 @@ class GlyphNetwork(TextModel):
         vectors = F.embedding(send(classes, self.device), self._table())
         if (outside := classes == 0).any():
             distinct, places = np.unique(codes[outside], return_inverse=True)
-            vectors[send(outside, self.device)] = self._encode_fixed(distinct)[send(places, self.device)]
+            vectors[send(outside, self.device)] = self.encode_for_table(distinct)[send(places, self.device)]
         return vectors
 
     def _encode_codes(self, codes: NDArray[np.uint32]) -> Tensor:
         return self.encode_images(self.images(as_text(codes)))
 
-    def _encode_fixed(self, codes: NDArray[np.uint32]) -> Tensor:
+    def encode_for_table(self, codes: NDArray[np.uint32]) -> Tensor:
         """In full precision whatever the caller's, since the table outlives the call."""
         with torch.inference_mode(False), torch.no_grad(), torch.autocast(self.device.type, enabled=False):
             starts = range(0, len(codes), _GLYPHS_AT_ONCE)
@@ -151,7 +151,7 @@ class GlyphNetwork(TextModel):
     def _table(self) -> Tensor:
         """A vector for each class. The unknown class has no glyph, and its row is never used."""
         if self.glyph_table is None:
-            self.glyph_table = self._encode_fixed(code_points(" " + self.classes.characters))
+            self.glyph_table = self.encode_for_table(code_points(" " + self.classes.characters))
         return self.glyph_table
 
     def states(self, vectors: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ import regex
 
 from pixlm.render.fonts import Font, open_fonts
 from pixlm.render.renderer import Renderer
-from pixlm.text.scripts import SCRIPTS, script_table
+from pixlm.text.scripts import SCRIPTS, script_name, script_table
 
 # What a font should form, the characters that call for it, and the letters that take part.
 _RULES = (
@@ -27,6 +27,12 @@ class UnshapedScript:
     script: str
     font: str
     lacks: str
+
+    def __str__(self) -> str:
+        return (
+            f"The font {self.font} forms no {self.lacks} in {script_name(self.script)}, so the text does not "
+            "look as it is written. Give a font with OpenType shaping rules for this script with --font."
+        )
 
 
 def unshaped_scripts(characters: str, renderer: Renderer) -> list[UnshapedScript]:

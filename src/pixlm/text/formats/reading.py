@@ -119,7 +119,7 @@ def find_format(path: Path, opening: list[str], shape: Shape | None) -> str:
     return "plain" if shape is Shape.SEGMENTED_TEXTS and form != "table" else "table"
 
 
-def load_lines(files: Sequence[Path]) -> dict[Path, list[str]]:
+def load_lines(files: Sequence[Path], only_measure: bool = False) -> dict[Path, list[str]]:
     """The lines of files whose rows will all be kept in memory. A binary file has none."""
     too_large = PixlmError(
         f"{paths.some(files, 3)}: too large to hold in memory. Give at most {MAX_HELD_BYTES / 1e9:.0f} GB "
@@ -142,4 +142,6 @@ def load_lines(files: Sequence[Path]) -> dict[Path, list[str]]:
                 loaded[path].append(line)
     if count > MAX_HELD_LINES or size > MAX_HELD_BYTES:
         raise too_large
-    return loaded | {path: list(text_lines(path)) for path in text_files if path.is_file()}
+    return loaded | {
+        path: list(text_lines(path)) for path in text_files if path.is_file() and not only_measure
+    }
