@@ -53,7 +53,7 @@ class System:
     title: str
     kinds: tuple[str, ...] = ("tagging", "classification", "embedding")
     peer: str | None = None  # its function in scorecard_peers.py
-    pretraining: str | None = None  # a key of ADAPTATIONS, or the reach of a peer's vectors
+    pretraining: str | None = None  # a key of ADAPTATIONS, or the kind of a peer's vectors
     random: bool = True  # if not, one run serves all the seeds that share a split
 
 
@@ -66,8 +66,9 @@ SYSTEMS = {
     "tfidf-words": System("tf-idf words", TEXTS, "tfidf_words", random=False),
     "tfidf-characters": System("tf-idf characters", TEXTS, "tfidf_characters", random=False),
     "crf": System("CRF", ("tagging",), "crf", random=False),
-    "fasttext": System("fastText", TEXTS, "fasttext", "wide", random=False),
-    "fasttext-tfidf": System("fastText + tf-idf", TEXTS, "fasttext_tfidf", "wide", random=False),
+    "fasttext": System("fastText", TEXTS, "vectors_alone", "wide", random=False),
+    "fasttext-tfidf": System("fastText + tf-idf", TEXTS, "vectors_and_tfidf", "wide", random=False),
+    "ppmi-tfidf": System("PPMI + tf-idf", TEXTS, "vectors_and_tfidf", "ppmi", random=False),
     "bilstm-crf": System("fastText + BiLSTM-CRF", ("tagging",), "bilstm_crf", "narrow"),
 }
 PEERS = [name for name, system in SYSTEMS.items() if system.peer]

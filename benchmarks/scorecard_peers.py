@@ -11,7 +11,7 @@ import random
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +21,11 @@ import regex
 import torch
 from scipy import sparse
 from scorecard_rows import Row, Splits, score_answers, score_cosines
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
-from sklearn.utils.extmath import safe_sparse_dot
+from sklearn.utils.extmath import randomized_svd, safe_sparse_dot
 from torch import Tensor, nn
 
 Outcome = tuple[float, str]
@@ -47,14 +47,22 @@ def tokens(text: str) -> list[str]:
     return TOKEN.findall(text.lower())
 
 
+def with_pairs(words: list[str]) -> list[str]:
+    return [*words, *map(" ".join, pairwise(words))]
+
+
+def read_tokens(corpus: Path) -> list[list[str]]:
+    with lzma.open(corpus, "rt", encoding="utf-8") as lines:
+        return [tokens(line) for line in lines]
+
+
 class Vectors:
     """fastText's skip-gram vectors, centred and normalised."""
 
     def __init__(self, corpus: Path, language: str, reach: str) -> None:
         from gensim.models import FastText, Phrases
 
-        with lzma.open(corpus, "rt", encoding="utf-8") as lines:
-            texts = [tokens(line) for line in lines]
+        texts = read_tokens(corpus)
         self.joiners = []
         # A tagger needs a vector for each token as it is given.
         for _ in range(JOINING_ROUNDS.get(language, 0) if reach == "wide" else 0):
@@ -81,9 +89,31 @@ class Vectors:
         return normalize(counts @ (weights[:, None] * self.of_words(words)))
 
 
-def train_vectors(corpus: Path, language: str, reach: str, out: Path) -> None:
+class CountVectors:
+    """An SVD of the positive PMI of tokens and their pairs, within passages of 40 tokens."""
+
+    def __init__(self, corpus: Path) -> None:
+        texts = read_tokens(corpus)
+        passages = [text[start : start + 40] for text in texts for start in range(0, len(text), 40)]
+        self.counter = CountVectorizer(analyzer=with_pairs, binary=True, min_df=5, max_features=40_000)
+        found = self.counter.fit_transform(passages).astype(np.float32)
+        counts = found.sum(0).A1
+        contexts = np.argsort(-counts)[:4000]
+        together = (found.T @ found[:, contexts]).toarray()
+        rows, columns = together.sum(1, keepdims=True).clip(1), together.sum(0)
+        together *= columns.sum() / rows
+        together /= columns
+        left, strengths, _ = randomized_svd(np.log(together.clip(1)), 200, n_iter=2, random_state=0)
+        table = normalize(left * strengths**0.5)
+        self.table = normalize(table - table.mean(0)) * np.log(len(passages) / counts)[:, None]
+
+    def means(self, texts: Sequence[str]) -> np.ndarray:
+        return normalize(self.counter.transform(map(tokens, texts)) @ self.table)
+
+
+def train_vectors(corpus: Path, language: str, kind: str, out: Path) -> None:
     with out.open("wb") as file:
-        pickle.dump(Vectors(corpus, language, reach), file)
+        pickle.dump(CountVectors(corpus) if kind == "ppmi" else Vectors(corpus, language, kind), file)
 
 
 def load_vectors(path: Path) -> Vectors:
@@ -104,7 +134,7 @@ def character_tfidf(longest: int, known: Sequence[str]) -> Features:
     return TfidfVectorizer(sublinear_tf=True, **settings).fit(known).transform
 
 
-def mean_vectors(vectors: Vectors, known: Sequence[str]) -> Features:
+def mean_vectors(vectors: Vectors | CountVectors, known: Sequence[str]) -> Features:
     centre = vectors.means(known).mean(0)
     return lambda texts: sparse.csr_matrix(normalize(vectors.means(texts) - centre))
 
@@ -166,11 +196,11 @@ def tfidf_characters(row: Row, splits: Splits, seed: int, vectors: None) -> Outc
     return tfidf(character_tfidf, (3, 5), row, splits)
 
 
-def fasttext(row: Row, splits: Splits, seed: int, vectors: Vectors) -> Outcome:
+def vectors_alone(row: Row, splits: Splits, seed: int, vectors: Vectors) -> Outcome:
     return on_features({"vectors": partial(mean_vectors, vectors)}, [{"vectors": 1}], row, splits)
 
 
-def fasttext_tfidf(row: Row, splits: Splits, seed: int, vectors: Vectors) -> Outcome:
+def vectors_and_tfidf(row: Row, splits: Splits, seed: int, vectors: Vectors | CountVectors) -> Outcome:
     blocks = {
         "words": partial(word_tfidf, 2),
         "short": partial(character_tfidf, 3),
