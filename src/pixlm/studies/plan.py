@@ -116,9 +116,7 @@ class _ConditionPlan:
     ) -> tuple[dict[str, Any], Settings]:
         """Merge the layers of training settings, into arguments for the job and their part of its key."""
         arguments = layered(*(layer.model_dump(exclude_unset=True) for layer in layers))
-        config = family.training(stage, self.start.preset, arguments)
-        # Rebuilt with every field set, since `result_affecting` leaves out some that are not.
-        resolved = TrainingConfig(**config.model_dump()).result_affecting()
+        resolved = family.training(stage, self.start.preset, arguments).result_affecting()
         given = {name: value for name, value in resolved.items() if name in arguments}
         # A hub model may turn out to have other defaults, so what the recipe says stays in its key.
         return arguments, Settings(given, resolved if self.start.family else resolved | {"given": given})
