@@ -10,10 +10,10 @@ import torch
 
 from pixlm.checkpoint import open_model
 from pixlm.families import get_family
+from pixlm.families.glyph.network import SharedGlyphs
 from pixlm.families.glyph.objective import NextCharacter, Windows
-from pixlm.families.glyph.sharing import SharedGlyphs
-from pixlm.families.glyph.vocabulary import Vocabulary, as_text
-from pixlm.text.scripts import code_points
+from pixlm.families.glyph.vocabulary import Vocabulary
+from pixlm.text.scripts import code_points, from_code_points
 from pixlm.text.sources import read_lines
 from pixlm.train.loop import Trainer
 
@@ -36,7 +36,11 @@ def in_turns(*works):
 def encoding(model, parts, once):
     shared = SharedGlyphs(parts) if once else None
     for codes in parts:
-        vectors = model.vectors(codes, shared) if once else model.encode_images(model.images(as_text(codes)))
+        vectors = (
+            model.vectors(codes, shared)
+            if once
+            else model.encode_images(model.images(from_code_points(codes)))
+        )
         vectors.backward(torch.ones_like(vectors))
         yield
 

@@ -14,9 +14,15 @@ from pixlm.families import get_family, is_preset, preset_family, preset_names, s
 from pixlm.files import PathLike, atomic, read_json, write_json, write_text
 from pixlm.hub import download, is_hub_id
 from pixlm.nn.base import DEFAULT_RENDERING, Rendering, TextModel
-from pixlm.nn.checksum import add_checksum, require_intact
 from pixlm.nn.history import read_history
-from pixlm.nn.weight_files import CONFIG_FILE, VERSION_KEY, ModelFiles, with_settings
+from pixlm.nn.weight_files import (
+    CONFIG_FILE,
+    VERSION_KEY,
+    ModelFiles,
+    add_checksum,
+    require_intact,
+    with_settings,
+)
 from pixlm.render import saved
 from pixlm.render.saved import CONFIG_NAME as RENDERER_FILE
 from pixlm.run_folder import ADAPTED_FOLDER, TASK_FOLDER

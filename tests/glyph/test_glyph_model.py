@@ -11,8 +11,7 @@ from pixlm.families.glyph.config import PRESETS
 from pixlm.families.glyph.cost import count_cost
 from pixlm.families.glyph.encoders import GlyphEncoder
 from pixlm.families.glyph.objective import NextCharacter, Windows
-from pixlm.families.glyph.vocabulary import as_text
-from pixlm.text.scripts import code_points
+from pixlm.text.scripts import code_points, from_code_points
 
 DESIGNS = [
     {},
@@ -40,7 +39,7 @@ def test_encoding_each_glyph_once_a_step_gives_the_gradients_of_every_position(m
     windows = Windows(TEXT, np.arange(0, 33, 8), 8)
     objective = NextCharacter(model, windows, windows)
     whole = objective.batch(np.arange(5), ())
-    vectors = model.encode_images(model.images(as_text(whole.inputs.codes))).unflatten(0, (5, 8))
+    vectors = model.encode_images(model.images(from_code_points(whole.inputs.codes))).unflatten(0, (5, 8))
     objective.loss(model.logits_from_vectors(vectors), whole).backward()
     expected = {name: p.grad for name, p in model.named_parameters() if p.requires_grad}
     model.zero_grad()

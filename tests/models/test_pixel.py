@@ -12,10 +12,9 @@ from safetensors.torch import load_file
 from pixlm import Renderer
 from pixlm.checkpoint import load_checkpoint
 from pixlm.families.pixel.config import PixelConfig
-from pixlm.families.pixel.masking import span_mask
 from pixlm.families.pixel.model import PixelModel
 from pixlm.families.pixel.pixel_format import to_stored
-from pixlm.families.pixel.pretrain import masked_batch, pixel_loss
+from pixlm.families.pixel.pretrain import masked_batch, pixel_loss, span_mask
 from pixlm.nn.base import Rendering
 from pixlm.nn.dropout import dropout
 from pixlm.nn.packing import Packing

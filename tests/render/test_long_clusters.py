@@ -4,7 +4,7 @@ import pytest
 
 import pixlm
 from pixlm.render.fit import fit
-from pixlm.render.lines import line_spans
+from pixlm.render.renderer import line_spans
 
 PILES = ["a" + "\u0301\u0316" * 100_000, "\u0f40" + "\u0f72\u0f71" * 100_000]
 

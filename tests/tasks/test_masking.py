@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pixlm.families.pixel.masking import span_mask
+from pixlm.families.pixel.pretrain import span_mask
 
 
 @given(st.integers(2, 529), st.integers(0, 100))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from pixlm.errors import PixlmError
-from pixlm.text import duplicates
+from pixlm.text import clean as cleaning
 from pixlm.text.clean import Cleaner
 from pixlm.text.language import identifier
 from pixlm.text.samples import sample_texts
@@ -116,11 +116,11 @@ def test_probabilities_match_py3langid():
     np.testing.assert_allclose(identifier().probabilities(lines), expected, atol=1e-3)
 
 
-@pytest.mark.parametrize("memory", [0, duplicates.MAX_MEMORY_BYTES])
+@pytest.mark.parametrize("memory", [0, cleaning.MAX_MEMORY_BYTES])
 def test_duplicates_match_a_set(monkeypatch, memory):
-    monkeypatch.setattr(duplicates, "MAX_MEMORY_BYTES", memory)
+    monkeypatch.setattr(cleaning, "MAX_MEMORY_BYTES", memory)
     lines = [str(number) for number in random.Random(0).choices(range(2000), k=3000)]
-    seen = duplicates.SeenLines(len(set(lines)))
+    seen = cleaning.SeenLines(len(set(lines)))
     new = np.concatenate([seen.add(lines[:1000]), seen.add(lines[1000:])])
     assert np.array(lines)[new].tolist() == list(dict.fromkeys(lines))
 

@@ -13,10 +13,10 @@ import pytest
 
 import pixlm
 from pixlm import console
+from pixlm.console import ProgressBar
 from pixlm.report import similarity
 from pixlm.report.run import _curves, write_run_report
 from pixlm.text.samples import sample_texts
-from pixlm.train.progress import ProgressBar
 from pixlm.train.settings import check_settings
 
 

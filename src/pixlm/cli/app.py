@@ -12,7 +12,7 @@ from typing import Any, TextIO
 import typer
 
 from pixlm import __version__
-from pixlm.cli import aksara, analyze, check, predict, prepare, render, similar, study, tokenizer, train, vlm
+from pixlm.cli import experiments, predict, text, tokenizer, train
 from pixlm.errors import PixlmError, as_text, explain_os_error
 
 
@@ -22,8 +22,8 @@ class _TextOnly:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
 
-    def write(self, text: str) -> int:
-        return self._stream.write(as_text(text))
+    def write(self, output: str) -> int:
+        return self._stream.write(as_text(output))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -40,26 +40,26 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 for command in (
     train.demo,
-    render.render,
-    check.check,
-    prepare.prepare,
-    aksara.aksara,
-    similar.similar,
+    text.render,
+    text.check,
+    text.prepare,
+    text.aksara,
+    text.similar,
     train.adapt,
     train.finetune,
     predict.evaluate,
     predict.predict,
     predict.embed,
-    analyze.analyze,
-    vlm.vlm,
-    study.study,
+    experiments.analyze,
+    experiments.vlm,
+    experiments.study,
 ):
     app.command()(command)
 app.add_typer(tokenizer.app, name="tokenizer")
 # Around each command and not the whole program, because help is printed in colour.
 for info in (*app.registered_commands, *tokenizer.app.registered_commands):
     assert info.callback
-    info.callback = _printing_text(converts_files=info.callback is aksara.aksara)(info.callback)
+    info.callback = _printing_text(converts_files=info.callback is text.aksara)(info.callback)
 
 
 @app.callback(invoke_without_command=True)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from pixlm.cli.aksara import SCRIPT_HELP
 from pixlm.cli.options import Column, Corpora, Json, Overwrite, passed_on, print_json, print_result
+from pixlm.cli.text import SCRIPT_HELP
 
 app = Typer(no_args_is_help=True, help="Learn and compare the tokenizers that DualGPT writes Latin with.")
 

@@ -1,11 +1,15 @@
 """The two files of a checkpoint that hold a network: `config.json` and the weights."""
 
+import json
+import mmap
 import pickle
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, BinaryIO, TypeVar
 
+import numpy as np
 import torch
 from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError
@@ -13,7 +17,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from pixlm.errors import PixlmError, explain
-from pixlm.files import write_json
+from pixlm.files import atomic, write_json
 from pixlm.hub import WEIGHT_FILES
 from pixlm.nn.base import Rendering
 from pixlm.render.renderer import Renderer
@@ -23,6 +27,10 @@ from pixlm.text.paths import some
 CONFIG_FILE, VERSION_KEY = "config.json", "pixlm_format_version"
 Probability = Annotated[float, Field(ge=0, lt=1)]
 Config = TypeVar("Config", bound=BaseModel)
+# In the metadata of the weights, which other libraries ignore, and drop when they save new ones.
+_CHECKSUM_KEY = "pixlm_crc32"
+# A safetensors file is the header's length in 8 bytes, the header in JSON, and then the tensors.
+_LENGTH_BYTES = 8
 
 
 def write_config_and_weights(
@@ -110,3 +118,38 @@ def with_settings(config: Config, settings: Mapping[str, Any], owner: object) ->
         return type(config)(**{**config.model_dump(), **settings})
     except ValidationError as error:
         raise PixlmError(f"Bad setting of {owner}. {explain(error)}") from None
+
+
+def _header_and_tensors(file: BinaryIO) -> tuple[dict[str, Any], memoryview]:
+    content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    end = _LENGTH_BYTES + int.from_bytes(content[:_LENGTH_BYTES], "little")
+    return json.loads(bytes(content[_LENGTH_BYTES:end])), content[end:]
+
+
+def add_checksum(folder: Path) -> None:
+    path = folder / WEIGHT_FILES[0]
+    with atomic(path) as scratch, path.open("rb") as file, scratch.open("wb") as written:
+        header, tensors = _header_and_tensors(file)
+        header.setdefault("__metadata__", {})[_CHECKSUM_KEY] = str(zlib.crc32(tensors))
+        text = json.dumps(header).encode()
+        # Padding keeps the tensors aligned.
+        text += b" " * (-len(text) % 8)
+        written.writelines([len(text).to_bytes(_LENGTH_BYTES, "little"), text, tensors])
+        tensors.release()
+
+
+def require_intact(folder: Path) -> None:
+    """Weights with no checksum are refused if they end in zeros, as an interrupted copy leaves them."""
+    path = folder / WEIGHT_FILES[0]
+    if not path.is_file():
+        return
+    with path.open("rb") as file:
+        try:
+            header, tensors = _header_and_tensors(file)
+            stored = (header.get("__metadata__") or {}).get(_CHECKSUM_KEY)
+            last_quarter = np.frombuffer(tensors[len(tensors) * 3 // 4 :], np.uint8)
+            intact = stored == str(zlib.crc32(tensors)) if stored else last_quarter.any()
+        except (ValueError, AttributeError):
+            intact = False
+    if not intact:
+        raise PixlmError(f"{path} is damaged. Copy or download it again.")

@@ -1,5 +1,6 @@
 """Converting between images and patches: strips to PNG, and an image of one line of text to patches."""
 
+import base64
 import io
 import math
 import os
@@ -45,6 +46,11 @@ def png(pixels: Grey) -> bytes:
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, format="PNG")
     return file.getvalue()
+
+
+def data_uri(png_file: bytes) -> str:
+    """A PNG file as a URL that holds it, for a page or a chat message."""
+    return f"data:image/png;base64,{base64.b64encode(png_file).decode()}"
 
 
 def ink_of(picture: "PathLike | Image | NDArray[Any]", grey: Grey | None = None) -> Grey:

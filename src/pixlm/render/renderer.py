@@ -4,7 +4,7 @@ import hashlib
 import math
 import numbers
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -290,3 +290,20 @@ def _checked(name: str, value: Any, kind: type, low: int, high: int) -> Any:
         noun = "a whole number" if kind is int else "a number"
         raise PixlmError(f"{name} is {value!r}. Give {noun} from {low} to {high}.")
     return kind(value)
+
+
+def line_spans(renderer: Renderer, text: str, max_patches: int) -> Iterator[tuple[int, int]]:
+    """The (start, end) of each line of a long text. Unlike `Renderer.wrap`, it breaks at spaces if it can."""
+    reach = max_patches * renderer.patch_size  # a character per pixel is enough, and keeps the work linear
+    start = 0
+    while start < len(text):
+        if text[start].isspace():
+            start += 1
+            continue
+        ahead = text[start : start + reach]
+        blocks = renderer.wrap(ahead, max_patches)
+        length = int(blocks[0, 1]) if len(blocks) else len(ahead)
+        if start + length < len(text) and (space := ahead.rfind(" ", length // 2, length + 1)) > 0:
+            length = space
+        yield start, start + length
+        start += length

@@ -1,6 +1,5 @@
 """A renderer's inputs, and its results: strips of patches."""
 
-import base64
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from pixlm.errors import PixlmError
 from pixlm.render._kernels import planning
 from pixlm.render._kernels.state import Codes, Integers
-from pixlm.render.pictures import Grey, png, side_by_side, stacked
+from pixlm.render.pictures import Grey, data_uri, png, side_by_side, stacked
 from pixlm.text.scripts import code_points
 
 Input = str | tuple[str, str] | list[str]
@@ -134,7 +133,7 @@ def _as_html(pixels: Grey) -> str:
     return (
         '<div style="overflow-x: auto"><img alt="rendered text" '
         f'style="height: {_NOTEBOOK_ZOOM * len(pixels)}px; max-width: none; image-rendering: pixelated" '
-        f'src="data:image/png;base64,{base64.b64encode(png(pixels)).decode()}"></div>'
+        f'src="{data_uri(png(pixels))}"></div>'
     )
 
 

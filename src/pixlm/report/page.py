@@ -1,36 +1,22 @@
 """One self-contained HTML page: pictures are embedded, and all text is escaped."""
 
-import base64
 import io
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from numpy.typing import NDArray
-from PIL import Image
 
 from pixlm import __version__
 from pixlm.files import PathLike, write_text
 from pixlm.render._kernels.characters import FONT_SHIFT, NO_FONT
 from pixlm.render.fonts import FONT_FOLDERS, Font, installed_noto, open_font, properties_with
+from pixlm.render.pictures import data_uri, png
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _TEMPLATES = Path(__file__).with_name("templates")
-
-
-def _data_uri(png: io.BytesIO) -> str:
-    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode("ascii")
-
-
-def pixels_uri(pixels: NDArray[np.uint8]) -> str:
-    """A grey or RGB array as an `img` source."""
-    png = io.BytesIO()
-    Image.fromarray(pixels).save(png, format="png")
-    return _data_uri(png)
 
 
 def save_figure(figure: "Figure", file: PathLike | io.BytesIO, form: str) -> None:
@@ -70,9 +56,9 @@ def _family_of(path: Path) -> str:
 
 def figure_uri(figure: "Figure") -> str:
     """A matplotlib figure as an `img` source."""
-    png = io.BytesIO()
-    save_figure(figure, png, "png")
-    return _data_uri(png)
+    file = io.BytesIO()
+    save_figure(figure, file, "png")
+    return data_uri(file.getvalue())
 
 
 def write_page(path: PathLike, template: str | Path, **context: Any) -> None:
@@ -80,5 +66,5 @@ def write_page(path: PathLike, template: str | Path, **context: Any) -> None:
     template = _TEMPLATES / template
     loader = FileSystemLoader([template.parent, _TEMPLATES])
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters.update(pixels_uri=pixels_uri, figure_uri=figure_uri)
+    environment.filters.update(pixels_uri=lambda pixels: data_uri(png(pixels)), figure_uri=figure_uri)
     write_text(path, environment.get_template(template.name).render(version=__version__, **context))

@@ -1,6 +1,5 @@
 """Finding and naming the candidate languages in the files, folders and globs that a user gave."""
 
-import glob
 import os
 import re
 from collections import Counter
@@ -40,15 +39,6 @@ def _languages_in(path: Path, strays: list[Path]) -> list[Path]:
     return named
 
 
-def _matches(name: PathLike) -> list[Path]:
-    """Expand a glob but keep folders whole. If nothing matches, `paths.expand` raises its usual error."""
-    path = os.path.expanduser(name)  # noqa: PTH111
-    found = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True))  # noqa: PTH110, PTH207
-    matches = [Path(match) for match in found]
-    parents = {match.parent for match in matches if match.name}
-    return [match for match in matches if match not in parents] or paths.expand(name)
-
-
 def _distinct_names(languages: list[Path]) -> list[str]:
     """Name each language by its file's stem, or by as much of its path as makes the name unique."""
     names = [name_of(path) for path in languages]
@@ -68,7 +58,7 @@ def find_languages(candidates: Iterable[PathLike]) -> tuple[dict[str, Path], dic
     strays: list[Path] = []
     unique: dict[Path, Path] = {}
     for candidate in candidates:
-        for match in _matches(candidate):
+        for match in paths.matches(candidate):
             for path in _languages_in(match, strays):
                 unique.setdefault(path.absolute(), path)
     languages = list(unique.values())

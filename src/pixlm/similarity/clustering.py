@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.cluster.hierarchy import cut_tree, linkage
 from scipy.spatial.distance import squareform
-from scipy.special import fdtrc
 
 from pixlm.errors import PixlmError
 from pixlm.similarity import METRICS
@@ -83,12 +82,10 @@ def anova(values: NDArray[np.float64], groups: NDArray[np.int64]) -> dict[str, f
     samples = [values[groups == group] for group in np.flatnonzero(np.bincount(groups) > 1)]
     if len(samples) < 2 or not any(np.ptp(sample) for sample in samples):
         return {"F": None, "p": None}
-    pooled = np.concatenate(samples)
-    within = sum(len(sample) * sample.var() for sample in samples)
-    between = sum(len(sample) * (sample.mean() - pooled.mean()) ** 2 for sample in samples)
-    between_freedom, within_freedom = len(samples) - 1, len(pooled) - len(samples)
-    ratio = between / between_freedom / (within / within_freedom)
-    return {"F": float(ratio), "p": float(fdtrc(between_freedom, within_freedom, ratio))}
+    from scipy.stats import f_oneway  # slow to import, and a report without --clusters does not need it
+
+    test = f_oneway(*samples)
+    return {"F": float(test.statistic), "p": float(test.pvalue)}
 
 
 def cluster_statistics(

@@ -13,7 +13,7 @@ from pixlm.render.pictures import side_by_side
 from pixlm.render.renderer import Renderer
 from pixlm.similarity import ink, paper
 from pixlm.similarity.sampling import even_sample
-from pixlm.text.scripts import code_points, script_counts
+from pixlm.text.scripts import code_points, from_code_points, script_counts
 from pixlm.text.units import split_words
 from pixlm.text.zawgyi import is_zawgyi
 
@@ -68,7 +68,7 @@ def _keep_drawable(text: str, renderer: Renderer) -> str:
     if share > MAX_UNDRAWABLE:
         commonest = np.bincount(points[~drawable]).argmax()
         raise Undrawable(f"the fonts lack {share:.0%} of its characters, such as U+{commonest:04X}")
-    return points[drawable].tobytes().decode("utf-32-le", "surrogatepass")
+    return from_code_points(points[drawable])
 
 
 def measure(

@@ -9,7 +9,14 @@ import regex
 from numpy.typing import NDArray
 
 from pixlm.text.compiled import compiled
-from pixlm.text.scripts import CODE_POINTS, NEUTRAL_SCRIPTS, SCRIPTS, code_points, script_table
+from pixlm.text.scripts import (
+    CODE_POINTS,
+    NEUTRAL_SCRIPTS,
+    SCRIPTS,
+    code_points,
+    from_code_points,
+    script_table,
+)
 
 # ASCII only, because scripts without spaces run straight on after an address.
 URL = re.compile(
@@ -31,7 +38,7 @@ _EMOJI_STYLE, _KEYCAP, _NEWLINE = 0xFE0F, 0x20E3, 0x0A
 @cache
 def _matching(pattern: str) -> NDArray[np.intp]:
     """The code points in a character class; those used here all lie in the first two planes."""
-    planes = np.arange(0x20000, dtype=np.uint32).tobytes().decode("utf-32-le", "surrogatepass")
+    planes = from_code_points(np.arange(0x20000))
     return np.array([ord(character) for character in regex.findall(pattern, planes)])
 
 

@@ -6,6 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from itertools import compress
 from pathlib import Path
 from typing import IO, Any
@@ -15,11 +16,13 @@ from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
 from pixlm.text.characters import REMOVALS, URL
-from pixlm.text.duplicates import SeenLines
+from pixlm.text.compiled import compiled
 from pixlm.text.profile import CorpusProfile, Profiler
 from pixlm.text.scripts import CODE_POINTS, code_points
 from pixlm.text.sources import split_lines
 
+MAX_MEMORY_BYTES = 1 << 28
+_DIGEST_BYTES = 16
 log = logging.getLogger(__name__)
 
 FILTERS = (*(name for name in REMOVALS if name != "spaces"), "script", "language", "duplicates")
@@ -29,6 +32,38 @@ _BATCH_LINES = 8192
 _SAMPLE_LINES = 2000
 _SAMPLED_CHARACTERS = 300
 _WARNING_SHARE = 0.2
+
+
+class SeenLines:
+    """Finds exact repeats among up to `capacity` lines by their digests. A large table moves to disk."""
+
+    def __init__(self, capacity: int, scratch: Path | None = None) -> None:
+        shape = (capacity * 3 // 2 + 1, 2)
+        self._table: NDArray[np.uint64]
+        if shape[0] * _DIGEST_BYTES <= MAX_MEMORY_BYTES:
+            self._table = np.zeros(shape, np.uint64)
+        else:
+            with tempfile.TemporaryFile(dir=scratch) as file:
+                self._table = np.asarray(np.memmap(file, np.uint64, "w+", shape=shape))
+
+    def add(self, lines: Sequence[str]) -> NDArray[np.bool_]:
+        """Remember the lines, and return whether each was new."""
+        digests = b"".join([sha256(line.encode()).digest()[:_DIGEST_BYTES] for line in lines])
+        return _insert(self._table, np.frombuffer(digests, np.uint64).reshape(-1, 2))
+
+
+@compiled()
+def _insert(table: NDArray[np.uint64], digests: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    new = np.zeros(len(digests), np.bool_)
+    for line in range(len(digests)):
+        # Zero marks a free slot, so no stored digest may be zero.
+        high, low = digests[line, 0] | np.uint64(1), digests[line, 1]
+        slot = np.int64(low % np.uint64(len(table)))
+        while table[slot, 0] and (table[slot, 0] != high or table[slot, 1] != low):
+            slot = (slot + 1) % len(table)
+        new[line] = table[slot, 0] == 0
+        table[slot, 0], table[slot, 1] = high, low
+    return new
 
 
 @dataclass

@@ -154,26 +154,27 @@ def report_passed_over(folder: Path, found: Iterable[Path], used: Iterable[Path]
         log.info("Passed over %d of the files in %s: %s.", len(passed), folder, some(passed))
 
 
+def matches(name: PathLike) -> list[Path]:
+    """The file or folder of this name, or else those that it matches as a glob."""
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises on an unknown user)
+    exists = path == STDIN or os.path.exists(path)  # noqa: PTH110 (Path's own raises on a very long name)
+    found = [path] if exists else [*map(Path, sorted(glob.glob(str(path), recursive=True)))]  # noqa: PTH207
+    if not found or not os.fspath(name):
+        raise PixlmError(f"There is no file or folder at {os.fspath(name)[:300]!r}. Check the path.")
+    # `corpus/**` matches folders as well as the files in them.
+    parents = {match.parent for match in found if match.name}
+    return [match for match in found if match not in parents]
+
+
 def expand(name: PathLike) -> list[Path]:
     """The files that one path, folder or glob names."""
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises on an unknown user)
-    if os.path.isdir(path) and os.fspath(name):  # noqa: PTH112 (Path's own raises on a very long name)
-        return _in_folder(path)
-    if path == STDIN or (os.path.exists(path) and os.fspath(name)):  # noqa: PTH110
-        return [path]
-    matches = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
-    # `corpus/**` matches folders as well as the files in them.
-    parents = {match.parent for match in matches}
-    files = [file for match in matches if match not in parents for file in _matched(match)]
-    fixed = takewhile(lambda part: not glob.has_magic(part), path.parts)
-    files = _without_outputs(files, Path(*fixed)) if files else files
-    if not files or not os.fspath(name):
-        raise PixlmError(f"There is no file or folder at {os.fspath(name)[:300]!r}. Check the path.")
+    found, pattern = matches(name), Path(os.path.expanduser(name))  # noqa: PTH111
+    files = [file for match in found for file in (_in_folder(match) if match.is_dir() else [match])]
+    if found != [pattern]:
+        fixed = takewhile(lambda part: not glob.has_magic(part), pattern.parts)
+        if not (files := _without_outputs(files, Path(*fixed))):
+            raise PixlmError(f"{name} matches only pixlm's own output. Name a file to read it.")
     return files
-
-
-def _matched(path: Path) -> list[Path]:
-    return _in_folder(path) if path.is_dir() else [path]
 
 
 def _in_folder(folder: Path) -> list[Path]:

@@ -20,6 +20,10 @@ def code_points(text: str) -> NDArray[np.uint32]:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype=np.uint32)
 
 
+def from_code_points(codes: NDArray[np.integer]) -> str:
+    return codes.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+
+
 @cache
 def script_table() -> NDArray[np.uint8]:
     """For each code point, the index of its script in `SCRIPTS`."""

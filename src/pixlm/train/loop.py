@@ -16,13 +16,13 @@ import numpy as np
 import torch
 from accelerate import DistributedDataParallelKwargs
 
+from pixlm.console import ProgressBar
 from pixlm.errors import PixlmError
 from pixlm.nn.devices import accelerator_memory, autocast, uses_bfloat16
 from pixlm.nn.transformer import Block, compile_blocks, compiler_problem
 from pixlm.train import processes
 from pixlm.train.muon import Muon, inner_matrices
 from pixlm.train.objective import Batch, Objective
-from pixlm.train.progress import ProgressBar
 from pixlm.train.schedule import Schedule
 from pixlm.train.settings import TrainingConfig
 from pixlm.train.state import State, restore_state, save_state

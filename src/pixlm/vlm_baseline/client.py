@@ -1,6 +1,5 @@
 """Chat calls through the official OpenAI client, which does the retrying and honours Retry-After."""
 
-import base64
 import logging
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from pixlm.errors import PixlmError, explain
+from pixlm.render.pictures import data_uri
 from pixlm.text.paths import some
 from pixlm.vlm_baseline.address import KEY_VARIABLE, Address
 
@@ -55,11 +55,8 @@ def call_settings(arguments: Mapping[str, Any]) -> CallSettings:
 
 
 def question(prompt: str, png: bytes) -> Message:
-    image = {"url": f"data:image/png;base64,{base64.b64encode(png).decode()}"}
-    return {
-        "role": "user",
-        "content": [{"type": "text", "text": prompt}, {"type": "image_url", "image_url": image}],
-    }
+    image = {"type": "image_url", "image_url": {"url": data_uri(png)}}
+    return {"role": "user", "content": [{"type": "text", "text": prompt}, image]}
 
 
 def answer(text: str) -> Message:

@@ -9,9 +9,8 @@ import numpy as np
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
-from pixlm.render.lines import line_spans
 from pixlm.render.pictures import Grey, ink_box, png, side_by_side
-from pixlm.render.renderer import Renderer
+from pixlm.render.renderer import Renderer, line_spans
 from pixlm.render.saved import DPI
 from pixlm.text.paths import some
 from pixlm.text.scripts import code_points, script_counts

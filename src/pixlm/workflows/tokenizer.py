@@ -12,8 +12,7 @@ from pixlm.text.aksara.pairs import sentences
 from pixlm.text.formats.table import Column
 from pixlm.text.pairs import read_pairs
 from pixlm.text.sources import Source, read_lines, require_room
-from pixlm.text.tokenizer import KINDS, make_tokenizer
-from pixlm.text.tokenizer_statistics import measure, overlap
+from pixlm.text.tokenizer import KINDS, Tokenizer, batches, make_tokenizer
 
 _HELD_OUT_ONE_IN = 10
 
@@ -73,14 +72,14 @@ def tokenizer_stats(
     opened = opened or detect_script(written)
     made = {str(name): make_tokenizer(name, learned, opened, size) for name in tokenizers}
     rows = [
-        {"name": name, "kind": each.kind, "size": each.size, **measure(each, measured)}
+        {"name": name, "kind": each.kind, "size": each.size, **_measure(each, measured)}
         for name, each in made.items()
     ]
     return {
         "sentences": len(measured),
         "learned_from": len(learned),
         "tokenizers": [row | {"inflation": row["tokens"] / max(rows[0]["tokens"], 1) - 1} for row in rows],
-        "overlaps": [{"between": [a, b], **overlap(made[a], made[b])} for a, b in combinations(made, 2)],
+        "overlaps": [{"between": [a, b], **_overlap(made[a], made[b])} for a, b in combinations(made, 2)],
     }
 
 
@@ -93,3 +92,30 @@ def _read(corpus: Source, column: Column | None) -> tuple[list[str], list[str]]:
     if not any(character.isascii() and character.isalpha() for sentence in latin for character in sentence):
         raise PixlmError("A tokenizer needs Latin text. Convert this with `pixlm aksara --to latin` first.")
     return latin, []
+
+
+def _measure(tokenizer: Tokenizer, sentences: Sequence[str]) -> dict[str, Any]:
+    """Counts leave out BOS and EOS. `exact` is the share of sentences that decode to themselves."""
+    tokens = unknown = exact = 0
+    for batch in batches(sentences):
+        rows = tokenizer.encode(batch)
+        tokens += sum(map(len, rows))
+        if tokenizer.unknown is not None:
+            unknown += sum(row.count(tokenizer.unknown) for row in rows)
+        exact += sum(map(str.__eq__, tokenizer.decode(rows), batch))
+    return {
+        "tokens": tokens,
+        "length": tokens / len(sentences),
+        "fertility": tokens / sum(len(sentence.split()) for sentence in sentences),
+        "unknown_rate": unknown / max(tokens, 1),
+        "exact": exact / len(sentences),
+    }
+
+
+def _overlap(first: Tokenizer, second: Tokenizer) -> dict[str, Any]:
+    """Vocabulary intersection over union. Tokens are decoded first, since each kind marks spaces its way."""
+    ours, theirs = (
+        set(each.decode([[number] for number in each.vocabulary.values()])) - {""} for each in (first, second)
+    )
+    shared, union = len(ours & theirs), len(ours | theirs)
+    return {"shared": shared, "union": union, "overlap": shared / max(union, 1)}

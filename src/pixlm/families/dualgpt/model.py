@@ -10,8 +10,8 @@ import numpy as np
 from pixlm.families.dualgpt.generation import Generation, generate
 from pixlm.families.dualgpt.network import DualGPTNetwork, Patches
 from pixlm.families.dualgpt.photographs import scaled
-from pixlm.render.lines import line_spans
 from pixlm.render.pictures import ink_of, read_grey, side_by_side, strip_patches
+from pixlm.render.renderer import line_spans
 from pixlm.tasks.transliteration import Transliterations, Transliterator
 
 _TEXTS_AT_ONCE = 4096

@@ -1,6 +1,6 @@
 """A glyph model's network: a glyph encoder or an index table, a causal decoder, and an output layer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,18 +16,40 @@ from pixlm.errors import PixlmError
 from pixlm.families.glyph.config import MODEL_TYPE, GlyphConfig
 from pixlm.families.glyph.decoder import build_decoder, decoder_settings
 from pixlm.families.glyph.encoders import REFERENCE_GLYPHS, GlyphEncoder
-from pixlm.families.glyph.sharing import SharedGlyphs
-from pixlm.families.glyph.vocabulary import UNKNOWN, Vocabulary, as_text
+from pixlm.families.glyph.vocabulary import UNKNOWN, Vocabulary
 from pixlm.nn.base import Encoded, TextModel
 from pixlm.nn.devices import send
 from pixlm.nn.weight_files import write_config_and_weights
 from pixlm.render.fonts import Font
 from pixlm.render.glyphs import LINE_BREAK, Glyphs
 from pixlm.render.strips import Input
-from pixlm.text.scripts import code_points
+from pixlm.text.scripts import code_points, from_code_points
 
 TABLE = "glyph_table"
 _GLYPHS_AT_ONCE = 512
+
+
+class SharedGlyphs:
+    """Encodes each distinct glyph once in a step, however many micro-batches the step has.
+
+    Each micro-batch must run backward before the next one asks for its vectors.
+    The earlier ones read a detached copy of the vectors, which gathers their gradients. The last one's
+    backward pass takes the sum through the encoder, so that distributed training exchanges it with the rest.
+    """
+
+    def __init__(self, parts: Sequence[NDArray[np.uint32]]) -> None:
+        self._codes = np.unique(np.concatenate([part.ravel() for part in parts]))
+        self._parts = self._left = len(parts)
+
+    def vectors(self, codes: NDArray[np.uint32], encode: Callable[[NDArray[np.uint32]], Tensor]) -> Tensor:
+        if self._left == self._parts:
+            self._encoded = encode(self._codes)
+            self._copy = self._encoded.detach().requires_grad_()
+        self._left -= 1
+        if not self._left and (earlier := self._copy.grad) is not None:
+            self._encoded.register_hook(lambda gradient: gradient + earlier)
+        table = self._copy if self._left else self._encoded
+        return F.embedding(send(np.searchsorted(self._codes, codes), table.device), table)
 
 
 @dataclass
@@ -140,7 +162,7 @@ class GlyphNetwork(TextModel):
         return vectors
 
     def _encode_codes(self, codes: NDArray[np.uint32]) -> Tensor:
-        return self.encode_images(self.images(as_text(codes)))
+        return self.encode_images(self.images(from_code_points(codes)))
 
     def encode_for_table(self, codes: NDArray[np.uint32]) -> Tensor:
         """In full precision whatever the caller's, since the table outlives the call."""
@@ -180,7 +202,7 @@ class GlyphNetwork(TextModel):
         """Where a character has no glyph or, in an index model, no row."""
         if self.config.input == "index":
             return self.classes.classes[codes] == 0
-        return np.isin(codes, code_points("".join(self.glyphs.missing(as_text(np.unique(codes))))))
+        return np.isin(codes, code_points("".join(self.glyphs.missing(from_code_points(np.unique(codes))))))
 
     def embed(self, encoded: Characters) -> Tensor:
         kept = np.arange(encoded.codes.shape[1]) < encoded.lengths[:, None]

@@ -9,9 +9,8 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pixlm.families.glyph.network import Characters, GlyphNetwork
+from pixlm.families.glyph.network import Characters, GlyphNetwork, SharedGlyphs
 from pixlm.families.glyph.next_character import score_sequences
-from pixlm.families.glyph.sharing import SharedGlyphs
 from pixlm.nn.devices import send
 from pixlm.train.objective import Batch
 

@@ -17,14 +17,14 @@ from pixlm.families.glyph.model import GlyphModel
 from pixlm.families.glyph.next_character import predict_next, score_sequences
 from pixlm.families.glyph.objective import NextCharacter, Windows
 from pixlm.families.glyph.scores import counting_baselines
-from pixlm.families.glyph.vocabulary import Vocabulary, as_text
+from pixlm.families.glyph.vocabulary import Vocabulary
 from pixlm.families.pretraining import PretrainingData, Request
 from pixlm.nn.legibility import require_glyphs
 from pixlm.render.glyphs import LINE_BREAK
 from pixlm.sections import ReportSection, corpus_section
 from pixlm.tasks.held_out import split_by_seen
 from pixlm.text.paths import some
-from pixlm.text.scripts import CODE_POINTS, code_points
+from pixlm.text.scripts import CODE_POINTS, code_points, from_code_points
 from pixlm.text.seen import Seen
 from pixlm.train.schedule import Schedule
 
@@ -129,7 +129,7 @@ class CharacterSequences(PretrainingData):
                 trained.classes, read.parts(_CHARACTERS_AT_ONCE), [self.dev[:], self.test[:]]
             )
             rows = self.test[:]
-            known = trained.history.seen.pretrained_on([as_text(row) for row in rows])
+            known = trained.history.seen.pretrained_on([from_code_points(row) for row in rows])
             found["test"] = score_sequences(trained, rows)
             found["test"] |= split_by_seen(known, lambda rest: score_sequences(trained, rows[rest]))
             # Its items are characters.
@@ -143,7 +143,7 @@ class CharacterSequences(PretrainingData):
     def sections(self, trained: GlyphModel, results: dict[str, Any]) -> list[ReportSection]:
         rows = (self.test if len(self.test) else self.train)[:_SHOWN_CONTINUATIONS]
         half = (trained.max_length + 1) // 2
-        pairs = [(as_text(row[:half]), as_text(row[half:])) for row in rows]
+        pairs = [(from_code_points(row[:half]), from_code_points(row[half:])) for row in rows]
         predictions = predict_next(trained, [start for start, _ in pairs], half)
         continued = [
             [_visible(text) for text in (start, prediction["continuation"], rest)]
@@ -179,7 +179,7 @@ def _join(texts: list[StoredText]) -> tuple[NDArray[np.uint32], list[int]]:
 def _lines(codes: NDArray[np.uint32]) -> Iterator[str]:
     rest = ""
     for start in range(0, len(codes), _CHARACTERS_AT_ONCE):
-        *lines, rest = (rest + as_text(codes[start : start + _CHARACTERS_AT_ONCE])).split(LINE_BREAK)
+        *lines, rest = (rest + from_code_points(codes[start : start + _CHARACTERS_AT_ONCE])).split(LINE_BREAK)
         yield from lines
     yield from filter(None, [rest])
 

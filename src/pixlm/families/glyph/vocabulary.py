@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from pixlm.text.scripts import CODE_POINTS, code_points
+from pixlm.text.scripts import CODE_POINTS, code_points, from_code_points
 
 UNKNOWN = "<unknown>"
 
@@ -24,7 +24,7 @@ class Vocabulary(BaseModel):
         """From the count of each code point."""
         seen = np.flatnonzero(counts)
         kept = seen[np.argsort(-counts[seen], kind="stable")][: size - 1]
-        return cls(characters=as_text(kept), rare=len(seen) - len(kept))
+        return cls(characters=from_code_points(kept), rare=len(seen) - len(kept))
 
     def __len__(self) -> int:
         return len(self.characters) + 1
@@ -39,7 +39,3 @@ class Vocabulary(BaseModel):
     def log_share(self, classes: NDArray[np.int64]) -> NDArray[np.float64]:
         """The log share of its class's probability that a character gets. Rare ones split one class."""
         return np.where(classes == 0, -np.log(self.rare + 1), 0.0)
-
-
-def as_text(codes: NDArray[np.integer]) -> str:
-    return codes.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
+from scipy.spatial.distance import pdist, squareform
 
 from pixlm.families.glyph.analysis.attribution import (
     attribution_maps,
@@ -17,6 +17,7 @@ from pixlm.families.glyph.analysis.confusables import mine, score_confusables
 from pixlm.families.glyph.analysis.geometry import Floats, largest_groups, unit, within_groups, within_pairs
 from pixlm.families.glyph.analysis.letters import Alphabet
 from pixlm.families.glyph.model import GlyphModel
+from pixlm.similarity.clustering import principal_components
 from pixlm.text.hanzi import Grouping
 from pixlm.text.questions import Question
 
@@ -103,12 +104,8 @@ def _principal_components(
     found = {"grouping": name, "characters": [characters[place] for place in shown], "groups": groups}
     projections = {}
     for space, vectors in spaces.items():
-        points = unit(vectors[shown]).astype(np.float64)
-        left, sizes, _ = np.linalg.svd(points - points.mean(0), full_matrices=False)
-        # An axis has no direction of its own, so the first character settles it.
-        placed = left[:, :2] * sizes[:2] * np.where(left[0, :2] > 0, -1, 1)
-        variance = sizes[:2] ** 2 / ((sizes**2).sum() or 1)
-        projections[space] = {"points": placed.round(4).tolist(), "variance": variance.tolist()}
+        points, variance = principal_components(squareform(pdist(unit(vectors[shown]))))
+        projections[space] = {"points": points.round(4).tolist(), "variance": variance}
     return found | projections
 
 
