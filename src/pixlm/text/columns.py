@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -43,6 +43,7 @@ TEXT_OPTION, LABEL_OPTION = "--text-column", "--label-column"
 FEW_ROWS = 20  # in a table this short, labels need not repeat
 NEARLY_ALL = 0.9  # a column is what this share of its cells are; the others are mistakes, and get named
 _MAX_NAME = 30  # a longer cell is not the name of a column
+_LEAST_FILLED = 0.25
 _MIN_DISTINCT = 0.8  # the share of texts that occur only once is at least this; labels repeat more
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)*([eE][-+]?\d+)?")
 _IDENTIFIER = re.compile(r"[!-/:-~]*\d[!-~]*|https?://\S+")
@@ -77,6 +78,12 @@ def values_by_column(table: DataTable, rows: Rows) -> list[list[str]]:
     """The filled cells of each column, as strings. Copies of a row count once."""
     distinct = dict.fromkeys(tuple(map(clean_text, cells)) for cells in rows)
     return [[row[i] for row in distinct if i < len(row) and row[i]] for i in range(table.width)]
+
+
+def well_filled(values: list[list[str]], indices: Collection[int]) -> list[int]:
+    """These columns, less any that is nearly empty beside the others, as one of stray notes is."""
+    fullest = max((len(values[index]) for index in indices), default=0)
+    return [index for index in indices if len(values[index]) >= _LEAST_FILLED * fullest]
 
 
 def text_columns(values: list[list[str]], taken: int | None = None) -> list[int]:
@@ -195,7 +202,7 @@ def text_and_label(
         return texts, label
 
     values = values_by_column(table, rows)
-    found = texts or text_columns(values, label)
+    found = texts or well_filled(values, text_columns(values, label))
     others = [index for index, column in enumerate(values) if column and index not in found]
     if len(rows) <= FEW_ROWS and not texts and not others and len(found) == 2:
         short, long = sorted(found, key=lambda index: sum(map(len, values[index])))

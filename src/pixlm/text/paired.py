@@ -8,6 +8,7 @@ from pixlm.text.columns import (
     repeats,
     text_pair,
     values_by_column,
+    well_filled,
 )
 from pixlm.text.formats.table import DataTable
 
@@ -60,6 +61,7 @@ def pair_columns(
         are_pairs = (
             evident == [latin]
             and could_spell
+            and (by_name or bool(chosen) or well_filled(values, both) == both)
             and not has_labels
             and not any(repeats(values[index]) for index in both)
         )

@@ -12,10 +12,11 @@ import regex
 from pixlm.errors import PixlmError
 from pixlm.text import paths, shapes
 from pixlm.text.cells import as_number, is_missing
-from pixlm.text.character_spans import are_spans, tag_units
+from pixlm.text.character_spans import are_spans, count_composed_characters, tag_units
 from pixlm.text.columns import LABEL_OPTION, TEXT_OPTION, clean_label, clean_text
 from pixlm.text.examples import Example, Shape, Tree, Words, locate
 from pixlm.text.formats.table import ReadOptions
+from pixlm.text.normalization import normalize
 from pixlm.text.records import Record
 
 log = logging.getLogger(__name__)
@@ -74,6 +75,10 @@ class _Converter:
         labels = [clean_label(target) for target in targets if not isinstance(target, list)]
         self._separator = shapes.find_separator(list(set(labels)))
         self._has_spans, self._is_multi_hot = any(map(are_spans, targets)), shapes.is_multi_hot(targets)
+        spanned = [(row.inputs[0], row.target) for row in records if are_spans(row.target)]
+        self._composes = count_composed_characters([row for row in spanned if isinstance(row[0], str)])
+        if self._composes:
+            log.warning("%s: the spans fit the texts once their accents are composed (NFC).", records[0].file)
         self._has_decimal_comma = any("," in label and not _THOUSANDS.fullmatch(label) for label in labels)
         self._has_word_lists = any(isinstance(record.inputs[0], list) for record in records)
         self._has_bars = sum("|" in str(record.inputs[0]) for record in records) > len(records) / 2
@@ -141,6 +146,7 @@ class _Converter:
         if self._has_spans:
             if not isinstance(text, str) or not isinstance(record.target, list):
                 raise ValueError("it is not a text with a list of spans, as other rows are")
+            text = normalize("NFC", text) if self._composes else text
             return tag_units(text, record.target, self._options.skipped)
         if self._has_word_lists and not isinstance(text, list):
             raise ValueError("it has no list of words, as other rows do")
