@@ -1,4 +1,4 @@
-"""The one exception for mistakes that a user can mend."""
+"""The one exception for mistakes that a user can fix."""
 
 import errno
 import re
@@ -34,7 +34,7 @@ class PixlmError(Exception):
         return as_text(super().__str__())
 
     def _render_traceback_(self) -> list[str]:
-        """So does a notebook."""
+        """IPython calls this, so that a notebook shows no traceback either."""
         return [f"PixlmError: {self}"]
 
 
@@ -43,7 +43,7 @@ def explain_os_error(error: OSError) -> str:
 
 
 def explain(error: "ValidationError", known: Collection[str] = ()) -> str:
-    """A settings check's findings on one line, each with its setting's name, and any `known` one near it."""
+    """Pydantic's errors on one line. A misspelt setting gets the closest `known` name as a hint."""
     findings = []
     for finding in error.errors():
         place = ".".join(str(part) for part in finding["loc"])

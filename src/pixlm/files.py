@@ -56,7 +56,7 @@ def write_json(path: PathLike, value: Any) -> None:
     write_text(path, json.dumps(value, ensure_ascii=False, indent=2) + "\n")
 
 
-def read_json(path: PathLike, remedy: str = "Mend or restore it.") -> Any:
+def read_json(path: PathLike, remedy: str = "Fix or restore it.") -> Any:
     try:
         return json.loads(Path(path).read_text(encoding="utf-8-sig"))
     except FileNotFoundError:

@@ -1,7 +1,8 @@
 """An output folder: what it holds, and how a command claims, locks, resumes and replaces it.
 
 `--overwrite` replaces only files that the same command wrote, never an input, and only once the new output
-is complete.
+is complete. So a command writes in `unfinished/.new`. When it is done, that is renamed `.whole`, and its
+files are moved into place. `run.json`, the record, lists them.
 """
 
 import glob
@@ -45,7 +46,7 @@ _UNLISTED = {
     "tokenizer": _TOKENIZER,
 }
 
-# In the work folder: the results are written, but the same command can improve them.
+# Its presence in the work folder lets a finished command run again, to retry what failed.
 RETRY_FILE = "retry"
 _LOCK, _NEW, _WHOLE = "lock", ".new", ".whole"
 # TensorBoard writes in place, so that a run can be watched.
@@ -68,7 +69,7 @@ def write_predictions(folder: Path, gold: Sequence[Any], predicted: Sequence[Any
 
 
 def read_record(folder: Path) -> dict[str, Any] | None:
-    """The `command` that wrote a folder, its `files`, and what decided them. None if it is not pixlm's."""
+    """A folder's `command`, `files` and settings, or None if pixlm did not write it. 0.2.0's are inferred."""
     record: dict[str, Any] = {}
     if _mentions(folder / RECORD_FILE, f'"{RECORD_MARK}"'):
         record = read_object(folder / RECORD_FILE, "Restore it, or choose another --out.")
@@ -112,7 +113,7 @@ def require_writable(folder: Path) -> None:
 def refuse_occupied_file(
     out: PathLike, command: str, mark: bytes, overwrite: bool, inputs: Iterable[Any] = ()
 ) -> None:
-    """For an output of one file. The pattern `mark` is found near the start of those that `command` wrote."""
+    """Check that an output file may be written. The regex `mark` identifies a file that `command` wrote."""
     path = Path(out)
     require_writable(path.resolve().parent)
     if not path.exists():
@@ -129,7 +130,7 @@ def refuse_occupied_file(
 
 
 def refuse_occupied(out: PathLike, command: str, overwrite: bool, inputs: Iterable[Any] = ()) -> None:
-    """The refusals for an output folder. They need no look at the data, so they come before any work."""
+    """Check that an output folder may be written. This reads no data, so call it before any work."""
     folder = Path(out)
     require_writable(folder)
     record = read_record(folder)
@@ -165,7 +166,7 @@ def _refuse_inputs(out: Path, replaced: set[Path], inputs: Iterable[Any]) -> Non
 
 
 def _paths_named(given: Any) -> Iterator[Path]:
-    """What an argument names: a path with the links below it, a glob's matches, or a collection of those."""
+    """Every path that an argument refers to, with a glob's matches and the symbolic links inside a folder."""
     if isinstance(given, Mapping):
         yield from (path for item in given.values() for path in _paths_named(item))
     elif isinstance(given, list | tuple):
@@ -184,6 +185,7 @@ def _has_final_results(folder: Path) -> bool:
 
 
 def _is_leftover(path: Path) -> bool:
+    """Whether this is only what a killed command left before it had written anything."""
     if path.name == WORK_FOLDER and path.is_dir():
         return {item.name for item in path.iterdir()} <= {_LOCK, _NEW, _WHOLE}
     return is_partial(path)
@@ -223,14 +225,14 @@ class Output:
         self.finish_publishing()
 
     def finish_publishing(self) -> None:
-        """Can be repeated, so that a crash in the middle loses nothing."""
+        """Move the finished files into place. It is safe to repeat, so a crash loses nothing."""
         if record := read_record(self._whole):
             earlier = read_record(self.folder) or {"files": []}
             for name in set(earlier["files"]) - set(record["files"]):
                 (self.folder / name).unlink(missing_ok=True)
                 with suppress(OSError):
                     os.removedirs((self.folder / name).parent)
-            # The results follow the other files, since they mark a finished run.
+            # results.json is moved last, because it marks a finished run.
             for name in [*sorted(record["files"], key=RESULTS_FILE.__eq__), RECORD_FILE]:
                 if (self._whole / name).exists():
                     (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -239,7 +241,7 @@ class Output:
         self.new.mkdir(exist_ok=True)
 
     def start(self, record: dict[str, Any], overwrite: bool) -> None:
-        """Go on with an unfinished run that has the same record, or else begin anew."""
+        """Resume an unfinished run that has the same record, or else start afresh."""
         for path in filter(is_partial, [*self.folder.iterdir(), *self.work.iterdir()]):
             remove(path)
         progress = [path for path in self.work.iterdir() if path.name not in (_LOCK, _NEW)]
@@ -265,7 +267,7 @@ def claim_folder(
 ) -> Iterator[Output]:
     """Hold an output folder while a command writes, and publish its files if it ends well.
 
-    A command that can resume gives its `identity`: all that decides the result.
+    A command that can resume gives its `identity`: the settings and hashes that determine its result.
     """
     # Commands that write no folder should not pay for this import.
     from filelock import FileLock, Timeout

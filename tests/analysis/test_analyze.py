@@ -7,7 +7,7 @@ import torch
 import pixlm
 from pixlm.checkpoint import save_checkpoint
 from pixlm.families.glyph.analysis.attribution import attribution_maps, map_statistics, masking_gaps
-from pixlm.families.glyph.analysis.confusables import mine, score_confusables
+from pixlm.families.glyph.analysis.confusables import find_confusables, score_confusables
 from pixlm.families.glyph.analysis.letters import Alphabet, as_running_text
 from pixlm.text.samples import sample_texts
 
@@ -32,7 +32,7 @@ def test_mined_cases(trained, lines):
     letters, text = Alphabet.of(model), as_running_text(lines)
     nearest = dict(zip(letters.characters, np.array(letters.characters)[letters.look_alikes], strict=True))
     assert [nearest[each] for each in "未末土士人入"] == list("末未士土入人")
-    sets = mine(letters, text, 200, 8, seed=0)
+    sets = find_confusables(letters, text, 200, 8, seed=0)
     for case in sets["running"] + sets["balanced"]:
         assert case.context + case.answer in text and "\n" not in case.context[1:] and len(case.context) <= 8
     assert all(list(case.options) == [case.answer, nearest[case.answer]] for case in sets["running"])

@@ -17,7 +17,7 @@ from pixlm.errors import PixlmError, as_text, explain_os_error
 
 
 class _TextOnly:
-    """A stream on which a label, a text or a file name cannot give the terminal orders."""
+    """A stream that escapes control codes, so that a label or a file name cannot control the terminal."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -31,7 +31,7 @@ class _TextOnly:
 
 @contextmanager
 def _printing_text(converts_files: bool) -> Iterator[None]:
-    """What a converter sends to a file or a pipe is the user's data, and stays as it is."""
+    """Escape standard output, except where a converter writes the user's data to a file or a pipe."""
     with redirect_stdout(sys.stdout if converts_files and not sys.stdout.isatty() else _TextOnly(sys.stdout)):
         yield
 

@@ -17,6 +17,7 @@ from pixlm.files import PathLike, atomic, read_json, write_json
 from pixlm.render.renderer import Renderer
 from pixlm.text.paths import BLOCKS_FILE, SUMMARY_FILE, TEXT_FILE
 from pixlm.text.scripts import code_points
+from pixlm.text.sources import Source, read_lines
 
 FORMAT_VERSION = 1
 _LINE_REACH_BYTES = 2000
@@ -30,6 +31,8 @@ class StoredText:
             raise PixlmError("The corpus holds no text.")
         self.bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         self.lines, self.characters = lines, characters
+        # The blocks that `pixlm prepare` found, by the signature of its renderer.
+        self.prepared: dict[str, NDArray[np.int64]] = {}
 
     @classmethod
     def write(cls, lines: Iterable[str], file: BinaryIO) -> "StoredText":
@@ -79,7 +82,8 @@ class Corpus:
 
     @classmethod
     def packed(cls, text: StoredText, renderer: Renderer) -> "Corpus":
-        return cls(text, pack(text.bytes, renderer), renderer.signature)
+        blocks = text.prepared.get(renderer.signature)
+        return cls(text, pack(text.bytes, renderer) if blocks is None else blocks, renderer.signature)
 
     def __len__(self) -> int:
         return len(self._kept)
@@ -136,4 +140,12 @@ def open_corpus(folder: PathLike) -> Corpus:
         raise PixlmError(
             f"{folder / TEXT_FILE} has changed since it was packed. Name the file itself, or prepare it."
         )
+    text.prepared[corpus.signature] = corpus.blocks
     return corpus
+
+
+def stored_text(source: Source, column: str | None) -> StoredText:
+    """The text of a prepared corpus, or a temporary copy of any other source."""
+    if isinstance(source, str | Path) and (Path(source) / SUMMARY_FILE).is_file():
+        return open_corpus(source).text
+    return StoredText.spool(line.text for line in read_lines(source, column))

@@ -3,7 +3,6 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from torch import Tensor
 
 from pixlm.corpus.mix import Mix, Share, take_share
 from pixlm.corpus.pack import MAX_BLOCK_PATCHES, MIN_BLOCK_PATCHES
-from pixlm.corpus.store import Corpus, StoredText, open_corpus
+from pixlm.corpus.store import Corpus, StoredText, stored_text
 from pixlm.errors import PixlmError
 from pixlm.families.pretraining import PretrainingData, Request, note_left_out
 from pixlm.nn.encoder import StripEncoder
@@ -21,9 +20,7 @@ from pixlm.render.pictures import side_by_side
 from pixlm.render.renderer import Renderer
 from pixlm.sections import ReportSection, corpus_section, seen_section
 from pixlm.tasks.reading import text_of
-from pixlm.text.paths import SUMMARY_FILE
 from pixlm.text.seen import Barred, Seen, pieces_of, without
-from pixlm.text.sources import Source, read_lines
 from pixlm.train.objective import Batch
 
 log = logging.getLogger(__name__)
@@ -100,12 +97,11 @@ class Blocks(PretrainingData):
 
     def __init__(self, model: StripEncoder, request: Request, objective: type[MaskedObjective]) -> None:
         self._objective = objective
-        stored = {name: store(source, request.column) for name, source in request.sources.items()}
-        in_task = dict.fromkeys(stored, 0)
+        texts = {name: stored_text(source, request.column) for name, source in request.sources.items()}
+        in_task = dict.fromkeys(texts, 0)
         if request.barred:
-            for name, item in stored.items():
-                stored[name], in_task[name] = _leaving_out(request.barred, name, item)
-        texts = {name: item.text if isinstance(item, Corpus) else item for name, item in stored.items()}
+            for name, text in texts.items():
+                texts[name], in_task[name] = _leaving_out(request.barred, name, text)
         missing = {name: _count_missing(name, text, model.renderer) for name, text in texts.items()}
         sample = [piece for text in texts.values() for piece in text.sample(_FIT_SAMPLE_BYTES // len(texts))]
         self.sample = [piece for piece in sample if piece]
@@ -113,8 +109,8 @@ class Blocks(PretrainingData):
         fit = choose_geometry(model, sample, request.fresh, request.rendering)
         held_out = request.settings.held_out_blocks
         shares = [
-            take_share(name, _pack(name, item, model.renderer), budget, held_out, request.seed)
-            for (name, item), budget in zip(stored.items(), request.budgets, strict=True)
+            take_share(name, _pack(name, text, model.renderer), budget, held_out, request.seed)
+            for (name, text), budget in zip(texts.items(), request.budgets, strict=True)
         ]
         self.mix = Mix(shares)
         if not len(self.mix):
@@ -156,18 +152,11 @@ class Blocks(PretrainingData):
         ]
 
 
-def store(source: Source, column: str | None) -> Corpus | StoredText:
-    if isinstance(source, str | Path) and (Path(source) / SUMMARY_FILE).is_file():
-        return open_corpus(source)
-    return StoredText.spool(line.text for line in read_lines(source, column))
-
-
-def _leaving_out(barred: Barred, name: str, stored: Corpus | StoredText) -> tuple[Corpus | StoredText, int]:
+def _leaving_out(barred: Barred, name: str, text: StoredText) -> tuple[StoredText, int]:
     """The corpus without the task's held-out texts, and how many lines, or parts of long ones, held them."""
-    text = stored.text if isinstance(stored, Corpus) else stored
     found = barred.found_in(piece for line in text for piece in pieces_of(line))
     if not found.any():
-        return stored, 0
+        return text, 0
     if found.all():
         raise PixlmError(f"All of {name} is in the task's dev or test set. Pre-train on other text.")
     note_left_out(name, int(found.sum()))
@@ -182,16 +171,13 @@ def _count_missing(name: str, text: StoredText, renderer: Renderer) -> int:
     return missing
 
 
-def _pack(name: str, stored: Corpus | StoredText, renderer: Renderer) -> Corpus:
-    if isinstance(stored, StoredText):
-        stored = Corpus.packed(stored, renderer)
-    elif stored.signature != renderer.signature:
-        stored = Corpus.packed(stored.text, renderer)
-    summary = stored.summary
+def _pack(name: str, text: StoredText, renderer: Renderer) -> Corpus:
+    corpus = Corpus.packed(text, renderer)
+    summary = corpus.summary
     log.info("%s: %s lines in %s blocks.", name, f"{summary['lines']:,}", f"{summary['blocks']:,}")
     if dropped := summary["short_blocks_dropped"]:
         log.warning("%s: %d blocks under %d patches are left out.", name, dropped, MIN_BLOCK_PATCHES)
-    return stored
+    return corpus
 
 
 def _summarise(share: Share, missing: int) -> dict[str, Any]:

@@ -13,8 +13,7 @@ from pydantic import BaseModel
 from torch import Tensor, nn
 
 from pixlm.files import PathLike
-from pixlm.nn.history import History
-from pixlm.nn.probes import changed_share, probe_hashes, stand_in_probes
+from pixlm.nn.history import History, changed_share, probe_hashes, stand_in_probes
 from pixlm.render.renderer import Renderer
 from pixlm.render.strips import Input
 

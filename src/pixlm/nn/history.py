@@ -1,6 +1,10 @@
-"""What a checkpoint remembers of its training text, and the files that hold that."""
+"""What a checkpoint remembers of its training text, and the files that hold that.
+
+Probes are common grapheme clusters. Hashes of their pixels show a later change of font or library.
+"""
 
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -12,21 +16,24 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from pixlm.errors import PixlmError, explain
 from pixlm.files import read_json, write_json
-from pixlm.nn.probes import choose_probes
-from pixlm.text.scripts import script_counts
+from pixlm.render.renderer import Renderer
+from pixlm.text.scripts import SCRIPTS, script_counts, script_table
 from pixlm.text.seen import OLD_PAIRS, OLD_SPLITS, Seen, from_hex
+from pixlm.text.units import clusters
 
 _TASK_FILE, _SEEN_FILE, _INPUT_KEY = "task.json", "trained_on.npz", "pixlm_input"
 _OLD_PAIR_FILES = ("pretrained_on.txt", "finetuned_on.txt")
 _SCRIPT_SAMPLE = 2000
 # A model counts as trained on a script that makes up a third of the letters in 2% of its texts.
 SCRIPT_SHARE, _TEXT_SHARE = 1 / 3, 0.02
+_PROBES = 100
+_SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 256, 200
 
 
 class TaskRecord(BaseModel):
     """The last fine-tuning's task."""
 
-    # The fields of a `TaskOptions`.
+    # How its files were read: the fields of a `TaskOptions`.
     reading: dict[str, Any]
     test_sha256: str
     # The number of train and dev examples.
@@ -116,3 +123,24 @@ def read_history(folder: Path, settings: dict[str, Any]) -> History:
             "it from a copy of the model. Without that file, scores may include text that it trained on."
         ) from None
     return replace(history, seen=Seen(groups))
+
+
+def choose_probes(texts: list[str]) -> set[str]:
+    sample = " ".join(text[:_SAMPLE_CHARACTERS] for text in texts[:: 1 + len(texts) // _SAMPLE_TEXTS])
+    common = Counter(clusters(sample)).most_common(_PROBES)
+    return {cluster for cluster, _ in common if cluster.isprintable() and cluster.strip()}
+
+
+def stand_in_probes(renderer: Renderer, scripts: Sequence[str]) -> list[str]:
+    """Probes for a checkpoint that stored none: letters that its fonts have, in its scripts if known."""
+    wanted = np.isin(SCRIPTS, scripts) if scripts else np.ones(len(SCRIPTS), bool)
+    letters = list(filter(str.isalpha, map(chr, np.flatnonzero(renderer.drawable & wanted[script_table()]))))
+    return letters[:: 1 + len(letters) // _PROBES]
+
+
+def probe_hashes(renderer: Renderer, probes: Sequence[str]) -> list[int]:
+    return [zlib.crc32(strip.patches.tobytes()) for strip in renderer.batch(probes)]
+
+
+def changed_share(now: Sequence[int], then: Sequence[int]) -> float:
+    return sum(first != second for first, second in zip(now, then, strict=False)) / max(1, len(then))

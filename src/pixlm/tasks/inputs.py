@@ -114,7 +114,7 @@ def given_inputs(texts: Any, column: Column | None, trained: Trained, usual: Seq
 
 
 def _cells(column: Any) -> list[Any]:
-    """A missing cell is an empty text, so that results stay aligned with rows."""
+    """A column as a list. A missing cell is an empty text, so that results stay aligned with rows."""
     if isinstance(column, str) or not hasattr(column, "__len__"):
         return [column]
     if hasattr(column, "isna"):

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -13,7 +13,6 @@ from pixlm.files import PathLike
 from pixlm.nn.history import TaskRecord
 from pixlm.tasks.held_out import examples_digest, holding_out_unseen
 from pixlm.text.labelled import Example, TaskData, TaskSource, read_task
-from pixlm.text.overlap import spaced_key
 from pixlm.text.seen import Seen
 
 _SPLITS = ("train", "dev", "test")
@@ -88,11 +87,3 @@ class TaskOptions:
 
 def text_of(example: Example) -> str:
     return example.input if isinstance(example.input, str) else " ".join(example.input)
-
-
-def text_key(example: Example) -> str:
-    return spaced_key(text_of(example))
-
-
-def text_keys(examples: Iterable[Example]) -> set[str]:
-    return set(map(text_key, examples))

@@ -1,5 +1,6 @@
 """What a model has trained on, as hashes, and keeping held-out texts out of a corpus."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,10 +8,11 @@ from itertools import chain, pairwise
 from typing import Any, Literal
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
 from pixlm.text.letters import RUN_LETTERS, Letters, in_batches
-from pixlm.text.overlap import overlap_keys, spaced_key
+from pixlm.text.normalization import normalize
 
 Flags = NDArray[np.bool_]
 # A task's splits, or the lines of a corpus.
@@ -20,10 +22,14 @@ PASSAGES = "passages"
 OLD_SPLITS, OLD_PAIRS = {"train": "train-0.2", "dev": "dev-0.2"}, "pairs-0.2"
 # 32 MB for each group. Past that the smallest hashes are kept, which are a random sample.
 MOST_BYTES = 1 << 25
-# The share of a text's passages from which it counts as known, and from which a line is not trained on.
+# The share of matching passages at which a test text counts as seen, and a corpus line as held-out text.
 _KNOWN_SHARE, _BARRED_SHARE = 0.8, 0.5
 _PIECE_CHARACTERS = 1000
 _FILTER_SHIFT = np.uint64(42)
+_SENTENCE_END = regex.compile(r"(?<=[.!?]\s|[\p{Sentence_Terminal}--\p{ASCII}])", regex.V1)
+_NO_LETTER = regex.compile(r"[\p{Z}\p{C}\p{P}]+")
+# Within a paragraph, shorter sentences recur by chance.
+_TELLING_LETTERS = 20
 
 
 def _among(hashes: NDArray[Any], known: NDArray[Any]) -> Flags:
@@ -39,7 +45,7 @@ def _merged(parts: list[NDArray[Any]]) -> NDArray[Any]:
 
 
 def pieces_of(line: str, most: int = _PIECE_CHARACTERS) -> list[str]:
-    """A long line in even parts, so that one known sentence does not condemn a whole document."""
+    """Split a long line into even parts, so that one known sentence does not exclude a whole document."""
     if len(line) <= most:
         return [line]
     cuts = np.linspace(0, len(line), len(line) // most + 2, dtype=int).tolist()
@@ -48,7 +54,10 @@ def pieces_of(line: str, most: int = _PIECE_CHARACTERS) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class Seen:
-    """Sorted hashes: of whole texts and their sentences by `Use`, and of the passages of running text."""
+    """The text that a model has seen, as sorted arrays of hashes.
+
+    Each `Use` has a group for whole texts and their sentences. `PASSAGES` samples the text of corpora.
+    """
 
     groups: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
@@ -64,7 +73,7 @@ class Seen:
         return any(hashes.nbytes >= MOST_BYTES for hashes in self.groups.values())
 
     def adding(self, use: Use, texts: Iterable[str], running: bool = False) -> "Seen":
-        """With these texts too. Of `running` text, any part of a line or two is known afterwards."""
+        """A copy that has also seen these texts. With `running`, it recognises excerpts of them too."""
         parts = defaultdict(list, {name: [hashes] for name, hashes in self.groups.items()})
         for letters in in_batches(texts):
             parts[use] += [letters.wholes, letters.sentences()[2]]
@@ -78,7 +87,7 @@ class Seen:
         )
 
     def has(self, use: Use, texts: Sequence[str], only_whole: bool = False) -> Flags:
-        """For each text, whether it was so used: all of it, or sentences that make up most of it."""
+        """For each text, whether it had this use, as a whole or through most of its sentences."""
         found = [np.zeros(0, bool)]
         for letters in in_batches(texts) if use in self.groups else ():
             known = _among(letters.wholes, self.groups[use])
@@ -89,9 +98,9 @@ class Seen:
             found.append(known)
         flags = np.concatenate(found) if len(found) > 1 else np.zeros(len(texts), bool)
         if (old := self.groups.get(OLD_SPLITS.get(use, ""))) is not None:
-            flags |= _among(from_hex(map(spaced_key, texts)), old)
+            flags |= _among(from_hex(map(_old_row_key, texts)), old)
         if use == "train" and (old := self.groups.get(OLD_PAIRS)) is not None:
-            flags |= np.array([_among(from_hex(overlap_keys([text])), old).any() for text in texts], bool)
+            flags |= np.array([_among(from_hex(_old_pair_keys([text])), old).any() for text in texts], bool)
         return flags
 
     def pretrained_on(self, texts: Sequence[str]) -> Flags:
@@ -115,7 +124,7 @@ def from_hex(keys: Iterable[str]) -> NDArray[np.uint64]:
 
 
 class Barred:
-    """Texts that must not be pre-trained on, wherever in a corpus they stand."""
+    """Finds held-out texts anywhere in a corpus, so that pre-training can leave those lines out."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         letters = Letters([text for text in texts if text.strip()])
@@ -136,7 +145,7 @@ class Barred:
         return np.concatenate([np.zeros(0, bool), *map(self._found, in_batches(texts))])
 
     def _found(self, letters: Letters) -> Flags:
-        # The share finds a text that cleaning has changed, as by taking out an address.
+        # Matching passages find a text that cleaning has changed, for instance by removing a URL.
         found = _among(letters.wholes, self._wholes) | (self._seen.known_share(letters) > _BARRED_SHARE)
         starts, _, hashes = letters.sentences()
         found[letters.owners(starts[_among(hashes, self._wholes)])] = True
@@ -152,3 +161,25 @@ def without(lines: Iterable[str], flags: Iterable[bool], most: int = _PIECE_CHAR
     """What is left of each line, given a flag for each of its `pieces_of`."""
     dropped = iter(flags)
     return ("".join(piece for piece in pieces_of(line, most) if not next(dropped)) for line in lines)
+
+
+def split_sentences(text: str) -> list[str]:
+    """The sentences of a text in any script."""
+    return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
+
+
+def _old_pair_keys(texts: Iterable[str]) -> set[str]:
+    """As pixlm 0.2.0 hashed DualGPT's pairs: the letters of each text, and of its longer sentences."""
+    found = set()
+    for text in texts:
+        folded = normalize("NFC", text.casefold())
+        parts = [_NO_LETTER.sub("", sentence) for sentence in split_sentences(folded)]
+        found |= {"".join(parts), *(part for part in parts if len(part) >= _TELLING_LETTERS)}
+    encoded = (letters.encode("utf-8", "surrogatepass") for letters in found if letters)
+    return {hashlib.blake2b(letters, digest_size=6).hexdigest() for letters in encoded}
+
+
+def _old_row_key(text: str) -> str:
+    """As pixlm 0.2.0 hashed a task's rows: without regard to spacing or canonical form."""
+    text = " ".join(normalize("NFC", text).split())
+    return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=6).hexdigest()

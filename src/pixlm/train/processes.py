@@ -72,9 +72,7 @@ class DeferredStop:
             self.deliver()
 
     def deliver(self) -> None:
-        """Pass the signal to the earlier handler, which may let the process live: submitit's requeues the
-        job.
-        """
+        """Pass the signal on to the earlier handler. submitit's handler requeues the job and returns."""
         number, self._held = self._held, None
         if number is None or not callable(self._earlier[number]):
             raise KeyboardInterrupt

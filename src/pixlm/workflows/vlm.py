@@ -4,6 +4,7 @@ import logging
 import random
 import shutil
 from collections.abc import Iterable
+from itertools import compress
 from typing import Any, cast
 
 from pixlm.errors import PixlmError
@@ -19,10 +20,11 @@ from pixlm.run_folder import (
     results_header,
     write_predictions,
 )
-from pixlm.tasks.held_out import examples_digest
-from pixlm.tasks.reading import text_key, text_keys, text_of
+from pixlm.tasks.held_out import examples_digest, used_for
+from pixlm.tasks.reading import text_of
 from pixlm.tasks.text_scoring import score_texts
 from pixlm.text.labelled import Example, Shape, TaskData, read_task
+from pixlm.text.seen import Seen
 from pixlm.vlm_baseline.address import Address
 from pixlm.vlm_baseline.client import PROMPT, SCHEDULING, VLM_TASK, Client, answer, call_settings, question
 from pixlm.vlm_baseline.images import Images
@@ -135,12 +137,9 @@ def vlm(
 
 def _sample_shots(train: list[Example], test: list[Example], shots: int, seed: int) -> list[Example]:
     """Sample distinct few-shot examples, none of which shares its text or answer with a test item."""
-    asked, answers = text_keys(test), {example.target for example in test}
-    fair = [
-        each
-        for each in dict.fromkeys(train if shots else ())
-        if text_key(each) not in asked and each.target not in answers
-    ]
+    distinct = list(dict.fromkeys(train if shots else ()))
+    asked = Seen().adding("test", (str(side) for example in test for side in example))
+    fair = list(compress(distinct, ~used_for("test", asked, distinct, Shape.TEXT_PAIRS)))
     if not 0 <= shots <= len(fair):
         raise PixlmError(
             f"shots is {shots}; train has {len(fair)} examples that are not in test. Give 0 to that many."

@@ -88,9 +88,7 @@ def _read_texts(model: DualGPTNetwork, texts: dict[int, str], readings: Translit
 
 
 def _read_picture(model: DualGPTNetwork, picture: Any) -> list[Generation]:
-    """Read a picture at each likely letter size, since its ink does not show that, and keep the likeliest
-    text.
-    """
+    """A picture does not show its letter size, so read it at each common one and keep the likeliest text."""
     renderer = model.renderer
     grey = read_grey(picture)
     ink = ink_of(picture, grey)

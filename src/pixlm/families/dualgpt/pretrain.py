@@ -19,9 +19,8 @@ from pixlm.sections import ReportSection, corpus_section, seen_section
 from pixlm.tasks.inputs import refuse_pictures
 from pixlm.tasks.transliteration import as_pairs
 from pixlm.text.aksara import make_pairs
-from pixlm.text.overlap import split_sentences
 from pixlm.text.pairs import read_pairs
-from pixlm.text.seen import Seen
+from pixlm.text.seen import Seen, split_sentences
 from pixlm.text.sources import Source, read_lines, require_room
 
 _OTHER_LETTER = regex.compile(r"[\p{L}--\p{Latin}--\p{Common}]", regex.V1)

@@ -51,7 +51,7 @@ def _size(module: nn.Module) -> int:
 
 
 def _trace(model: GlyphNetwork, forward: Callable[[], Tensor]) -> NDArray[np.float64]:
-    """The operations of a training pass, and the bytes that it keeps for going backward."""
+    """The FLOPs of a forward pass, and the bytes of activations that it saves for the backward pass."""
     weights = {parameter.untyped_storage().data_ptr() for parameter in model.parameters()}
     kept = {}
 

@@ -81,7 +81,7 @@ class GlyphNetwork(TextModel):
     ) -> None:
         super().__init__()
         self.config, self.preset, self.seed = config, config.preset, seed
-        # As 0.2.0 recorded its corpora: for each one's digest, the characters before the test part.
+        # Only in checkpoints of 0.2.0: for each corpus's digest, the characters before its test part.
         self.corpora: dict[str, int] = {}
         self.glyphs = Glyphs(fonts, config.resolution, config.crop)
         self.decoder = decoder.requires_grad_(False) if config.frozen else decoder
@@ -165,7 +165,7 @@ class GlyphNetwork(TextModel):
         return self.encode_images(self.images(from_code_points(codes)))
 
     def encode_for_table(self, codes: NDArray[np.uint32]) -> Tensor:
-        """In full precision whatever the caller's, since the table outlives the call."""
+        """Glyph vectors to cache: in float32 and without gradients, whatever the caller's mode."""
         with torch.inference_mode(False), torch.no_grad(), torch.autocast(self.device.type, enabled=False):
             starts = range(0, len(codes), _GLYPHS_AT_ONCE)
             return torch.cat([self._encode_codes(codes[at : at + _GLYPHS_AT_ONCE]) for at in starts])

@@ -158,7 +158,7 @@ def _class_log_probabilities(
 
 
 def _states(model: GlyphNetwork, texts: Sequence[str]) -> Iterator[tuple[list[int], Tensor]]:
-    """The decoder's states for batches of texts of one length, with the numbers of those texts."""
+    """The decoder's states for batches of texts of one length, with the indices of those texts."""
     model.eval()
     for numbers in batches_by_length(texts, lambda length: _rows_at_once(model, length)):
         codes = code_points("".join(texts[number] for number in numbers)).reshape(len(numbers), -1)
@@ -166,7 +166,7 @@ def _states(model: GlyphNetwork, texts: Sequence[str]) -> Iterator[tuple[list[in
 
 
 def batches_by_length(texts: Sequence[str], size: Callable[[int], int]) -> Iterator[list[int]]:
-    """The numbers of texts of one length, at most `size(length)` at a time."""
+    """The indices of texts of equal length, at most `size(length)` at a time."""
     by_length = defaultdict(list)
     for number, text in enumerate(texts):
         by_length[len(text)].append(number)

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.corpus.pack import chunks
-from pixlm.corpus.store import Corpus, StoredText
+from pixlm.corpus.store import StoredText, stored_text
 from pixlm.errors import PixlmError
-from pixlm.families.blocks import store
 from pixlm.families.glyph.cost import count_cost
 from pixlm.families.glyph.model import GlyphModel
 from pixlm.families.glyph.next_character import predict_next, score_sequences
@@ -62,8 +61,7 @@ class CharacterSequences(PretrainingData):
         if request.rendering.geometry:
             raise PixlmError("A glyph model has no font size or baseline. Use --model-set resolution=N.")
         self.settings, length = request.settings, model.max_length
-        stored = [store(source, request.column) for source in request.sources.values()]
-        texts = [item.text if isinstance(item, Corpus) else item for item in stored]
+        texts = [stored_text(source, request.column) for source in request.sources.values()]
         codes, ends = _join(texts)
         spans = list(zip([0, *ends[:-1]], ends, strict=True))
         parts = [

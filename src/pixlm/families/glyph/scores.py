@@ -33,7 +33,7 @@ class Outcomes:
         log_probabilities: NDArray[np.float64],
         length: int,
     ) -> "Outcomes":
-        """From those of classes, in sequences of `length`. The unknown class is never a right guess."""
+        """From the outcomes for classes, in sequences of `length`. The unknown class is never right."""
         shared = log_probabilities + vocabulary.log_share(classes)
         return cls(np.where(classes == 0, TOP, ranks), shared, np.arange(len(classes)) // length)
 
@@ -84,7 +84,7 @@ def _pairs(vocabulary: Vocabulary, rows: NDArray[np.uint32]) -> tuple[NDArray[np
 
 
 def _predict(vocabulary: Vocabulary, pairs: csr_array, rows: NDArray[np.uint32], bigram: bool) -> Outcomes:
-    """Unigrams add one to each count. Bigrams take an absolute discount, which the unigrams share out."""
+    """Unigrams add one to each count. Bigrams use absolute discounting, with unigram back-off."""
     before, after = _pairs(vocabulary, rows)
     before = before * bigram
     singles = (pairs.sum(0) + 1) / (pairs.sum() + len(vocabulary))

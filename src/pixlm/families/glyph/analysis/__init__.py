@@ -1,1 +1,1 @@
-"""What is computed from a trained glyph model."""
+"""`pixlm analyze`: the geometry of a glyph model's input vectors, confusable characters, and attribution."""

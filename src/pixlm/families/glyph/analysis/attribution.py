@@ -30,14 +30,14 @@ def sample_cases(letters: Alphabet, text: str, cases: int, length: int, seed: in
 
 
 def _batches(model: GlyphModel, cases: Sequence[str]) -> Iterator[tuple[list[int], list[str], Tensor]]:
-    """Cases of one length, with their numbers and the images of their glyphs."""
+    """Batches of cases of equal length: their indices, texts, and images of the glyphs to explain."""
     for numbers in batches_by_length(cases, lambda _: _CASES_AT_ONCE):
         batch = [cases[number] for number in numbers]
         yield numbers, batch, model.images([case[-2] for case in batch])
 
 
 def _log_probability(model: GlyphModel, batch: Sequence[str], images: Tensor) -> Tensor:
-    """Of each case's last character, with these images in place of the glyphs just before it."""
+    """The log-probability of each case's last character, with `images` as the glyphs just before it."""
     codes = code_points("".join(batch)).reshape(len(batch), -1)
     vectors = torch.cat([model.vectors(codes[:, :-2]), model.encode_images(images)[:, None]], dim=1)
     targets = torch.as_tensor(model.classes.classes[codes[:, -1:]], device=model.device)
@@ -51,13 +51,13 @@ def attribution_maps(model: GlyphModel, cases: Sequence[str]) -> Floats:
     for numbers, batch, images in _batches(model, cases):
         total = _log_probability(model, batch, images.requires_grad_()).sum()
         maps[numbers] = torch.autograd.grad(total, images)[0].abs().cpu().numpy()
-    maps += np.finfo(np.float64).tiny  # a gradient of nothing becomes an even map
+    maps += np.finfo(np.float64).tiny  # an all-zero gradient becomes a uniform map
     return maps / maps.sum((1, 2), keepdims=True)
 
 
 @torch.no_grad()
 def masking_gaps(model: GlyphModel, cases: Sequence[str], maps: Floats, seed: int) -> dict[str, Any]:
-    """The target's loss of probability when the top pixels are blanked, and when as many random ones are."""
+    """How far the target's probability drops when the most important pixels are blanked, or random ones."""
     rng = np.random.default_rng(seed)
     maps = maps.reshape(len(cases), -1)
     counts = [max(1, round(percent / 100 * maps.shape[1])) for percent in MASKED_PERCENTS]
@@ -85,7 +85,7 @@ def masking_gaps(model: GlyphModel, cases: Sequence[str], maps: Floats, seed: in
 
 
 def _box(size: int, rows: tuple[float, float], columns: tuple[float, float]) -> Floats:
-    """How much of each pixel lies in a box whose edges are shares of the side."""
+    """The part of each pixel that a box covers. Its edges are given as fractions of the image's side."""
     down, across = (
         np.diff(np.arange(size + 1).clip(start * size, end * size)) for start, end in (rows, columns)
     )
@@ -120,7 +120,7 @@ def _spread(values: Floats) -> dict[str, Any]:
 
 
 def map_statistics(maps: Floats) -> dict[str, Any]:
-    """A region's intensity is its share of a map over its share of the area, so an even map has 1."""
+    """Where attribution falls. A region's intensity is its share of a map over its share of the area."""
     size = maps.shape[1]
     centre_mass = (maps * _central_box(size, _CENTRE_SIDE)).sum((1, 2))
     return {

@@ -15,8 +15,10 @@ _LONGEST_CONTEXT = 32
 _MOST_OF_EACH = 4
 
 
-def mine(letters: Alphabet, text: str, cases: int, length: int, seed: int) -> dict[str, list[Question]]:
-    """Two sets of at most `cases` letters of the text, each with its look-alike as the wrong option.
+def find_confusables(
+    letters: Alphabet, text: str, cases: int, length: int, seed: int
+) -> dict[str, list[Question]]:
+    """Two sets of up to `cases` questions from the text: a letter in context, against its look-alike.
 
     In `running` text the commoner letter is nearly always right. In the `balanced` set each letter of a pair
     is right equally often, so that any choice which ignores the context scores exactly half.
@@ -51,14 +53,14 @@ def score_confusables(
     """Accuracy beside that of always taking the commoner candidate, and the first `listed` cases in full."""
     choices = choose(model, questions, seed)
     ranks = {character: rank for rank, character in enumerate(model.vocabulary)}
-    commonness = [
+    by_frequency = [
         [-np.mean([ranks.get(each, len(ranks)) for each in option]) for option in question.options.values()]
         for question in questions
     ]
     answers = np.array([question.answer for question in questions])
     right = [
         answers == choices.predicted,
-        answers == pick(questions, commonness, seed),
+        answers == pick(questions, by_frequency, seed),
         np.ones(len(answers)),
     ]
     # Cases with the same candidates are correlated, so the bootstrap resamples sets of candidates.

@@ -32,7 +32,7 @@ def _stamp(
 
 
 def _scattered(images: NDArray[np.uint8], points: Floats, colours: list[str]) -> Floats:
-    """Glyphs at their points, as one picture: an artist for each would take seconds to lay out."""
+    """A scatter plot of glyphs as one image. A Matplotlib artist for each would take seconds to lay out."""
     side = images.shape[1]
     room = (_MAP_GLYPHS_ACROSS - 1) * side
     corners = (room * (points - points.min(0)) / np.ptp(points, axis=0).clip(1e-9)).round().astype(int)
@@ -57,7 +57,7 @@ def pca_figure(pca: dict[str, Any], glyphs: Glyphs, narrow: bool = False) -> Fig
         axes.set(xticks=[], yticks=[])
     for place, (group, colour) in enumerate(colours.items()):
         left = 0.03 + place / len(colours)
-        # A group's name may open with a radical or a component.
+        # A group's name may start with a radical or a component.
         drawn = not group[0].isascii()
         if drawn:
             _stamp(panels[0], glyphs, group[0], (left, -0.11), colour, "axes fraction")

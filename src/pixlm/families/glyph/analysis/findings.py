@@ -1,4 +1,4 @@
-"""Every analysis of one model, beside the same design before training."""
+"""Running every analysis on a model, with an untrained copy as the control."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from pixlm.families.glyph.analysis.attribution import (
     masking_gaps,
     sample_cases,
 )
-from pixlm.families.glyph.analysis.confusables import mine, score_confusables
+from pixlm.families.glyph.analysis.confusables import find_confusables, score_confusables
 from pixlm.families.glyph.analysis.geometry import Floats, largest_groups, unit, within_groups, within_pairs
 from pixlm.families.glyph.analysis.letters import Alphabet
 from pixlm.families.glyph.model import GlyphModel
@@ -30,7 +30,7 @@ _CONFUSABLES_FOR_EACH_MAP = 4
 
 @dataclass
 class Findings:
-    """`results` is plain data. The rest is for pictures."""
+    """`results` goes into results.json. The other fields are what the figures need."""
 
     results: dict[str, Any]
     letters: Alphabet
@@ -65,7 +65,7 @@ def examine(
     }
 
     confusables = {"given": score_confusables(model, given, seed, len(given))} if given else {}
-    for name, questions in mine(letters, text, cases, model.max_length, seed).items():
+    for name, questions in find_confusables(letters, text, cases, model.max_length, seed).items():
         confusables[name] = score_confusables(model, questions, seed, _LISTED_MINED_CASES)
 
     wanted = -(-cases // _CONFUSABLES_FOR_EACH_MAP) if reads_glyphs else 0
@@ -92,7 +92,7 @@ def examine(
 def _principal_components(
     characters: list[str], spaces: dict[str, Floats], groupings: dict[str, Grouping]
 ) -> dict[str, Any]:
-    """Of the commonest characters of the largest groups, as many as a picture can show."""
+    """A 2-D PCA of the commonest characters of the largest groups, as many as a figure can show."""
     name = next((name for name in ("component", "radical", "structure") if name in groupings), None)
     shown, groups = list(range(len(characters)))[:_MAPPED_UNGROUPED], []
     if name:

@@ -1,7 +1,7 @@
 """Are related characters closer than unrelated ones? Means over pairs, with a jackknife over characters.
 
-Pairs that share a character are not independent, so characters are what is left out, one at a time. That
-needs only each character's sums over its partners: one pass over the pairs, in linear memory.
+Pairs that share a character are not independent, so the jackknife leaves out one character at a time. It
+needs only each character's sum over the pairs that it is in, which takes one pass and linear memory.
 """
 
 from collections import Counter
@@ -28,12 +28,12 @@ def unit(vectors: Floats) -> Floats:
 
 
 def _distance(cosine: Floats) -> Floats:
-    """Between vectors of length 1."""
+    """The Euclidean distance between unit vectors with this cosine."""
     return np.sqrt((2 - 2 * cosine).clip(0))
 
 
 def _blocks(vectors: Floats) -> Iterator[tuple[Places, Floats, Places]]:
-    """Some rows, their cosines with every row, and each one's nearest other row."""
+    """In blocks: the indices of some rows, their cosines with all rows, and their nearest neighbours."""
     for start in range(0, len(vectors), _ROWS_AT_ONCE):
         rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(vectors)))
         cosine = vectors[rows] @ vectors.T
@@ -49,7 +49,7 @@ def nearest_rows(vectors: Floats) -> Places:
 
 
 def _sums_over_partners(vectors: Floats, members: Floats) -> tuple[Floats, Places]:
-    """[character, set, measure]: the sum over the set's other characters. And each character's nearest."""
+    """Each character's summed cosine and distance to each set of `members`, and its nearest neighbour."""
     sums, nearest = [], []
     for rows, cosine, closest in _blocks(vectors):
         sums.append(np.stack([cosine @ members - members[rows], _distance(cosine) @ members], axis=-1))
@@ -58,19 +58,19 @@ def _sums_over_partners(vectors: Floats, members: Floats) -> tuple[Floats, Place
 
 
 def _left_out_means(sums: Floats, pairs: NDArray[Any]) -> Floats:
-    """The mean over pairs, and then without each character, from each character's sum and number of pairs."""
+    """The mean over all pairs in the first row, followed by the mean with each character left out."""
     total, count = sums.sum(0) / 2, pairs.sum() / 2
     return np.vstack([total / count, (total - sums) / (count - pairs)[:, None].clip(1)])
 
 
 def _estimate(means: Floats, characters: int) -> dict[str, Any]:
     error = np.sqrt((len(means) - 2) * means[1:].var())
-    reach = stdtrit(characters - 1, 0.975) * error
-    return {"value": float(means[0]), "interval": [float(means[0] - reach), float(means[0] + reach)]}
+    margin = stdtrit(characters - 1, 0.975) * error
+    return {"value": float(means[0]), "interval": [float(means[0] - margin), float(means[0] + margin)]}
 
 
 def _contrast(related: tuple[Floats, Any], unrelated: tuple[Floats, Any]) -> dict[str, Any]:
-    """Each side is every character's sums over its partners, and its number of them."""
+    """Compare related and unrelated pairs. Each is given as every character's sums and number of pairs."""
     within, control = _left_out_means(*related), _left_out_means(*unrelated)
     sides = {"related": within, "unrelated": control, "difference": within - control}
     characters = int(np.count_nonzero(related[1]))
@@ -92,7 +92,7 @@ def largest_groups(characters: Sequence[str], grouping: Grouping) -> list[str]:
 
 
 def within_groups(characters: Sequence[str], vectors: Floats, grouping: Grouping) -> dict[str, Any]:
-    """Pairs in one group against pairs across groups: over all groups, and for each of the largest."""
+    """Compare pairs within a group with pairs across groups, overall and for each of the largest groups."""
     placed = [place for place, each in enumerate(characters) if each in grouping]
     vectors = unit(vectors[placed])
     names, codes, sizes = np.unique(
@@ -104,17 +104,17 @@ def within_groups(characters: Sequence[str], vectors: Floats, grouping: Grouping
     own = np.zeros_like(sums[:, 0])
     for rows in np.split(np.argsort(codes), sizes.cumsum()[:-1]):
         own[rows] = _sums_over_partners(vectors[rows], everyone[rows])[0][:, 0]
-    others, mates, strangers = sums[:, 0] - own, sizes[codes] - 1, len(codes) - sizes[codes]
+    others, related_count, unrelated_count = sums[:, 0] - own, sizes[codes] - 1, len(codes) - sizes[codes]
 
     def one_group(inside: NDArray[np.bool_], to_group: Floats) -> dict[str, Any]:
-        across = np.where(inside[:, None], others, to_group), np.where(inside, strangers, inside.sum())
-        return _contrast((own * inside[:, None], mates * inside), across)
+        across = np.where(inside[:, None], others, to_group), np.where(inside, unrelated_count, inside.sum())
+        return _contrast((own * inside[:, None], related_count * inside), across)
 
     return {
-        **_contrast((own, mates), (others, strangers)),
+        **_contrast((own, related_count), (others, unrelated_count)),
         # Unlike a difference of cosines, this does not shrink when all vectors share a direction.
         "nearest_is_related": float(100 * np.mean(codes[nearest] == codes)),
-        "nearest_by_chance": float(100 * mates.mean() / (len(codes) - 1)),
+        "nearest_by_chance": float(100 * related_count.mean() / (len(codes) - 1)),
         "groups": {
             name: one_group(inside, sums[:, place]) for place, (name, inside) in enumerate(listed.items(), 1)
         },
@@ -122,15 +122,15 @@ def within_groups(characters: Sequence[str], vectors: Floats, grouping: Grouping
 
 
 def within_pairs(vectors: Floats, partners: Places) -> dict[str, Any]:
-    """Each character with its partner, against all other pairs."""
+    """Compare the pairs of a character and its partner with all other pairs."""
     vectors, size = unit(vectors), len(vectors)
     pairs = np.unique(np.sort(np.column_stack([np.arange(size), partners])), axis=0)
     cosine = (vectors[pairs[:, 0]] * vectors[pairs[:, 1]]).sum(1)
-    own, mates = np.zeros((size, len(MEASURES))), np.bincount(pairs.ravel(), minlength=size)
+    own, related_count = np.zeros((size, len(MEASURES))), np.bincount(pairs.ravel(), minlength=size)
     np.add.at(own, pairs, np.column_stack([cosine, _distance(cosine)])[:, None])
     sums, nearest = _sums_over_partners(vectors, np.ones((size, 1), vectors.dtype))
     return {
-        **_contrast((own, mates), (sums[:, 0] - own, size - 1 - mates)),
+        **_contrast((own, related_count), (sums[:, 0] - own, size - 1 - related_count)),
         "nearest_is_related": float(100 * np.mean(nearest == partners)),
         "nearest_by_chance": 100 / (size - 1),
         "groups": {},

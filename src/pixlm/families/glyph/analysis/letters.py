@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 # Every pair is compared, so time grows with the square of this.
 MOST_LETTERS = 20_000
 _FEWEST_LETTERS = 8
-# Not the model's own size or crop, so that models with one font and vocabulary meet the same look-alikes.
+# A fixed size, so that all models with the same font and vocabulary are tested on the same look-alikes.
 _LEGIBLE_SIZE = 32
 _LEAST_KNOWN_SHARE = 0.8
 
@@ -53,19 +53,19 @@ class Alphabet:
         return cls(characters, glyphs, nearest_rows(pixels - pixels.mean(0)))
 
     def places_in(self, text: str) -> NDArray[np.int64]:
-        """For each character of the text, its place among the letters, or -1."""
+        """For each character of the text, its index in `characters`, or -1."""
         table = np.full(CODE_POINTS, -1)
         table[code_points("".join(self.characters))] = np.arange(len(self.characters))
         return table[code_points(text)]
 
 
 def as_running_text(lines: Sequence[str]) -> str:
-    """As in training, a line break stands before each line."""
+    """Join lines as in training, with a line break before each."""
     return "".join(LINE_BREAK + line for line in lines)
 
 
 def context_before(text: str, position: int, length: int) -> str:
-    """No further back than the start of the line, since a sample's lines are not neighbours."""
+    """Up to `length` characters before a position, within its line: sampled lines are not consecutive."""
     context = text[max(0, position - length) : position]
     return context[max(0, context.rfind(LINE_BREAK)) :]
 
