@@ -6,20 +6,20 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.svm import LinearSVC
 
 from pixlm import Renderer
-from pixlm.families.units import linear_path
+from pixlm.families.units import features, fingerprints
 from pixlm.families.units.config import UnitConfig
-from pixlm.families.units.fingerprints import _describe, _hash_units, read_units
-from pixlm.families.units.linear_path import LinearPath, count_features
 from pixlm.families.units.model import UnitModel
 from pixlm.tasks import get_task
 
 RENDERER = Renderer(layout="aligned", font_size=6, baseline=10)
 WORDS = ["བོད", "སྒྲོན", "ཡིག", "river", "riverside", "汉", "ស្ក", "!"]
 TEXTS = st.lists(st.lists(st.sampled_from(WORDS), max_size=12), min_size=1, max_size=5)
+
+
+def read_units(renderer, inputs):
+    return fingerprints.read_units(renderer, inputs, "strokes")
 
 
 def windows_of(text):
@@ -29,11 +29,11 @@ def windows_of(text):
 
 def small_model(kind="classification"):
     torch.manual_seed(0)
-    config = UnitConfig(
-        table_rows=256, table_width=8, hidden_size=16, feature_size=24, dropout=0, unit_dropout=0
-    )
+    sizes = {"table_rows": 256, "table_width": 8, "hidden_size": 16, "feature_size": 24}
+    config = UnitConfig(**sizes, near_width=0, dropout=0, unit_dropout=0, table_dropout=0)
     model = UnitModel(config, RENDERER, get_task(kind).new_head(["a", "b", "c"]) if kind else None)
     torch.nn.init.normal_(model.head.weight)
+    torch.nn.init.normal_(model.units.table, std=0.02)
     return model
 
 
@@ -74,15 +74,41 @@ def test_an_unseen_word_shares_windows_with_its_parts():
     assert windows_of("walking") & windows_of("sleeping")
 
 
-def test_the_hashes_that_checkpoints_depend_on_do_not_change():
+@pytest.mark.parametrize(
+    ("windows", "count", "total"),
+    [("sampled", 19, 13663701696852508950), ("strokes", 33, 16026530942468450127)],
+)
+def test_the_hashes_that_checkpoints_depend_on_do_not_change(windows, count, total):
     patches = (np.arange(512) * 37 % 251).astype(np.uint8).reshape(2, 16, 16)
-    windows, *_ = _describe(patches, np.array([0]), np.array([2]))
-    whole = _hash_units(patches.reshape(2, -1).view(np.uint64), np.array([0, 2]))
-    assert (int(whole[0]), len(windows), int(windows.sum())) == (
-        16322988326346995750,
-        19,
-        13663701696852508950,
+    bounds, widths = np.array([0, 2]), np.array(fingerprints._WINDOW_WIDTHS[windows])
+    whole = fingerprints._hash_pixels(patches.reshape(2, -1).view(np.uint64), bounds)
+    _, found, *_ = fingerprints._describe(
+        patches, bounds, np.array([0]), whole, np.array([0, 1]), widths, windows == "strokes"
     )
+    assert (int(whole[0]), len(found), int(found.sum())) == (16322988326346995750, count, total)
+
+
+def test_windows_have_one_hash_exactly_when_they_have_the_same_pixels():
+    words = ["river", "riverside", "driver", "side", "aside", "rivers"]
+    units, pixels_of = read_units(RENDERER, words), {}
+    for word, unit in zip(words, units.which[::2], strict=True):
+        pixels = RENDERER(word).pixels[:, :-16]
+        inked = np.flatnonzero((pixels < 255).any(0))
+        pixels = pixels[:, inked[0] : inked[-1] + 1]
+        for row in range(*units.window_bounds[unit : unit + 2]):
+            width, place = int(units.window_widths[row]), units.window_places[row]
+            if place != fingerprints.INSIDE:
+                part = pixels[:, :width] if place == fingerprints.PREFIX else pixels[:, -width:]
+                pixels_of.setdefault(units.windows[row], []).append((place, part.tobytes()))
+    assert all(len(set(parts)) == 1 for parts in pixels_of.values())
+    assert len({parts[0] for parts in pixels_of.values()}) == len(pixels_of)
+    assert max(map(len, pixels_of.values())) >= 3
+
+
+def test_a_given_word_has_the_hash_of_its_syllables_as_a_pair():
+    units = read_units(RENDERER, [["བོད་ཡིག"], "བོད་ཡིག"])
+    word, _, first, second, _ = units.hashes[units.which]
+    assert word == fingerprints.extend(first, second) != fingerprints.extend(second, first)
 
 
 @given(TEXTS)
@@ -106,26 +132,19 @@ def test_a_masked_unit_leaves_no_trace():
 
 
 @given(TEXTS.filter(all))
-def test_the_counts_are_those_of_units_pairs_and_windows(texts):
-    counts = count_features(read_units(RENDERER, [" ".join(words) for words in texts]))
-    for number, words in enumerate(texts):
-        row = counts[[number]]
-        expected = Counter([*words, "edge", *pairwise(["edge", *words, "edge"]), "length"])
-        assert sorted(row.data[row.indices < linear_path._BUCKETS]) == sorted(expected.values())
+def test_the_counts_are_those_of_units_pairs_and_triples(texts):
+    bags = features.bags_of(read_units(RENDERER, [" ".join(words) for words in texts]), 3)
+    for row, words in zip(bags.counts.toarray(), texts, strict=True):
+        edged = ["edge", *words, "edge"]
+        runs = [edged[1:], pairwise(edged), zip(edged, edged[1:], edged[2:], strict=False)]
+        for kind, found in zip((features.UNIT, features.PAIR, features.PHRASE), runs, strict=True):
+            assert sorted(row[(bags.kinds == kind) & (row > 0)]) == sorted(Counter(found).values())
 
 
-@pytest.mark.parametrize("labels", [2, 3])
-def test_the_linear_path_is_scikit_learns_tf_idf_and_svm(labels, monkeypatch):
-    monkeypatch.setattr(linear_path, "_WINDOW_WEIGHT", 1.0)
-    rng = np.random.default_rng(0)
-    texts = [" ".join(rng.choice(WORDS, 4)) for _ in range(60)] + ["never seen ཆུ"]
-    targets = rng.integers(labels, size=50)
-    counts = count_features(read_units(RENDERER, texts))
-    ours = LinearPath.fit(counts[:50], targets, labels)(counts[50:]).numpy()
+@given(TEXTS.filter(all))
+def test_a_words_features_do_not_depend_on_the_other_sentences_of_its_batch(sentences):
+    def by_word(batch):
+        keys, bounds = features.word_features(read_units(RENDERER, batch))
+        return [keys[start:end].tolist() for start, end in pairwise(bounds)]
 
-    filled = np.unique(counts[:50].indices)
-    dense = np.array([[dict(zip(r.indices, r.data, strict=True)).get(b, 0) for b in filled] for r in counts])
-    tfidf = TfidfTransformer(sublinear_tf=True).fit(dense[:50])
-    solver = LinearSVC(C=0.7, class_weight="balanced").fit(tfidf.transform(dense[:50]).toarray(), targets)
-    expected = solver.decision_function(tfidf.transform(dense[50:]))
-    np.testing.assert_allclose(ours, np.c_[-expected, expected] if labels == 2 else expected, atol=0.01)
+    assert by_word(sentences) == [keys for words in sentences for keys in by_word([words])]

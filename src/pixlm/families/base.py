@@ -111,7 +111,7 @@ class Family(ABC):
         """A fine-tuned copy of `start`, and its entry in the results."""
         task, data, settings = job.task, job.data, job.settings
         assert isinstance(task, EncoderTask)
-        model = start.with_head(task.new_head(task.labels(start, data)), settings.max_length)
+        model = start.with_head(task.head_for(start, data), settings.max_length)
         objective = Supervised(
             task, model, data.train, data.dev, job.options.ignore_labels, settings.class_balance
         )

@@ -87,9 +87,13 @@ class TextModel(nn.Module, ABC):
     @abstractmethod
     def encode(self, inputs: Sequence[Input]) -> Encoded: ...
 
+    @property
+    def embedding_width(self) -> int:
+        return self.width
+
     @abstractmethod
     def embed(self, encoded: Any) -> Tensor:
-        """A vector of `width` numbers for each input."""
+        """A vector of `embedding_width` numbers for each input."""
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:

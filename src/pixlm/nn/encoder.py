@@ -65,6 +65,8 @@ class Encoder(TextModel):
     """A model that can carry the head of any task. Without a head it is a pre-training model."""
 
     head: Any
+    # Whether other libraries open its checkpoints, so that a head which they know must stay as they have it.
+    has_published_heads = True
 
     def __init__(self, spec: HeadSpec | None = None) -> None:
         super().__init__()

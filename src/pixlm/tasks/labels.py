@@ -40,7 +40,7 @@ class SoftmaxHead(LinearHead):
 
     def observe(self, answers: Sequence[Any], class_balance: float) -> None:
         # Adding the log prior in training alone moves decisions towards rare labels (Menon et al. 2021).
-        counts = np.bincount(self.targets(answers), minlength=len(self.labels)) + 1
+        counts = np.bincount(SoftmaxHead.targets(self, answers), minlength=len(self.labels)) + 1
         self.log_prior = (class_balance * np.log(counts / counts.sum())).astype(np.float32)
 
     def targets(self, answers: Sequence[Any]) -> NDArray[np.int64]:

@@ -33,6 +33,10 @@ class EncoderTask(LabelledTask):
     def new_head(self, labels: list[str]) -> HeadSpec:
         return HeadSpec(self.name, self.head, labels, self.head_settings)
 
+    def head_for(self, model: Encoder, data: TaskData) -> HeadSpec:
+        """The head with which this model learns this data."""
+        return self.new_head(self.labels(model, data))
+
     def stage(self, data: TaskData) -> str:
         return "tagging" if self.head.level == "word" else "classification"
 

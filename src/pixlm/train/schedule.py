@@ -94,6 +94,7 @@ class Schedule:
         self.settings, self.epochs = settings, Epochs(settings, examples, seed)
         self.samples, self.indices = self.epochs.samples, self.epochs.indices
         by_epochs = None if settings.epochs is None else self.epochs.steps_for(settings.epochs)
+        by_epochs = by_epochs and max(by_epochs, settings.least_steps)
         # The learning rate follows the budget's steps, even if the run is to stop before them.
         self._budget_steps = min(
             (limit for limit in (settings.steps, by_epochs) if limit is not None), default=math.inf

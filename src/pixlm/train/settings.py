@@ -29,6 +29,8 @@ class TrainingConfig(BaseModel):
     steps: int | None = Field(default=None, ge=0)
     epochs: float | None = Field(default=None, ge=0)
     minutes: float | None = Field(default=None, ge=0)
+    # A budget in epochs is raised to this many steps, so that a small task is still learned.
+    least_steps: int = Field(default=0, ge=0)
     # Ends a run early, once it has seen this many examples. The learning rate still follows the budget.
     stop_after_samples: int | None = Field(default=None, gt=0)
 
@@ -105,6 +107,7 @@ class TrainingOptions(TypedDict, total=False):
     steps: int | None
     epochs: float | None
     minutes: float | None
+    least_steps: int | None
     stop_after_samples: int | None
     curriculum: Sequence[float] | None
     regime: str | None
@@ -153,6 +156,8 @@ def layered(*layers: dict[str, Any]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for layer in layers:
         if layer.keys() & _BUDGETS:
-            settings = {name: value for name, value in settings.items() if name not in _BUDGETS}
+            settings = {
+                name: value for name, value in settings.items() if name not in (*_BUDGETS, "least_steps")
+            }
         settings |= layer
     return settings

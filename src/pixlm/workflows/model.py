@@ -100,7 +100,9 @@ class Model:
         refuse_picture_table(inputs, "The input")
         self._unlike_training(inputs)
         with autocast(self.network.device, self.precision):
-            values, truncated, missing = vectors(self.network, self.network.embed, inputs, self.network.width)
+            values, truncated, missing = vectors(
+                self.network, self.network.embed, inputs, self.network.embedding_width
+            )
         count_unseen(self.network, "texts", truncated, missing)
         return values
 

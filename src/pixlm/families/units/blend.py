@@ -1,38 +1,54 @@
-"""Finishing a unit classifier: fit its linear path, and weigh it against the network on dev."""
+"""Finishing a classifier or a tagger: fit its linear path, and weigh that against the network on dev."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.sparse import vstack
 
-from pixlm.families.units.linear_path import LinearPath, count_features
+from pixlm.families.units.features import word_features
+from pixlm.families.units.linear_classifier import stacked
 from pixlm.families.units.model import UnitModel
+from pixlm.nn.crf import on_host
 from pixlm.tasks.inference import encode_all, vectors
-from pixlm.tasks.scoring import label_tally
 from pixlm.tasks.supervised import Supervised
+from pixlm.tasks.tagging import TRANSITION_GAIN
 from pixlm.text.labelled import Example
+from pixlm.text.tag_schemes import OUTSIDE
 
-# Prior for the blend weights of the network and the linear path. The dev fit is regularised towards it.
-_PRIOR_BLEND = np.array([0.4, 2.5])
-_PRIOR_STRENGTH = 2.0
+# Prior for a classifier's weights of the network and the linear path. The dev fit is regularised towards it.
+_PRIOR_BLEND, _PRIOR_STRENGTH = np.array([0.15, 0.9]), 2.0
+# A tagger's possible weights of the network. The linear path has the rest.
+_NETWORK_SHARES = np.array([0.2, 0.4, 0.6, 0.8])
+# A CRF of sparse features misses more entities than it invents, so this is taken off its score for O.
+_RECALL_BIAS = 0.8
 
 
-def add_linear_path(model: UnitModel, task: Supervised) -> None:
+def add_linear_path(model: UnitModel, task: Supervised, class_balance: float) -> dict[str, Any]:
+    """Returns the settings that were chosen."""
+    inputs, answers = zip(*task.examples, strict=True)
+    if model.level == "word":
+        return _add_tagger(model, task, inputs, answers)
+    order, batches = zip(
+        *((rows, model.text_features(units)) for rows, units in encode_all(model, inputs)), strict=True
+    )
+    targets = model.head.targets(answers)[np.concatenate(order)]
+    chosen = model.linear.fit(
+        stacked(batches), targets, len(model.labels), class_balance, model.lexicon.passages
+    )
+    _weigh_classifiers(model, [example for example in task.dev if example.target in model.labels])
+    return chosen
+
+
+def _weigh_classifiers(model: UnitModel, dev: list[Example]) -> None:
     from scipy.optimize import minimize
 
-    batches = [(i, count_features(units)) for i, units in encode_all(model, [e.input for e in task.examples])]
-    order, counts = np.concatenate([indices for indices, _ in batches]), vstack([rows for _, rows in batches])
-    model.set_linear_path(
-        LinearPath.fit(
-            counts,
-            model.head.targets([example.target for example in task.examples])[order],
-            len(model.labels),
-        )
-    )
-    dev = [example for example in task.dev if example.target in model.labels]
-    paths, targets = _path_logits(model, dev), model.head.targets([example.target for example in dev])
+    labels, targets = len(model.labels), model.head.targets([example.target for example in dev])
+    both = vectors(
+        model, lambda units: model.both_paths(units).flatten(1), [each.input for each in dev], 2 * labels
+    )[0]
+    paths = both.reshape(len(dev), labels, 2).astype(np.float64)
 
     def dev_loss(log_ratios: NDArray[np.float64]) -> float:
         logits = paths @ (_PRIOR_BLEND * np.exp(log_ratios)) + model.head.log_prior
@@ -43,21 +59,42 @@ def add_linear_path(model: UnitModel, task: Supervised) -> None:
     model.blend[:] = torch.from_numpy(blend)
 
 
-def score_paths(
-    model: UnitModel, examples: Sequence[Example], ignored_labels: Sequence[str]
-) -> dict[str, float]:
-    """The macro-F1 of each path alone, and of their sum."""
-    paths = _path_logits(model, examples)
-    scores = {}
-    for name, weights in {"network": [1, 0], "linear": [0, 1], "both": model.blend.tolist()}.items():
-        predicted = [model.labels[number] for number in (paths @ weights).argmax(1)]
-        tally = label_tally([example.target for example in examples], predicted)
-        scores[name] = float(tally.macro_f1(tally.total(), ignored_labels))
+def _add_tagger(
+    model: UnitModel, task: Supervised, inputs: Sequence[Any], answers: Sequence[Any]
+) -> dict[str, Any]:
+    keys, sizes, order = [], [], []
+    for rows, units in encode_all(model, inputs):
+        found, bounds = word_features(units)
+        keys.append(found)
+        sizes.append(np.diff(bounds))
+        order += [answers[row] for row in rows]
+    tags, sentences = model.head.targets(order)[:, 0].copy(), np.cumsum([0, *map(len, order)])
+    bounds = np.append(0, np.concatenate(sizes).cumsum())
+    linear = model.linear.fit(np.concatenate(keys), bounds, tags, sentences, model.head.penalties)
+    if OUTSIDE in model.labels:
+        model.linear.add_to_bias(model.labels.index(OUTSIDE), -_RECALL_BIAS)
+    network = on_host(model.head.transitions).copy()
+
+    @torch.no_grad()
+    def blend(share: float) -> None:
+        model.blend[:] = torch.tensor([share, 1 - share])
+        model.head.transitions[:] = torch.from_numpy(share * network + (1 - share) * linear / TRANSITION_GAIN)
+
+    scores = np.zeros(len(_NETWORK_SHARES))
+    for number, share in enumerate(_NETWORK_SHARES.tolist()):
+        blend(share)
+        scores[number] = task.validate().get(task.metric, 0)
+    # Dev scores are noisy, so the shares within a point or so of the best all have a say.
+    blend(float(np.average(_NETWORK_SHARES, weights=np.exp(scores - scores.max()))))
+    return {}
+
+
+def score_paths(model: UnitModel, task: Supervised, examples: Sequence[Example]) -> dict[str, float]:
+    """The score of each path alone, and of their blend."""
+    blend, scores = model.blend.clone(), {}
+    inputs, gold = zip(*examples, strict=True)
+    for name, weights in {"network": [1, 0], "linear": [0, 1], "both": blend.tolist()}.items():
+        model.blend[:] = torch.tensor(weights)
+        predicted = [each[task.task.answer] for each in task.task.infer(model, inputs).items]
+        scores[name] = task.task.dev_score(gold, predicted, task.ignored_labels)
     return scores
-
-
-def _path_logits(model: UnitModel, examples: Sequence[Example]) -> NDArray[np.float64]:
-    """Shape (examples, labels, 2)."""
-    inputs, labels = [example.input for example in examples], len(model.labels)
-    both = vectors(model, model.both_paths, inputs, 2 * labels)[0]
-    return both.reshape(len(inputs), 2, labels).transpose(0, 2, 1).astype(np.float64)

@@ -4,14 +4,13 @@ import logging
 from typing import Any, ClassVar, cast
 
 from pixlm.families.base import Family, Finetuning, Train, stored_head
-from pixlm.families.blocks import Blocks
 from pixlm.families.pretraining import PretrainingData, Request
 from pixlm.families.units.blend import add_linear_path, score_paths
-from pixlm.families.units.config import MODEL_TYPE, UnitConfig
-from pixlm.families.units.linear_path import LinearPath
+from pixlm.families.units.config import MODEL_TYPE, UNSTATED, UnitConfig
 from pixlm.families.units.model import UnitModel
-from pixlm.families.units.pretrain import MaskedUnits
-from pixlm.nn.base import Rendering
+from pixlm.families.units.pretrain import CountedBlocks
+from pixlm.families.units.tables import HostArrays
+from pixlm.nn.base import PRETRAINING, Rendering
 from pixlm.nn.weight_files import ModelFiles
 from pixlm.tasks.supervised import Supervised
 
@@ -19,8 +18,12 @@ log = logging.getLogger(__name__)
 
 # The model has no position table, so this only bounds memory. It is about 6,000 words.
 _MAX_PATCHES = 1 << 14
-# The linear path does much of this work, and longer training of the network gained nothing on dev.
-_CLASSIFIER_EPOCHS = 4
+_TRAINING: dict[str, dict[str, Any]] = {
+    PRETRAINING: {"minutes": 5, "epochs": 2, "learning_rate": 4e-3, "micro_batch_size": 8},
+    "classification": {"epochs": 4, "least_steps": 100, "batch_size": 32, "class_balance": 0.7},
+    "entities": {"epochs": 10, "least_steps": 200},
+    "tagging": {"epochs": 10, "least_steps": 200},
+}
 
 
 class UnitsFamily(Family):
@@ -37,34 +40,35 @@ class UnitsFamily(Family):
         return UnitModel(config, rendering.renderer(self.layout(config), max_patches=_MAX_PATCHES))
 
     def load(self, files: ModelFiles, rendering: Rendering) -> UnitModel:
-        config = files.config(UnitConfig)
+        config = files.config(UnitConfig, **{k: v for k, v in UNSTATED.items() if k not in files.settings})
         model = UnitModel(config, files.renderer(rendering, config.patch_size), stored_head(files))
-        model.load_state_dict(files.matched(files.weights(), model.state_dict()))
+        weights = files.weights()
+        # The tables take their sizes from the file, so they are read before the shapes are compared.
+        for name, table in model.named_modules():
+            if isinstance(table, HostArrays):
+                table.take(weights, f"{name}.")
+        model.load_state_dict(files.matched(weights, model.state_dict()))
         return model
 
     def defaults(self, stage: str, preset: str | None, given: dict[str, Any]) -> dict[str, Any]:
-        shorter = {"epochs": _CLASSIFIER_EPOCHS} if preset and stage == "classification" else {}
-        return super().defaults(stage, preset, given) | shorter
+        return super().defaults(stage, preset, given) | (_TRAINING.get(stage, {}) if preset else {})
 
     def pretraining_data(self, model: UnitModel, request: Request) -> PretrainingData:
-        return Blocks(model, request, MaskedUnits)
+        return CountedBlocks(model, request)
 
     def fit(self, objective: Supervised, job: Finetuning, train: Train) -> dict[str, Any]:
         model = cast(UnitModel, objective.model)
         if not model.blends or job.settings.is_empty():
             return super().fit(objective, job, train)
         # An earlier task's linear path would sway the choice of the best weights.
-        model.set_linear_path(LinearPath(0, len(model.labels)))
+        model.clear_linear_path()
         training = train(objective, " (the network alone)")
-        add_linear_path(model, objective)
-        dev, test = (
-            score_paths(model, each, job.options.ignore_labels) for each in (job.data.dev, job.data.test)
-        )
+        chosen = add_linear_path(model, objective, job.settings.class_balance)
+        dev, test = (score_paths(model, objective, each) for each in (job.data.dev, job.data.test))
         note = (
-            "The model blends its network with a linear classifier of pixel hashes. On the test set the "
-            f"network alone scores {test['network']:.1f}, and the linear classifier alone "
-            f"{test['linear']:.1f}."
+            "The model blends its network with a linear model of pixel hashes. On the test set the network "
+            f"alone scores {test['network']:.1f}, and the linear model alone {test['linear']:.1f}."
         )
         log.info("%s", note)
-        paths = {"blend": model.blend.tolist(), "dev": dev, "test": test}
+        paths = {"blend": model.blend.tolist(), **chosen, "dev": dev, "test": test}
         return {"training": training, "paths": paths, "note": note}

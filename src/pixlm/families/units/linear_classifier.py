@@ -1,0 +1,188 @@
+"""A classifier's linear path: an SVM over tf-idf of pixel hashes and over the text's topic vector.
+
+The hashes remember the rare units of the training texts, and the topic vector extends that to units which
+only the corpus had. Cross-validation sets the share of each, and turns the SVM's scores into logits.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, hstack, vstack
+
+from pixlm.families.units.cooccurrence import Vectors
+from pixlm.families.units.features import KIND_WEIGHTS, WINDOW, bags_of, topics_of
+from pixlm.families.units.fingerprints import Units
+from pixlm.families.units.svm import fit_svms
+from pixlm.families.units.tables import HostArrays, times, unit_length
+from pixlm.families.units.vectors import Lexicon
+from pixlm.tasks.classification import MOST_LINEAR_WEIGHTS
+
+# Units and phrases fall in the lower half of the buckets, and windows in the upper.
+_BUCKETS = 1 << 24
+# Stored idfs of windows are multiplied by this.
+_WINDOW_SCALE = 0.5
+# A text's length is also given smoothly, by its nearness to each of these natural logarithms of units.
+_LOG_LENGTHS, _LENGTH_SPREAD = np.arange(0.5, 9, 0.5), 0.5
+_TOPIC_SHARES, _PENALTIES = (0.0, 0.1, 0.25, 0.5), (0.5, 2.0)
+# Tasks up to this size get ten folds. Larger ones get fewer, down to one fifth that is held out once.
+_ROWS_FOR_TEN_FOLDS = 2_500
+# Self-training: a label's likeliest passages of the corpus, and how far they may pull its weights.
+_PASSAGES_FOR_A_LABEL, _PULL = 20, 0.6
+_LENGTH_SHARE = 0.07
+
+
+@dataclass
+class TextFeatures:
+    """A row for each text."""
+
+    # Counts by bucket, and beside each the weight of its kind of feature.
+    counts: csr_array
+    weights: csr_array
+    topics: Vectors
+    log_lengths: NDArray[np.float64]
+
+
+def text_features(units: Units, lexicon: Lexicon, longest_phrase: int) -> TextFeatures:
+    bags, texts = bags_of(units, longest_phrase), len(units.counts)
+    is_window, counts = bags.kinds == WINDOW, bags.counts.tocoo()
+    buckets = (bags.keys % np.uint64(_BUCKETS)).astype(np.int64) + _BUCKETS * is_window
+    weights = KIND_WEIGHTS[bags.kinds] / np.where(is_window, _WINDOW_SCALE, 1)
+    # Each text has one more feature, for its rough length.
+    lengths = (2 * np.log2(units.counts)).astype(np.int64)
+    cells = np.append(counts.row, np.arange(texts)), np.append(buckets[counts.col], lengths)
+    by_bucket, weights_by_bucket = (
+        csr_array((np.append(values, np.ones(texts)).astype(np.float32), cells), (texts, 2 * _BUCKETS))
+        for values in (counts.data, weights[counts.col])
+    )
+    return TextFeatures(by_bucket, weights_by_bucket, topics_of(units, bags, lexicon), np.log(units.counts))
+
+
+def stacked(batches: Iterable[TextFeatures]) -> TextFeatures:
+    counts, weights, topics, lengths = zip(*(vars(batch).values() for batch in batches), strict=True)
+    return TextFeatures(vstack(counts), vstack(weights), np.concatenate(topics), np.concatenate(lengths))
+
+
+class LinearClassifier(HostArrays):
+    """Only the buckets that the training texts filled are stored. It is empty until it has been fitted."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.buckets = np.zeros(0, np.uint64)
+        self.idf, self.weight, self.bias, self.dense_weight, self.centre = np.zeros((5, 0), np.float32)
+
+    def __len__(self) -> int:
+        return len(self.buckets)
+
+    def forward(self, features: TextFeatures) -> Vectors:
+        logits = times(self.tfidf(features), self.weight) + self.bias
+        if self.dense_weight.size:
+            logits += np.hstack(self._dense(features)) @ self.dense_weight
+        return logits
+
+    def tfidf(self, features: TextFeatures) -> csr_array:
+        """Rows of length 1, with a column for each stored bucket."""
+        counts = features.counts
+        columns = self.find(counts.indices.astype(np.uint64))
+        scales = np.where(counts.indices >= _BUCKETS, _WINDOW_SCALE, 1) * (columns >= 0)
+        values = (1 + np.log(counts.data)) * self.idf[columns] * scales
+        lengths = np.sqrt(np.add.reduceat(values**2, counts.indptr[:-1])).clip(1e-6)
+        values = (values / np.repeat(lengths, np.diff(counts.indptr))).astype(np.float32)
+        return csr_array((values, columns.clip(0), counts.indptr.astype(np.int32)), (len(lengths), len(self)))
+
+    def _dense(self, features: TextFeatures) -> tuple[Vectors, Vectors]:
+        nearness = np.exp(-(((features.log_lengths[:, None] - _LOG_LENGTHS) / _LENGTH_SPREAD) ** 2))
+        return unit_length(features.topics - self.centre), unit_length(nearness)
+
+    def fit(
+        self,
+        train: TextFeatures,
+        targets: NDArray[np.int64],
+        labels: int,
+        class_balance: float,
+        passages: NDArray[np.int8],
+    ) -> dict[str, float]:
+        """Returns the settings that it chose. `passages` are the topic vectors of unlabelled texts."""
+        buckets, first, documents = np.unique(train.counts.indices, return_index=True, return_counts=True)
+        kept = np.sort(np.argsort(-documents, kind="stable")[: MOST_LINEAR_WEIGHTS // labels])
+        idf = 1 + np.log((1 + len(targets)) / (1 + documents[kept]))
+        self.buckets, self.centre = buckets[kept].astype(np.uint64), train.topics.mean(0)
+        self.idf = (idf * train.weights.data[first[kept]]).astype(np.float32)
+        topics, lengths = self._dense(train)
+        blocks = [self.tfidf(train), topics, lengths, np.ones((len(targets), 1), np.float32)]
+        matrix = hstack([csr_array(block) for block in blocks], format="csr")
+        signs = np.where(targets[:, None] == np.arange(labels), 1, -1).astype(np.float32)
+        log_prior = np.log((np.bincount(targets, minlength=labels) + 0.5) / len(targets))
+        unlabelled = unit_length(passages - passages.sum(0) / max(1, len(passages)))
+        topic_rows = slice(len(self), len(self) + topics.shape[1])
+
+        def svms(signs: Vectors, share: float, penalty: float) -> Iterator[tuple[float, Vectors]]:
+            """Weights for the columns of `matrix`, with each pull of the unlabelled passages."""
+            scales = np.sqrt([1 - share, share, _LENGTH_SHARE, 1], dtype=np.float32)
+            scales = np.repeat(scales, [block.shape[1] for block in blocks])
+            scaled = csr_array(
+                (matrix.data * scales[matrix.indices], matrix.indices, matrix.indptr), matrix.shape
+            )
+            weights = fit_svms(scaled, signs, penalty) * scales[:, None]
+            yield 0.0, weights
+            if share and len(unlabelled) > 10 * _PASSAGES_FOR_A_LABEL:
+                weights[topic_rows] += _PULL * _self_trained(weights[topic_rows], topics, unlabelled)
+                yield _PULL, weights
+
+        rows, folds, fold_signs = _folds(signs, matrix.shape[1])
+        held_out, trials = matrix[rows], {}
+        for share, penalty in product(_TOPIC_SHARES if topics.any() else [0.0], _PENALTIES):
+            for pull, weights in svms(fold_signs, share, penalty):
+                scores = times(held_out, weights).reshape(len(rows), -1, labels)[np.arange(len(rows)), folds]
+                trials[share, penalty, pull] = _calibrate(scores, targets[rows], log_prior)
+        (share, penalty, pull), (_, scale, shift) = min(trials.items(), key=lambda trial: trial[1][0])
+        weights = next(found for each, found in svms(signs, share, penalty) if each == pull)
+        weights = (weights * scale).astype(np.float32)
+        self.weight, self.dense_weight = weights[: len(self)], weights[len(self) : -1]
+        self.bias = (weights[-1] + shift - class_balance * log_prior).astype(np.float32)
+        return {"topic_share": share, "penalty": penalty, "self_training": pull}
+
+
+def _self_trained(weights: Vectors, labelled: Vectors, unlabelled: Vectors) -> Vectors:
+    """For each column of weights, the mean of the passages that it scores highest, scaled to match it."""
+    likeliest = np.argpartition(-(weights.T @ unlabelled.T), _PASSAGES_FOR_A_LABEL)[:, :_PASSAGES_FOR_A_LABEL]
+    means = unlabelled[likeliest].mean(1).T
+    return means * (labelled @ weights).std(0) / (labelled @ means).std(0).clip(1e-6)
+
+
+def _folds(signs: Vectors, features: int) -> tuple[NDArray[np.int64], NDArray[np.int64], Vectors]:
+    """The rows that some fold holds out, the fold of each, and the signs that each fold trains on."""
+    size, labels = signs.shape
+    parts = 10 if size <= _ROWS_FOR_TEN_FOLDS else 5
+    affordable = min(10 * _ROWS_FOR_TEN_FOLDS // size, 2 * MOST_LINEAR_WEIGHTS // (features * labels))
+    used = np.arange(np.clip(affordable, 1, parts))
+    # Dealing the rows out in order of label gives each fold its share of each.
+    folds = np.empty(size, np.int64)
+    folds[np.lexsort([np.random.default_rng(0).random(size), signs.argmax(1)])] = np.arange(size) % parts
+    rows = np.flatnonzero(folds < len(used))
+    return rows, folds[rows], (signs[:, None] * (folds[:, None] != used)[:, :, None]).reshape(size, -1)
+
+
+def _calibrate(
+    scores: Vectors, targets: NDArray[np.int64], log_prior: NDArray[np.float64]
+) -> tuple[float, NDArray[np.float64], NDArray[np.float64]]:
+    """The held-out loss, and the scale and shift for each label that turn its scores into logits.
+
+    An SVM gives a rare label low scores that vary little, so each label's are standardised first.
+    """
+    from scipy.optimize import minimize
+
+    mean, deviation = scores.mean(0), scores.std(0) + 0.05 * scores.std(0).mean() + 1e-6
+    standard = (scores - mean) / deviation
+
+    def loss(factors: NDArray[np.float64]) -> float:
+        logits = factors[0] * standard + factors[1] * log_prior
+        losses = np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(targets)), targets]
+        # The penalty decides when there are only a handful of examples.
+        return losses.sum() + np.square(factors - 1).sum()
+
+    found = minimize(loss, np.ones(2), bounds=[(0.3, 20), (0, 20)])
+    scale = found.x[0] / deviation
+    return found.fun, scale, found.x[1] * log_prior - scale * mean

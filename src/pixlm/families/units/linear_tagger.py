@@ -1,0 +1,92 @@
+"""A tagger's linear path: a CRF over the pixel hashes of each word, of its windows and of its neighbours.
+
+It remembers names and phrases exactly, which the network does not, and the two err differently.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixlm.families.units.fingerprints import Hashes
+from pixlm.families.units.tables import KeyIndex, Table
+from pixlm.nn.crf import Indices, Scores, crf_gradients
+from pixlm.tasks.classification import MOST_LINEAR_WEIGHTS
+from pixlm.text.compiled import compiled
+
+_EPOCHS, _RATE, _FEATURE_DROPOUT = 10, 0.3, 0.2
+# A feature whose weights all stay below this is not stored. That is most of them.
+_LEAST_WEIGHT = 0.02
+
+
+class LinearTagger(Table):
+    """A score for each tag, for each feature. It is empty until it has been fitted."""
+
+    def __init__(self, tags: int) -> None:
+        super().__init__(np.float32, tags)
+
+    def fit(
+        self, keys: Hashes, bounds: Indices, tags: Indices, sentences: Indices, penalties: Scores
+    ) -> Scores:
+        """Returns the transition scores that it learned on top of the `penalties` of illegal ones.
+
+        `bounds` gives the features of each word in `keys`, and `sentences` the words of each sentence.
+        """
+        size = self.values.shape[1]
+        features, counts = np.unique(keys, return_counts=True)
+        features = np.sort(features[np.argsort(-counts, kind="stable")[: MOST_LINEAR_WEIGHTS // size]])
+        weights, transitions = np.zeros((len(features), size), np.float32), penalties.copy()
+        squares = np.full(len(features), 0.1, np.float32), np.ones_like(penalties)
+        rows, rng = KeyIndex(features)(keys), np.random.default_rng(0)
+        mean_weights, mean_transitions = np.zeros_like(weights), np.zeros_like(transitions)
+        for epoch in range(_EPOCHS):
+            kept = np.where(rng.random(len(rows), np.float32) < _FEATURE_DROPOUT, np.int32(-1), rows)
+            order = rng.permutation(len(sentences) - 1)
+            _train(weights, transitions, *squares, kept, bounds, tags, sentences, order)
+            # The mean over the later epochs is steadier than the last.
+            if epoch >= _EPOCHS // 2:
+                mean_weights += weights / (_EPOCHS - _EPOCHS // 2)
+                mean_transitions += transitions / (_EPOCHS - _EPOCHS // 2)
+        useful = (np.abs(mean_weights).max(1) >= _LEAST_WEIGHT) | (features == 0)
+        self.fill(features[useful], mean_weights[useful])
+        return mean_transitions - penalties
+
+    def add_to_bias(self, tag: int, amount: float) -> None:
+        """Change a tag's score for every word. They all have the feature 0."""
+        self.values[self.keys == 0, tag] += amount
+
+
+@compiled(fastmath=True)
+def _train(
+    weights: Scores,
+    transitions: Scores,
+    weight_squares: Scores,
+    transition_squares: Scores,
+    rows: NDArray[np.int32],
+    bounds: Indices,
+    tags: Indices,
+    sentences: Indices,
+    order: Indices,
+) -> None:
+    """One epoch of AdaGrad, a sentence at a time. Rows of -1 are features that are left out."""
+    size = weights.shape[1]
+    for sentence in order:
+        start, end = sentences[sentence], sentences[sentence + 1]
+        emissions = np.zeros((end - start, size), np.float32)
+        for word in range(start, end):
+            for row in rows[bounds[word] : bounds[word + 1]]:
+                for tag in range(size if row >= 0 else 0):
+                    emissions[word - start, tag] += weights[row, tag] / np.float32(1 - _FEATURE_DROPOUT)
+        _, gradients, by_transition = crf_gradients(
+            emissions, transitions, tags[start:end], np.array([0, end - start])
+        )
+        transition_squares += by_transition**2
+        transitions -= np.float32(2 * _RATE) * by_transition / np.sqrt(transition_squares)
+        for word in range(start, end):
+            gradient = gradients[word - start]
+            square = (gradient**2).sum()
+            # A word that is already tagged right with certainty is not worth an update.
+            for row in rows[bounds[word] : bounds[word + (square > 1e-7)]]:
+                if row >= 0:
+                    weight_squares[row] += square
+                    rate = np.float32(_RATE) / np.sqrt(weight_squares[row])
+                    for tag in range(size):
+                        weights[row, tag] -= rate * gradient[tag]

@@ -1,0 +1,140 @@
+"""What the model learns of a language by counting: vectors at two reaches, and how common each hash is."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, eye_array, hstack
+
+from pixlm.families.units.cooccurrence import Reach, Vectors, context_vectors, window_vectors
+from pixlm.families.units.counts import LEAST_COUNT, CountedText
+from pixlm.families.units.fingerprints import INSIDE, PREFIX, Hashes, Units
+from pixlm.families.units.tables import HostArrays, Table, sum_rows, times, unit_length
+
+# A term's own vector counts as much as the one from its windows once it has occurred this often.
+_TRUSTED_COUNT = 5
+# The most terms and windows with a row in each table. They bound a checkpoint's size.
+_MOST_NEAR_TERMS, _MOST_TOPIC_TERMS, _MOST_WINDOWS = 30_000, 80_000, 70_000
+# In pixels, for each place in a unit: the windows that are wide enough to be a word's stem.
+_NARROWEST_STEM = {PREFIX: 24, INSIDE: 32}
+# In a text's topic vector, a term that makes up this share of the corpus has half the weight of a rare one.
+_COMMON_SHARE = 2e-3
+# Inverse document frequencies are those that texts of this many units would have.
+_UNITS_IN_A_DOCUMENT = 30
+NEAR = Reach(units=2, ordered=True, contexts=3_000, most_occurrences=20_000)
+WIDE = Reach(units=50, ordered=False, contexts=12_000, most_occurrences=400)
+# Topic vectors of this many short passages are kept, as unlabelled examples for a classifier.
+_PASSAGES, _UNITS_IN_A_PASSAGE = 8_000, 20
+
+
+class UnitVectors(Table):
+    """Vectors of units, pairs and windows, in a byte for each number. Their scale has no meaning."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(np.int8, width)
+
+    def of_units(self, units: Units) -> Vectors:
+        """For each distinct unit its own vector or, if it has none, the one that its windows add up to."""
+        rows = self.find(units.hashes)
+        windows, bounds = units.some_windows(np.repeat(rows < 0, np.diff(units.window_bounds)))
+        found = self.find(windows)
+        known = np.diff(np.append(0, np.cumsum(found >= 0))[bounds])
+        scales = np.repeat(1 / np.sqrt(np.maximum(known, 1, dtype=np.float32)), np.diff(bounds))
+        vectors = sum_rows(self.values, found, scales, bounds)
+        vectors[rows >= 0] = self.values[rows[rows >= 0]]
+        return vectors
+
+    def learn(self, keys: Hashes, vectors: Vectors) -> None:
+        """Add these vectors. If the table has some, the new ones are first rotated to agree with them."""
+        if not vectors.size:
+            return
+        rows = self.find(keys)
+        if (shared := rows >= 0).any():
+            left, _, right = np.linalg.svd(vectors[shared].T @ self.values[rows[shared]].astype(np.float32))
+            vectors = vectors @ (left @ right)
+        largest = max(np.quantile(np.abs(vectors[::7]), 0.9999), 1e-9)
+        rounded = np.rint(vectors * (127 / largest)).clip(-127, 127).astype(np.int8)
+        self.fill(np.append(keys, self.keys), np.concatenate([rounded, self.values]))
+
+
+class Lexicon(HostArrays):
+    """All is keyed by hashes of pixels, so it holds no text. It is empty until a corpus has been counted."""
+
+    def __init__(self, near_width: int, topic_width: int) -> None:
+        super().__init__()
+        self.near, self.topics = UnitVectors(near_width), UnitVectors(topic_width)
+        self.idf = Table(np.float16, 1)
+        self.passages = np.zeros((0, topic_width), np.int8)
+
+    def learn(self, text: CountedText, threads: int) -> None:
+        with ThreadPoolExecutor(threads) as pool:
+            near = pool.submit(_near_vectors, text, self.near.values.shape[1])
+            topics = pool.submit(_topic_vectors, text, self.topics.values.shape[1])
+        self.near.learn(*near.result())
+        self.topics.learn(*topics.result())
+        starts = np.unique(np.linspace(0, max(0, len(text) - _UNITS_IN_A_PASSAGE), _PASSAGES, dtype=np.int64))
+        terms = text.terms.T[starts[:, None] + np.arange(min(len(text), _UNITS_IN_A_PASSAGE))]
+        bounds = np.append(0, (terms >= 0).sum((1, 2)).cumsum())
+        passages = unit_length(self.topics.sums(text.hashes[terms[terms >= 0]], bounds))
+        self.passages = np.rint(127 * passages).astype(np.int8)
+        keys = np.append(text.hashes, text.windows)
+        counts = np.append(text.counts, text.has_window.T @ text.counts)
+        kept = _commonest(counts, _MOST_TOPIC_TERMS + _MOST_WINDOWS, LEAST_COUNT)
+        idf = 1 - np.log(-np.expm1(-_UNITS_IN_A_DOCUMENT * counts[kept] / len(text)))
+        self.idf.fill(np.append(keys[kept], self.idf.keys), np.concatenate([idf[:, None], self.idf.values]))
+
+    def rarity(self, keys: Hashes) -> NDArray[np.float32]:
+        """The inverse document frequency of each hash. One that the corpus lacks is as rare as any."""
+        if not len(self.idf):
+            return np.ones(len(keys), np.float32)
+        rows, values = self.idf.find(keys), self.idf.values[:, 0]
+        return np.where(rows >= 0, values[rows], values.max()).astype(np.float32)
+
+
+def _commonest(counts: NDArray[np.int64], most: int, least: int) -> NDArray[np.int64]:
+    return np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts >= least))]
+
+
+def _each_alone(text: CountedText, terms: NDArray[np.int64]) -> csr_array:
+    return eye_array(len(text.counts), dtype=np.float32, format="csr")[:, terms]
+
+
+def _sums(members: csr_array, vectors: Vectors) -> Vectors:
+    """For each row, the sum of its members' vectors over the root of their number, as in `of_units`."""
+    return (
+        times(members, vectors) / np.sqrt(np.maximum(np.diff(members.indptr), 1, dtype=np.float32))[:, None]
+    )
+
+
+def _near_vectors(text: CountedText, width: int) -> tuple[Hashes, Vectors]:
+    """Terms get vectors from their nearest neighbours, and windows are fitted to the terms that have them."""
+    # Even a unit that occurs once teaches its windows something.
+    terms = _commonest(text.counts, len(text.counts), 1)
+    counts = text.counts[terms].astype(np.float32)
+    own = unit_length(context_vectors(text, _each_alone(text, terms), NEAR, width))
+    own = unit_length(own - np.average(own, 0, np.sqrt(counts)))
+    windows = _commonest(text.has_window.sum(0), _MOST_WINDOWS, 1)
+    has_window, trust = text.has_window[terms][:, windows], counts / (counts + _TRUSTED_COUNT)
+    of_windows = window_vectors(has_window, own, trust)
+    # Common units come before pairs, which serve only words that are given as several syllables.
+    kept = _commonest(text.counts[terms] * np.where(text.lengths[terms] == 1, 10, 1), _MOST_NEAR_TERMS, 1)
+    share = trust[kept, None] / 1.5
+    vectors = unit_length(share * own[kept] + (1 - share) * _sums(has_window[kept], of_windows))
+    return np.append(text.hashes[terms[kept]], text.windows[windows]), np.concatenate([vectors, of_windows])
+
+
+def _topic_vectors(text: CountedText, width: int) -> tuple[Hashes, Vectors]:
+    """Terms and stem-sized windows get vectors from a wide context, scaled down if they are common."""
+    terms = _commonest(text.counts, _MOST_TOPIC_TERMS, min(LEAST_COUNT, text.counts.max()))
+    is_stem = sum(
+        (text.window_places == at) & (text.window_widths >= px) for at, px in _NARROWEST_STEM.items()
+    )
+    windows = _commonest(text.has_window.T @ text.counts * is_stem, _MOST_WINDOWS, 2 * LEAST_COUNT)
+    members = hstack([_each_alone(text, terms), text.has_window[:, windows]], format="csr")
+    vectors, counts = context_vectors(text, members, WIDE, width), members.T @ text.counts
+    # A rare term's vector is long because it is noisy, so lengths are evened out a little.
+    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6) ** 0.3
+    weights = (_COMMON_SHARE / (_COMMON_SHARE + counts / len(text))).astype(np.float32)
+    vectors = (vectors - np.average(vectors, 0, weights * counts).astype(np.float32)) * weights[:, None]
+    vectors[: len(terms)] = _sums(members[terms], vectors)
+    return np.append(text.hashes[terms], text.windows[windows]), vectors

@@ -1,0 +1,145 @@
+"""The parts of the default model that are counted or solved, against plain references."""
+
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse import csr_array, eye_array
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.svm import LinearSVC
+
+from pixlm import Renderer
+from pixlm.families.units import cooccurrence, features, linear_classifier, svm
+from pixlm.families.units.counts import LEAST_COUNT, count_text
+from pixlm.families.units.fingerprints import extend, read_units
+from pixlm.families.units.tables import KeyIndex, unit_length
+from pixlm.families.units.vectors import Lexicon
+
+RENDERER = Renderer(layout="aligned", font_size=6, baseline=10, max_patches=9000)
+WORDS = [first + second for first in "bcdfg" for second in "aeiou"]
+
+
+def units_of(texts):
+    return read_units(RENDERER, texts, "strokes")
+
+
+def hash_of(word):
+    units = units_of([word])
+    return units.hashes[units.which[0]]
+
+
+def markov_words(size, seed=0):
+    """Each word is likely to be followed by one of the next few."""
+    steps = np.random.default_rng(seed).choice([1, 2, 3, 11], size, p=[0.5, 0.25, 0.15, 0.1])
+    return [WORDS[number % len(WORDS)] for number in steps.cumsum()]
+
+
+def counted(words, block=300):
+    return count_text(units_of([" ".join(words[at : at + block])]) for at in range(0, len(words), block))
+
+
+@given(st.sets(st.integers(0, 2**64 - 1)), st.lists(st.integers(0, 2**64 - 1)))
+def test_the_index_finds_what_a_list_does(keys, others):
+    keys = sorted(keys)
+    found = KeyIndex(np.array(keys, np.uint64))(np.array([*keys, *others], np.uint64))
+    assert found.tolist() == [keys.index(key) if key in keys else -1 for key in [*keys, *others]]
+
+
+def test_terms_are_the_units_and_the_pairs_that_recur_more_than_by_chance():
+    words = markov_words(900)
+    text, alone, hashes = counted(words), Counter(words), {word: hash_of(word) for word in WORDS}
+    expected = {hashes[word]: count for word, count in alone.items()} | {
+        extend(hashes[a], hashes[b]): count
+        for (a, b), count in Counter(pairwise(words)).items()
+        if count >= LEAST_COUNT and count / len(words) > alone[a] * alone[b] / len(words) ** 2
+    }
+    assert len(expected) > len(alone)
+    assert {key: count for key, count in zip(text.hashes, text.counts, strict=True) if count} == expected
+
+
+def test_near_vectors_are_the_svd_of_a_ppmi_matrix():
+    text = counted(markov_words(3000))
+    sequence, terms = text.terms[0], np.unique(text.terms[0])
+    counts = np.zeros((terms.max() + 1, 4, terms.max() + 1))
+    for place, term in enumerate(sequence):
+        for slot, near in enumerate(place + np.array([-2, -1, 1, 2])):
+            if 0 <= near < len(sequence):
+                counts[term, slot, sequence[near]] += 1
+    counts, shares = counts[terms][:, :, terms], text.counts[terms] ** 0.75
+    ratios = 4 * counts / counts.sum((1, 2), keepdims=True) / (shares / shares.sum())
+    ppmi = np.log(np.where(ratios > 1.1, ratios, 1)).reshape(len(terms), -1)
+    _, values, axes = np.linalg.svd(unit_length(ppmi), full_matrices=False)
+    expected = ppmi @ axes[:9].T / np.sqrt(values[:9])
+
+    members = eye_array(len(text.counts), dtype=np.float32, format="csr")[:, terms]
+    ours = cooccurrence.context_vectors(text, members, cooccurrence.Reach(2, True, 100, 10_000), 9)
+    np.testing.assert_allclose(ours @ ours.T, expected @ expected.T, atol=0.02)
+
+
+def test_an_unseen_word_gets_the_vector_of_words_that_end_like_it():
+    rng = np.random.default_rng(0)
+    stems = ["".join(rng.choice(WORDS, 3)) for _ in range(160)]
+    phrases = [f"the {stem}ness is" for stem in stems[:60]] + [f"we {stem}ming it" for stem in stems[60:120]]
+    lexicon = Lexicon(16, 8)
+    lexicon.learn(counted(" ".join(rng.choice(phrases, 900)).split()), 1)
+
+    def vectors(ending, chosen):
+        units = units_of([stem + ending for stem in chosen])
+        return unit_length(lexicon.near.of_units(units))[units.which[::2]]
+
+    nouns, verbs = vectors("ness", stems[:60]).mean(0), vectors("ming", stems[60:120]).mean(0)
+    assert (vectors("ness", stems[120:]) @ (nouns - verbs) > 0).mean() > 0.9
+    assert (vectors("ming", stems[120:]) @ (verbs - nouns) > 0).mean() > 0.9
+
+
+def test_a_second_corpus_keeps_the_meaning_of_the_first_ones_vectors():
+    lexicon, units = Lexicon(24, 8), units_of([" ".join([*WORDS, "only"])])
+    lexicon.learn(counted([*markov_words(3000), *["only"] * 5]), 1)
+    before = unit_length(lexicon.near.of_units(units))
+    lexicon.learn(counted(markov_words(3000, seed=1)), 1)
+    agreement = (before * unit_length(lexicon.near.of_units(units))).sum(1)[units.which[:-1]]
+    assert agreement[:-1].mean() > 0.8 and agreement[-1] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("words", [["ba"] * 40, WORDS, ["ba", "ce"]])
+@pytest.mark.parametrize("widths", [(16, 8), (0, 8), (16, 0)])
+def test_a_corpus_with_next_to_nothing_in_it_gives_finite_vectors(words, widths):
+    lexicon, units = Lexicon(*widths), units_of(["ba ce new"])
+    lexicon.learn(counted(words), 2)
+    assert lexicon.near.of_units(units).shape == (4, widths[0])
+    assert np.isfinite(features.topics_of(units, features.bags_of(units, 3), lexicon)).all()
+
+
+def test_hashed_vectors_have_the_cosines_of_the_tf_idf_vectors():
+    texts = [" ".join(markov_words(8, seed)) for seed in range(20)]
+    bags, lexicon = features.bags_of(units_of(texts), 3), Lexicon(0, 0)
+    exact, hashed = (features.hashed_tfidf(bags, lexicon, width) for width in (1 << 18, 864))
+    assert (exact @ exact.T).std() > 0.15
+    assert np.abs(hashed @ hashed.T - exact @ exact.T).mean() < 0.04
+
+
+def test_the_svms_are_scikit_learns_on_the_rows_that_each_is_given(monkeypatch):
+    monkeypatch.setattr(svm, "_EPOCHS", 300)
+    rng = np.random.default_rng(0)
+    rows = unit_length(rng.random((60, 30)) * (rng.random((60, 30)) < 0.3))
+    signs = rng.choice([-1, 0, 1], (60, 3)).astype(np.float32)
+    for ours, column in zip(svm.fit_svms(csr_array(rows), signs, 0.5).T, signs.T, strict=True):
+        solver = LinearSVC(C=1, fit_intercept=False, tol=1e-6).fit(rows[column != 0], column[column != 0])
+        np.testing.assert_allclose(ours, solver.coef_[0], atol=1e-3)
+
+
+def test_the_linear_classifiers_features_are_scikit_learns_tf_idf(monkeypatch):
+    monkeypatch.setattr(linear_classifier, "KIND_WEIGHTS", np.ones(4))
+    texts, lexicon = [" ".join(markov_words(5, seed)) for seed in range(30)], Lexicon(0, 0)
+    train, test = (
+        linear_classifier.text_features(units_of(each), lexicon, 3) for each in (texts, ["ba new ba be"])
+    )
+    classifier = linear_classifier.LinearClassifier()
+    classifier.fit(train, np.arange(30) % 2, 2, 0.5, lexicon.passages)
+    filled = np.unique(train.counts.indices)
+    reference = TfidfTransformer(sublinear_tf=True).fit(train.counts[:, filled].toarray())
+    expected = reference.transform(test.counts[:, filled].toarray()).toarray()
+    np.testing.assert_allclose(classifier.tfidf(test).toarray(), expected, atol=1e-6)
