@@ -146,11 +146,12 @@ def local_folder(name: PathLike, within_run: tuple[str, ...] = _PRETRAINED_FIRST
 def _model_card(model: TextModel, has_fonts: bool) -> str:
     task = get_task(model.kind) if model.kind in TASKS else None
     pipeline, call = (task.pipeline_tag, "predict") if task else ("feature-extraction", "embed")
+    example = '("a text", "another")' if model.history.input.pairs else '"some text"'
     parameters = sum(parameter.numel() for parameter in model.parameters())
     signature = "" if model.renderer is None else f" (signature `{model.renderer.signature}`)"
     fonts = f"\nIt reads text drawn with the fonts in this folder{signature}. They keep their own licences.\n"
     return (
         f"---\nlibrary_name: pixlm\npipeline_tag: {pipeline}\n---\n\n# A {model.kind} model\n\n"
         f"{parameters:,} parameters, saved by pixlm {__version__}.\n{fonts * has_fonts}\n"
-        f'```python\nimport pixlm\n\npixlm.load("FOLDER_OR_HUB_ID").{call}(["some text"])\n```\n'
+        f'```python\nimport pixlm\n\npixlm.load("FOLDER_OR_HUB_ID").{call}([{example}])\n```\n'
     )

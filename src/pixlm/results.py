@@ -10,10 +10,13 @@ Interval = list[float]
 
 
 class Metrics(TypedDict, total=False):
-    """Scores by the name of their metric. A task reports its own, from 0 to 100 except for perplexity."""
+    """Scores by the name of their metric. A task reports its own, as percentages except for perplexity."""
 
+    micro_f1: float
     macro_f1: float
     accuracy: float
+    spearman: float
+    pearson: float
     entity_micro_f1: float
     entity_macro_f1: float
     top5: float

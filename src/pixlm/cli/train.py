@@ -151,7 +151,7 @@ def finetune(
     ] = None,
     **options: Any,
 ) -> Mapping[str, Any]:
-    """Train a model to classify texts, tag words or transliterate, and score it."""
+    """Train a model to label or score texts, tag words or transliterate, and score it."""
     from pixlm.workflows.finetune import finetune
 
     return finetune(model, tasks, **options)

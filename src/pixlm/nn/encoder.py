@@ -20,6 +20,8 @@ class Head(nn.Module, ABC):
     """
 
     level: ClassVar[Literal["text", "word"]] = "text"
+    # The value in `config.json` by which transformers knows outputs that are not for a softmax.
+    problem_type: ClassVar[str | None] = None
 
     def observe(self, answers: Sequence[Any], class_balance: float) -> None:
         """Called before training with all its answers, for statistics such as the frequency of each label."""
@@ -100,6 +102,8 @@ class Encoder(TextModel):
 
     def saved_settings(self) -> dict[str, Any]:
         head = {"pixlm_task": self.spec.task, "pixlm_head": self.spec.settings} if self.spec else {}
+        if self.spec and self.head.problem_type:
+            head["problem_type"] = self.head.problem_type
         return super().saved_settings() | head
 
 

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 # Imported on first use. Unless the user names a task, a file is read as the first that takes its shape.
 TASKS = {
     "classification": "pixlm.tasks.classification:Classification",
+    "multilabel": "pixlm.tasks.multilabel:Multilabel",
+    "regression": "pixlm.tasks.regression:Regression",
     "tagging": "pixlm.tasks.tagging:Tagging",
     "transliteration": "pixlm.tasks.transliteration:Transliteration",
     "language": "pixlm.tasks.language:LanguageModelling",

@@ -3,6 +3,7 @@
 A metric is a function of counts that are gathered for each item, so a bootstrap sample is one matrix product.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,18 +15,20 @@ RESAMPLES = 1000
 _RESAMPLE_CELLS_AT_ONCE = 4_000_000
 
 
-def resampled_sums(counts: Counts | csr_array) -> Counts:
-    """The sum of the items' rows, then that of each bootstrap sample.
+def bootstrap_draws(size: int) -> Iterator[Counts]:
+    """How often each item counts, a few rows at a time: in the test set, then in each bootstrap sample.
 
     The samples depend only on the number of items, so two systems on one test set can be compared in pairs.
     """
-    size = counts.shape[0]
-    rng = np.random.default_rng(0)
-    parts = np.array_split(
-        np.arange(RESAMPLES), min(RESAMPLES, 1 + size * RESAMPLES // _RESAMPLE_CELLS_AT_ONCE)
-    )
-    draws = ([np.bincount(rng.integers(size, size=size), minlength=size) for _ in part] for part in parts)
-    return np.concatenate([[counts.sum(0)], *(np.array(each, np.float64) @ counts for each in draws)])
+    yield np.ones((1, size))
+    rng, parts = np.random.default_rng(0), min(RESAMPLES, 1 + size * RESAMPLES // _RESAMPLE_CELLS_AT_ONCE)
+    for part in np.array_split(np.arange(RESAMPLES), parts):
+        yield np.array([np.bincount(rng.integers(size, size=size), minlength=size) for _ in part], np.float64)
+
+
+def resampled_sums(counts: Counts | csr_array) -> Counts:
+    """The sum of the items' rows, then that of each bootstrap sample."""
+    return np.concatenate([draws @ counts for draws in bootstrap_draws(counts.shape[0])])
 
 
 def interval(scores: Counts) -> list[float]:

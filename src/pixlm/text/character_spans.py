@@ -48,10 +48,11 @@ def count_composed_characters(rows: list[tuple[str, list[Any]]]) -> bool:
 
     The spans then miss the edges of words, and meet them again once the texts are in the form NFC.
     """
-    changed = [
-        (text, composed, items) for text, items in rows if (composed := normalize("NFC", text)) != text
-    ]
-    as_given, as_composed = (sum(_misses(row[form], row[2]) for row in changed) for form in (0, 1))
+    as_given = as_composed = 0
+    for text, items in rows:
+        if (composed := normalize("NFC", text)) != text:
+            as_given += _misses(text, items)
+            as_composed += _misses(composed, items)
     return 2 * as_composed < as_given
 
 

@@ -54,7 +54,9 @@ class Model:
         A text in a script that the model did not train on has `unlike_training`. Of a table, such as a data
         frame, the `column` is read: by default the one that the model was trained on.
 
-        A classifier takes strings or pairs of strings, and gives `label` and `scores`. A tagger takes lists
+        A classifier takes strings or pairs of strings, and gives `label` and `scores`. A multi-label one
+        gives `labels` and `scores`, and a regression `value`.
+        A tagger takes lists
         of words, or splits strings at white space, and gives `words` and `tags`. A glyph model gives the next
         character as `label`, the likeliest as `scores`, and a `continuation` of `continue_by` characters.
         DualGPT takes strings, and pictures of a line as `Path`s, Pillow images or arrays, and gives `text`.

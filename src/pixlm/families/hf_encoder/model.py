@@ -171,6 +171,7 @@ class TokenEncoder(Encoder):
         if spec == self.spec:
             return copy.deepcopy(self, {id(self.tokenizer): tokenizer})
         config = copy.deepcopy(self.network.config)
+        config.problem_type = spec.module.problem_type
         config.id2label = dict(enumerate(spec.labels))
         config.label2id = {label: number for number, label in enumerate(spec.labels)}
         network = _NETWORKS[spec.module.level].from_config(config)

@@ -12,6 +12,7 @@ from pixlm.families.units.linear_classifier import stacked
 from pixlm.families.units.model import UnitModel
 from pixlm.nn.crf import on_host
 from pixlm.tasks.inference import encode_all, vectors
+from pixlm.tasks.regression import are_pairs
 from pixlm.tasks.supervised import Supervised
 from pixlm.tasks.tagging import TRANSITION_GAIN
 from pixlm.text.labelled import Example
@@ -30,14 +31,17 @@ def add_linear_path(model: UnitModel, task: Supervised, class_balance: float) ->
     inputs, answers = zip(*task.examples, strict=True)
     if model.level == "word":
         return _add_tagger(model, task, inputs, answers)
-    order, batches = zip(
-        *((rows, model.text_features(units)) for rows, units in encode_all(model, inputs)), strict=True
-    )
-    targets = model.head.targets(answers)[np.concatenate(order)]
-    chosen = model.linear.fit(
-        stacked(batches), targets, len(model.labels), class_balance, model.lexicon.passages
-    )
-    _weigh_classifiers(model, [example for example in task.dev if example.target in model.labels])
+    targets = model.head.targets(answers)
+    if hasattr(model.linear, "pairs") and are_pairs(task.examples):
+        chosen = model.linear.pairs.fit(lambda: encode_all(model, inputs), targets, model.lexicon)
+    else:
+        order, batches = zip(
+            *((rows, model.text_features(units)) for rows, units in encode_all(model, inputs)), strict=True
+        )
+        features, targets = stacked(batches), targets[np.concatenate(order)]
+        chosen = model.linear.fit(features, targets, len(model.labels), class_balance, model.lexicon.passages)
+    known = [each for each in task.dev if not isinstance(each.target, str) or each.target in model.labels]
+    _weigh_classifiers(model, known)
     return chosen
 
 
@@ -48,14 +52,15 @@ def _weigh_classifiers(model: UnitModel, dev: list[Example]) -> None:
     both = vectors(
         model, lambda units: model.both_paths(units).flatten(1), [each.input for each in dev], 2 * labels
     )[0]
-    paths = both.reshape(len(dev), labels, 2).astype(np.float64)
+    paths = torch.from_numpy(both.reshape(len(dev), labels, 2) * _PRIOR_BLEND)
 
-    def dev_loss(log_ratios: NDArray[np.float64]) -> float:
-        logits = paths @ (_PRIOR_BLEND * np.exp(log_ratios)) + model.head.log_prior
-        losses = np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(dev)), targets]
-        return losses.sum() + _PRIOR_STRENGTH * log_ratios @ log_ratios
+    def dev_loss(values: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        log_ratios = torch.tensor(values, requires_grad=True)
+        loss = model.head.loss(paths @ log_ratios.exp(), torch.from_numpy(targets))
+        loss = loss + _PRIOR_STRENGTH * log_ratios @ log_ratios
+        return loss.item(), torch.autograd.grad(loss, log_ratios)[0].numpy()
 
-    blend = _PRIOR_BLEND * np.exp(minimize(dev_loss, np.zeros(2), bounds=[(-5, 5)] * 2).x)
+    blend = _PRIOR_BLEND * np.exp(minimize(dev_loss, np.zeros(2), jac=True, bounds=[(-5, 5)] * 2).x)
     model.blend[:] = torch.from_numpy(blend)
 
 

@@ -7,6 +7,7 @@ only the corpus had. Cross-validation sets the share of each, and turns the SVM'
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ from pixlm.families.units.fingerprints import Units
 from pixlm.families.units.svm import fit_svms
 from pixlm.families.units.tables import HostArrays, times, unit_length
 from pixlm.families.units.vectors import Lexicon
-from pixlm.tasks.classification import MOST_LINEAR_WEIGHTS
+from pixlm.tasks.tfidf import MOST_LINEAR_WEIGHTS
 
 # Units and phrases fall in the lower half of the buckets, and windows in the upper.
 _BUCKETS = 1 << 24
@@ -32,6 +33,8 @@ _ROWS_FOR_TEN_FOLDS = 2_500
 # Self-training: a label's likeliest passages of the corpus, and how far they may pull its weights.
 _PASSAGES_FOR_A_LABEL, _PULL = 20, 0.6
 _LENGTH_SHARE = 0.07
+# The held-out loss, and the scale and shift for each label that turn its scores into logits.
+Calibration = tuple[float, Any, Any]
 
 
 @dataclass
@@ -67,6 +70,8 @@ def stacked(batches: Iterable[TextFeatures]) -> TextFeatures:
 
 class LinearClassifier(HostArrays):
     """Only the buckets that the training texts filled are stored. It is empty until it has been fitted."""
+
+    hinge = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -113,8 +118,7 @@ class LinearClassifier(HostArrays):
         topics, lengths = self._dense(train)
         blocks = [self.tfidf(train), topics, lengths, np.ones((len(targets), 1), np.float32)]
         matrix = hstack([csr_array(block) for block in blocks], format="csr")
-        signs = np.where(targets[:, None] == np.arange(labels), 1, -1).astype(np.float32)
-        log_prior = np.log((np.bincount(targets, minlength=labels) + 0.5) / len(targets))
+        signs, log_prior, balance = self.goals(targets, labels, class_balance)
         unlabelled = unit_length(passages - passages.sum(0) / max(1, len(passages)))
         topic_rows = slice(len(self), len(self) + topics.shape[1])
 
@@ -125,7 +129,7 @@ class LinearClassifier(HostArrays):
             scaled = csr_array(
                 (matrix.data * scales[matrix.indices], matrix.indices, matrix.indptr), matrix.shape
             )
-            weights = fit_svms(scaled, signs, penalty) * scales[:, None]
+            weights = fit_svms(scaled, signs, penalty, self.hinge) * scales[:, None]
             yield 0.0, weights
             if share and len(unlabelled) > 10 * _PASSAGES_FOR_A_LABEL:
                 weights[topic_rows] += _PULL * _self_trained(weights[topic_rows], topics, unlabelled)
@@ -136,13 +140,22 @@ class LinearClassifier(HostArrays):
         for share, penalty in product(_TOPIC_SHARES if topics.any() else [0.0], _PENALTIES):
             for pull, weights in svms(fold_signs, share, penalty):
                 scores = times(held_out, weights).reshape(len(rows), -1, labels)[np.arange(len(rows)), folds]
-                trials[share, penalty, pull] = _calibrate(scores, targets[rows], log_prior)
+                trials[share, penalty, pull] = self.calibrate(scores, targets[rows], log_prior)
         (share, penalty, pull), (_, scale, shift) = min(trials.items(), key=lambda trial: trial[1][0])
         weights = next(found for each, found in svms(signs, share, penalty) if each == pull)
         weights = (weights * scale).astype(np.float32)
         self.weight, self.dense_weight = weights[: len(self)], weights[len(self) : -1]
-        self.bias = (weights[-1] + shift - class_balance * log_prior).astype(np.float32)
+        self.bias = (weights[-1] + shift - balance).astype(np.float32)
         return {"topic_share": share, "penalty": penalty, "self_training": pull}
+
+    def goals(self, targets: NDArray[Any], labels: int, class_balance: float) -> tuple[Vectors, Any, Any]:
+        """What each SVM should give for each row, each label's log prior, and what to take off its logit."""
+        signs = np.where(targets[:, None] == np.arange(labels), 1, -1).astype(np.float32)
+        log_prior = np.log((np.bincount(targets, minlength=labels) + 0.5) / len(targets))
+        return signs, log_prior, class_balance * log_prior
+
+    def calibrate(self, scores: Vectors, targets: NDArray[Any], log_prior: NDArray[Any]) -> Calibration:
+        return _calibrate(scores, targets, log_prior)
 
 
 def _self_trained(weights: Vectors, labelled: Vectors, unlabelled: Vectors) -> Vectors:
@@ -165,17 +178,16 @@ def _folds(signs: Vectors, features: int) -> tuple[NDArray[np.int64], NDArray[np
     return rows, folds[rows], (signs[:, None] * (folds[:, None] != used)[:, :, None]).reshape(size, -1)
 
 
-def _calibrate(
-    scores: Vectors, targets: NDArray[np.int64], log_prior: NDArray[np.float64]
-) -> tuple[float, NDArray[np.float64], NDArray[np.float64]]:
-    """The held-out loss, and the scale and shift for each label that turn its scores into logits.
+def standardised(scores: Vectors) -> tuple[Vectors, Vectors, Vectors]:
+    """The scores with each label's mean and deviation, since an SVM gives a rare label low and even ones."""
+    mean, deviation = scores.mean(0), scores.std(0) + 0.05 * scores.std(0).mean() + 1e-6
+    return (scores - mean) / deviation, mean, deviation
 
-    An SVM gives a rare label low scores that vary little, so each label's are standardised first.
-    """
+
+def _calibrate(scores: Vectors, targets: NDArray[np.int64], log_prior: NDArray[np.float64]) -> Calibration:
     from scipy.optimize import minimize
 
-    mean, deviation = scores.mean(0), scores.std(0) + 0.05 * scores.std(0).mean() + 1e-6
-    standard = (scores - mean) / deviation
+    standard, mean, deviation = standardised(scores)
 
     def loss(factors: NDArray[np.float64]) -> float:
         logits = factors[0] * standard + factors[1] * log_prior

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pixlm.families.units.fingerprints import Hashes
 from pixlm.families.units.tables import KeyIndex, Table
 from pixlm.nn.crf import Indices, Scores, crf_gradients
-from pixlm.tasks.classification import MOST_LINEAR_WEIGHTS
+from pixlm.tasks.tfidf import MOST_LINEAR_WEIGHTS
 from pixlm.text.compiled import compiled
 
 _EPOCHS, _RATE, _FEATURE_DROPOUT = 10, 0.3, 0.2

@@ -14,6 +14,8 @@ from pixlm.families.units.config import MODEL_TYPE, UnitConfig
 from pixlm.families.units.features import bags_of, hashed_tfidf, topics_of, word_features
 from pixlm.families.units.fingerprints import Units, read_units
 from pixlm.families.units.linear_classifier import LinearClassifier, TextFeatures, text_features
+from pixlm.families.units.linear_multilabel import LinearMultilabel
+from pixlm.families.units.linear_regressor import LinearRegressor
 from pixlm.families.units.linear_tagger import LinearTagger
 from pixlm.families.units.network import Context, UnitEncoder
 from pixlm.families.units.tables import unit_length
@@ -28,6 +30,11 @@ from pixlm.render.strips import Input
 
 # The part of the cosine of two embeddings that comes from their topics. The rest is from shared hashes.
 _TOPIC_SHARE = 0.3
+_TEXT_PATHS = {
+    "classification": LinearClassifier,
+    "multilabel": LinearMultilabel,
+    "regression": LinearRegressor,
+}
 
 
 class UnitModel(StripEncoder):
@@ -51,13 +58,13 @@ class UnitModel(StripEncoder):
         # A text's features are the maximum and the mean over its units.
         width = self.width * (2 if self.level == "text" else 1)
         self.head = spec.build(width) if spec else nn.Linear(width, config.target_codes)
-        self.blends = self.kind == "classification" or getattr(self.head, "crf", False)
+        self.blends = self.kind in _TEXT_PATHS or getattr(self.head, "crf", False)
         if self.blends:
             self.clear_linear_path()
             self.register_buffer("blend", torch.tensor([1.0, 0.0]))
 
     def clear_linear_path(self) -> None:
-        self.linear = LinearTagger(len(self.labels)) if self.level == "word" else LinearClassifier()
+        self.linear = LinearTagger(len(self.labels)) if self.level == "word" else _TEXT_PATHS[self.kind]()
 
     def encode(self, inputs: Sequence[Input]) -> Units:
         return read_units(self.renderer, inputs, self.config.windows)
@@ -74,6 +81,8 @@ class UnitModel(StripEncoder):
         """The logits of the network and of the linear path, stacked on the last axis."""
         if self.level == "word":
             linear = self.linear.sums(*word_features(units))
+        elif len(getattr(self.linear, "pairs", ())):
+            linear = self.linear.pairs(units, self.lexicon)
         else:
             linear = self.linear(self.text_features(units))
         return torch.stack([super().forward(units).float(), send(linear, self.device)], -1)
