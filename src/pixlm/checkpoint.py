@@ -15,6 +15,7 @@ from pixlm.files import PathLike, atomic, read_json, write_json, write_text
 from pixlm.hub import download, is_hub_id
 from pixlm.nn.base import DEFAULT_RENDERING, Rendering, TextModel
 from pixlm.nn.history import read_history
+from pixlm.nn.splitter import SPLITTER_KEY, Splitter
 from pixlm.nn.weight_files import (
     CONFIG_FILE,
     VERSION_KEY,
@@ -83,6 +84,7 @@ def load_checkpoint(
     history, files = read_history(folder, settings), ModelFiles(str(name), folder, settings)
     model = stored_family(settings).load(files, rendering)
     model.history = history
+    model.splitter = Splitter.read(folder) if settings.get(SPLITTER_KEY) else None
     given = bool(rendering.fonts or rendering.layout)
     if (change := _rendering_change(model, files, rendering)) and not (given and allow_redrawing):
         raise PixlmError(
@@ -114,6 +116,8 @@ def save_checkpoint(model: TextModel, folder: PathLike) -> None:
         model.write_files(scratch)
         add_checksum(scratch)
         settings = read_json(scratch / CONFIG_FILE) | model.history.write(scratch) | model.saved_settings()
+        settings.pop(SPLITTER_KEY, None)
+        settings |= model.splitter.write(scratch) if model.splitter else {}
         write_json(scratch / CONFIG_FILE, settings | {VERSION_KEY: FORMAT_VERSION})
         write_text(scratch / "README.md", _model_card(model, (scratch / RENDERER_FILE).exists()))
 

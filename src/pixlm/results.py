@@ -19,6 +19,7 @@ class Metrics(TypedDict, total=False):
     pearson: float
     entity_micro_f1: float
     entity_macro_f1: float
+    word_f1: float
     top5: float
     perplexity: float
     chrf: float
@@ -46,6 +47,10 @@ class Scores(Metrics, total=False):
     by_label: dict[str, dict[str, float]]
     by_entity: dict[str, dict[str, float]]
     ignored_labels: list[str]
+    # Tagging, when the model cuts the text itself: word_f1, and entity_micro_f1 or tagged_word_f1.
+    from_raw_text: dict[str, Any]
+    # Segmentation: the word F1 of the encoder without the regression over the training words.
+    encoder_alone: float
     # Transliteration.
     signatures: dict[str, str]
     against_decoded_ids: "Scores"

@@ -96,7 +96,7 @@ def test_every_word_of_a_long_sentence_gets_its_tag(tagger, cli):
     )
     assert len(long["tags"]) == 200 and "truncated" not in long
     assert np.mean(np.array(long["tags"]) == ["O", "B-water", "O", "B-fire"] * 50) > 0.7
-    assert empty == {"words": [], "tags": []}
+    assert empty == {"words": [], "offsets": [], "tags": [], "entities": []}
     giant = pixlm.load(tagger).predict([["a", "x" * 5000, "", "b"]])[0]
     assert len(giant["tags"]) == 4 and giant["truncated"] > 0
 

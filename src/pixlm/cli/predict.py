@@ -3,9 +3,9 @@
 import logging
 import os
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, count, islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -75,6 +75,9 @@ def predict(
     continue_by: Annotated[
         int, Option("--continue", min=0, help="With a glyph model: go on for this many characters.")
     ] = 0,
+    form: Annotated[
+        Literal["conllu"] | None, Option("--format", help="Print words, tags and trees as CoNLL-U.")
+    ] = None,
     fonts: Fonts = None,
     layout: Layout = None,
     device: Device = None,
@@ -83,6 +86,9 @@ def predict(
     """Label, tag, transliterate or continue texts, as the model does. Prints a line for each text."""
     if not texts and not images and file is None:
         raise PixlmError("There is nothing to read. Give a text, --file or --image.")
+    if form and as_json:
+        raise PixlmError("--format and --json both choose the output. Give one of them.")
+    from pixlm.tasks.conllu_output import as_conllu
     from pixlm.tasks.inputs import as_picture
     from pixlm.workflows.model import load
 
@@ -90,6 +96,8 @@ def predict(
     task = loaded.require_task()
     if images and not task.reads_pictures:
         raise PixlmError(f"Only DualGPT reads pictures, and {model} is a {loaded.kind} model. Give it text.")
+    if form and getattr(loaded.network, "level", None) != "word":
+        raise PixlmError(f"CoNLL-U holds words, and {model} is a {loaded.kind} model. Leave out --format.")
     named: list[Any] = [*(texts or ())]
     rows = iter(()) if file is None else loaded.read_file(file, column, pair)
     if task.reads_pictures:
@@ -103,9 +111,12 @@ def predict(
             log.warning("%s is read as a text. To read the lines of that file, use --file.", text)
     if pair:
         inputs = (_split_pair(text, number) for number, text in enumerate(inputs, 1))
+    numbers = count(1)
     while chunk := list(islice(inputs, _TEXTS_AT_ONCE)):
-        for prediction in loaded.predict(chunk, continue_by=continue_by):
-            if as_json:
+        for text, prediction in zip(chunk, loaded.predict(chunk, continue_by=continue_by), strict=True):
+            if form:
+                print(as_conllu(prediction, text, next(numbers)), end="")
+            elif as_json:
                 print_json(prediction)
             else:
                 print(

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from pixlm.files import PathLike
 from pixlm.nn.history import History, changed_share, probe_hashes, stand_in_probes
+from pixlm.nn.splitter import Splitter
 from pixlm.render.renderer import Renderer
 from pixlm.render.strips import Input
 
@@ -70,6 +71,8 @@ class TextModel(nn.Module, ABC):
     preset: str | None = None
     history = History()
     renderer: Renderer | None = None
+    # How it cuts raw text, if it reads words. Taggers of 0.2.0 and of other libraries cut at white space.
+    splitter: Splitter | None = None
     # For warnings: the unit of `max_length`, and what `Encoded.missing` counts.
     length_unit = "patches"
     missing_name = "characters with no glyph (`pixlm check` lists them)"

@@ -40,6 +40,11 @@ def on_host(scores: Tensor) -> Scores:
     return scores.detach().float().cpu().numpy()
 
 
+def tag_probabilities(emissions: Scores, transitions: Scores, tags: Indices, bounds: Indices) -> Scores:
+    """For each word, the probability of its given tag, over all sequences."""
+    return 1 + crf_gradients(emissions, transitions, tags, bounds)[1][np.arange(len(tags)), tags]
+
+
 @compiled(fastmath=True)
 def crf_gradients(
     emissions: Scores, transitions: Scores, tags: Indices, bounds: Indices

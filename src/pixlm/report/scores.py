@@ -42,6 +42,16 @@ def score_notes(scores: Mapping[str, Any]) -> list[str]:
         )
     elif scores.get("also_in_train"):
         notes.append("Every test item is in the training text.")
+    if raw := scores.get("from_raw_text"):
+        key, what = (
+            ("entity_micro_f1", "entities") if "entity_micro_f1" in raw else ("tagged_word_f1", "tags")
+        )
+        notes.append(
+            f"From raw text, which the model cuts into words itself, F1 is {_with_interval(raw, key)} for "
+            f"{what} and {raw['word_f1']:.1f} for the words alone."
+        )
+    if "encoder_alone" in scores:
+        notes.append(f"Without the list of training words, {title} is {scores['encoder_alone']:.1f}.")
     if decoded := scores.get("against_decoded_ids"):
         notes.append(
             f"Against the reference as the tokenizer decodes it, which hides what the tokenizer loses, "

@@ -1,6 +1,7 @@
 """Running a model over many inputs of any length."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,17 @@ _ACCELERATOR_BATCH_CHARACTERS = 60_000
 
 def windows(model: Encoder, sentences: Sequence[list[str]]) -> Iterator[tuple[int, slice]]:
     """Cut sentences into runs of words that fit the model, of even length so that no word is left alone."""
-    words = [word for sentence in sentences for word in sentence]
-    ends = np.concatenate([[0], np.cumsum(model.word_lengths(words))]) if words else np.zeros(1)
-    first = 0
-    for number, sentence in enumerate(sentences):
-        start, last = first, first + len(sentence)
+    words = list(chain.from_iterable(sentences))
+    distinct = list(set(words))
+    lengths = dict(zip(distinct, model.word_lengths(distinct).tolist() if words else (), strict=True))
+    ends = np.append(0, np.cumsum(np.fromiter(map(lengths.get, words), np.int64)))
+    bounds = np.cumsum([0, *map(len, sentences)])
+    fits = (np.diff(ends[bounds]) <= model.word_capacity).tolist()
+    for number, (first, last) in enumerate(pairwise(bounds.tolist())):
+        start = first
+        if fits[number] and first < last:
+            yield number, slice(0, last - first)
+            continue
         while start < last:
             length = ends[last] - ends[start]
             even_share = length / np.ceil(length / model.word_capacity)
@@ -32,7 +39,6 @@ def windows(model: Encoder, sentences: Sequence[list[str]]) -> Iterator[tuple[in
             stop = int(max(start + 1, min(np.searchsorted(ends, ends[start] + even_share), fitting, last)))
             yield number, slice(start - first, stop - first)
             start = stop
-        first = last
 
 
 def survey(model: TextModel, inputs: Sequence[Input]) -> NDArray[np.int64]:

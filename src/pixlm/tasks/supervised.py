@@ -11,10 +11,13 @@ from pixlm.errors import PixlmError
 from pixlm.nn.base import Encoded
 from pixlm.nn.devices import send
 from pixlm.nn.encoder import Encoder, Head, HeadSpec
+from pixlm.nn.splitter import Splitter
 from pixlm.tasks.base import LabelledTask, Prediction, Predictions, Target
 from pixlm.tasks.inference import encode, run_batches, survey, windows
 from pixlm.tasks.inputs import require_texts
+from pixlm.text.examples import Words, locate
 from pixlm.text.labelled import Example, TaskData
+from pixlm.text.units import split_words
 from pixlm.train.objective import Batch
 
 
@@ -49,7 +52,8 @@ class EncoderTask(LabelledTask):
         if self.head.level == "word":
             if any(issubclass(form, tuple) for form in forms):
                 raise PixlmError("A tagger takes strings or lists of words, and not pairs.")
-            return [item.split() if isinstance(item, str) else list(item) for item in inputs]
+            cut = iter(cut_into_words(model, [item for item in inputs if isinstance(item, str)]))
+            return [next(cut) if isinstance(item, str) else list(item) for item in inputs]
         if any(issubclass(form, list) for form in forms):
             raise PixlmError("A classifier takes strings, or tuples of two strings, and not lists of words.")
         if model.history.input.pairs and any(isinstance(item, str) and item for item in inputs):
@@ -75,13 +79,26 @@ class EncoderTask(LabelledTask):
         cuts = list(windows(model, inputs))
         pieces, *counts = run_batches(model, decode, [inputs[number][words] for number, words in cuts])
         owners = np.array([number for number, _ in cuts], np.int64)
-        items: list[Prediction] = [{"words": list(words), self.answer: []} for words in inputs]
+        items: list[Prediction] = [placed_words(words) | {self.answer: []} for words in inputs]
         for owner, piece in zip(owners.tolist(), pieces, strict=True):
             for key, values in piece.items():
                 items[owner].setdefault(key, []).extend(values)
         return Predictions(
             items, *(np.bincount(owners, each, len(inputs)).astype(np.int64) for each in counts)
         )
+
+
+def cut_into_words(model: Encoder, texts: Sequence[str]) -> list[Any]:
+    """The `Words` of each text, cut as the model's training data was."""
+    if model.splitter:
+        return model.splitter.split(texts, model.renderer)
+    return [locate(split_words(text), text) for text in texts]
+
+
+def placed_words(words: list[str]) -> Prediction:
+    """The `words` of a prediction, and their `offsets` if they were cut from raw text."""
+    offsets = {"offsets": [*map(list, words.offsets)]} if isinstance(words, Words) else {}
+    return {"words": list(words), **offsets}
 
 
 class Supervised:
@@ -98,6 +115,9 @@ class Supervised:
     ) -> None:
         self.task, self.model, self.dev, self.ignored_labels = task, model, dev, ignored_labels
         self.metric, self.maximise = task.metric, task.higher_is_better
+        model.splitter = None
+        if model.level == "word":
+            model.splitter = Splitter.learn([each.words or [*each.input] for each in train], model.renderer)
         self.examples = task.training_examples(model, train)
         lengths, self.truncated, self.missing = survey(model, [example.input for example in self.examples])
         self.typical_length = float(lengths.mean())

@@ -1,7 +1,7 @@
 """Tagging: a tag for each word, such as its part of speech or its place in a named entity."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, ClassVar
@@ -11,18 +11,25 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from pixlm.nn.crf import best_tags, crf_loss, on_host
+from pixlm.nn.crf import best_tags, crf_loss, on_host, tag_probabilities
 from pixlm.nn.devices import send
 from pixlm.nn.encoder import Encoder, HeadSpec
 from pixlm.tasks.base import Prediction, Target
 from pixlm.tasks.labels import LabelTask, SoftmaxHead, commonest_label
+from pixlm.tasks.scoring import Tally, micro_f1
+from pixlm.tasks.stats import with_intervals
+from pixlm.tasks.supervised import cut_into_words
+from pixlm.text.examples import Example, Words
 from pixlm.text.labelled import Shape, TaskData
+from pixlm.text.pieces import as_written
 from pixlm.text.tag_schemes import Scheme, find_scheme
 
 # Adam moves all weights alike, and transition scores have to grow larger than a layer's weights.
 TRANSITION_GAIN = 4.0
 # Finite, so that a training sentence which breaks the rules of its tag scheme still has a loss.
 _FORBIDDEN = -30.0
+# The key under which the head passes on the probability of each tag, for the scores of entities.
+_CERTAINTY = "certainty"
 
 
 class TaggerHead(SoftmaxHead):
@@ -33,6 +40,8 @@ class TaggerHead(SoftmaxHead):
     def __init__(self, width: int, labels: list[str], crf: bool = False, scheme: str | None = None) -> None:
         super().__init__(width, labels)
         self.crf, edged = crf, [*labels, None]
+        # A head of another library or of 0.2.0 has only its labels to show whether they mark spans.
+        self.scheme = (Scheme(scheme) if scheme else None) if crf else find_scheme([labels])
         if crf:
             self.transitions = nn.Parameter(torch.zeros(len(edged), len(edged)))
             allowed = [[not scheme or Scheme(scheme).allows(a, b) for b in edged] for a in edged]
@@ -57,9 +66,14 @@ class TaggerHead(SoftmaxHead):
 
     def decode(self, outputs: Tensor, inputs: Sequence[Any]) -> list[Prediction]:
         scores, bounds = on_host(outputs), np.cumsum([0, *map(len, inputs)])
-        best = best_tags(scores, on_host(self.transition_scores()), bounds) if self.crf else scores.argmax(1)
-        tags = [self.labels[number] for number in best.tolist()]
-        return [{"tags": tags[start:end]} for start, end in pairwise(bounds.tolist())]
+        size = len(self.labels) + 1
+        # With no transition scores, the best path and its probabilities are those of a softmax.
+        transitions = on_host(self.transition_scores()) if self.crf else np.zeros((size, size), np.float32)
+        best = best_tags(scores, transitions, bounds)
+        columns = {"tags": [self.labels[number] for number in best.tolist()]}
+        if self.scheme:
+            columns[_CERTAINTY] = tag_probabilities(scores, transitions, best, bounds).clip(0, 1).tolist()
+        return [{key: columns[key][start:end] for key in columns} for start, end in pairwise(bounds.tolist())]
 
 
 class Tagging(LabelTask):
@@ -78,6 +92,39 @@ class Tagging(LabelTask):
 
     def stage(self, data: TaskData) -> str:
         return "entities" if find_scheme(each.target for each in data.train) else "tagging"
+
+    def predict(self, model: Encoder, inputs: list[Any], **options: Any) -> list[Prediction]:
+        predictions, scheme = super().predict(model, inputs, **options), model.head.scheme
+        for text, each in zip(inputs, predictions, strict=True):
+            certainty = each.pop(_CERTAINTY, [])
+            if scheme and isinstance(text, str):
+                each["entities"] = []
+                for first, last, label in scheme.spans(each["tags"]):
+                    start, end = each["offsets"][first][0], each["offsets"][last - 1][1]
+                    entity = {"start": start, "end": end, "label": label, "text": text[start:end]}
+                    each["entities"].append(entity | {"score": min(certainty[first:last])})
+        return predictions
+
+    def diagnose(
+        self, model: Encoder, test: list[Example], predictions: list[Prediction], ignored: Sequence[str]
+    ) -> dict[str, Any]:
+        """Adds the scores of the model when it cuts the text. Answers are matched by their offsets."""
+        gold = as_written([example.words or [*example.input] for example in test])
+        cut = cut_into_words(model, [words.text for words in gold])
+        tags = [item["tags"] for item in self.infer(model, cut).items]
+        scheme = model.head.scheme
+
+        def placed(words: Words, tags: list[str]) -> set[tuple[str, Hashable]]:
+            spans = scheme.spans(tags) if scheme else [(at, at + 1, tag) for at, tag in enumerate(tags)]
+            return {(label, (words.offsets[a][0], words.offsets[b - 1][1])) for a, b, label in spans}
+
+        rows = list(zip(gold, (example.target for example in test), cut, tags, strict=True))
+        labelled = Tally.of((placed(*row[:2]), placed(*row[2:])) for row in rows)
+        places = ([{("word", place) for place in words.offsets} for words in side] for side in (gold, cut))
+        words = Tally.of(zip(*places, strict=True))
+        tallies = {"entity_micro_f1" if scheme else "tagged_word_f1": labelled, "word_f1": words}
+        scores = with_intervals({name: micro_f1(tallies[name].resampled()) for name in tallies}, len(test))
+        return super().diagnose(model, test, predictions, ignored) | {"from_raw_text": scores}
 
     def as_line(self, prediction: Prediction) -> str:
         return " ".join(map("{}/{}".format, prediction["words"], prediction["tags"]))

@@ -55,10 +55,10 @@ class Model:
         frame, the `column` is read: by default the one that the model was trained on.
 
         A classifier takes strings or pairs of strings, and gives `label` and `scores`. A multi-label one
-        gives `labels` and `scores`, and a regression `value`.
-        A tagger takes lists
-        of words, or splits strings at white space, and gives `words` and `tags`. A glyph model gives the next
-        character as `label`, the likeliest as `scores`, and a `continuation` of `continue_by` characters.
+        gives `labels` and `scores`, and a regression `value`. A tagger takes lists of words, or cuts strings
+        as its training data was cut. It gives `words` and `tags`, and for a string also `offsets` and any
+        `entities`. A segmenter gives `words` and `offsets`. A glyph model gives the next character as
+        `label`, the likeliest as `scores`, and a `continuation` of `continue_by` characters.
         DualGPT takes strings, and pictures of a line as `Path`s, Pillow images or arrays, and gives `text`.
         """
         if continue_by and not (self.task and self.task.continues_text):
