@@ -22,7 +22,7 @@ _COMMON_SHARE = 2e-3
 # Inverse document frequencies are those that texts of this many units would have.
 _UNITS_IN_A_DOCUMENT = 30
 NEAR = Reach(units=2, ordered=True, contexts=3_000, most_occurrences=20_000)
-WIDE = Reach(units=50, ordered=False, contexts=12_000, most_occurrences=400)
+WIDE = Reach(units=100, ordered=False, contexts=12_000, most_occurrences=250)
 # Topic vectors of this many short passages are kept, as unlabelled examples for a classifier.
 _PASSAGES, _UNITS_IN_A_PASSAGE = 8_000, 20
 
@@ -133,7 +133,7 @@ def _topic_vectors(text: CountedText, width: int) -> tuple[Hashes, Vectors]:
     members = hstack([_each_alone(text, terms), text.has_window[:, windows]], format="csr")
     vectors, counts = context_vectors(text, members, WIDE, width), members.T @ text.counts
     # A rare term's vector is long because it is noisy, so lengths are evened out a little.
-    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6) ** 0.3
+    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6) ** 0.15
     weights = (_COMMON_SHARE / (_COMMON_SHARE + counts / len(text))).astype(np.float32)
     vectors = (vectors - np.average(vectors, 0, weights * counts).astype(np.float32)) * weights[:, None]
     vectors[: len(terms)] = _sums(members[terms], vectors)
