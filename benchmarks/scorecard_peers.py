@@ -28,6 +28,8 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.extmath import randomized_svd, safe_sparse_dot
 from torch import Tensor, nn
 
+from pixlm.tasks.crf_baseline import crf_features
+
 Outcome = tuple[float, str]
 # Turns texts into a matrix with a row for each.
 Features = Callable[[Sequence[str]], Any]
@@ -210,33 +212,6 @@ def vectors_and_tfidf(row: Row, splits: Splits, seed: int, vectors: Vectors | Co
     tfidfs = [{"short": 1}, {"long": 1}, {"words": 0.5, "long": 0.5}]
     mixes = [each | {"vectors": weight} for each in tfidfs for weight in (0.05, 0.25, 1)]
     return on_features(blocks, mixes, row, splits)
-
-
-def _shape(word: str) -> str:
-    for pattern, sign in ((r"\p{Lu}+", "A"), (r"[^\P{L}A]+|\p{M}+", "a"), (r"\p{N}+", "0"), ("a+", "a")):
-        word = regex.sub(pattern, sign, word)
-    return word
-
-
-def crf_features(words: Sequence[str]) -> list[list[str]]:
-    """For each word: its neighbours, their pairs, and the affixes and shapes of it and the nearest two."""
-    padded = ["", "", *(word.lower().rstrip(TSHEG) or word for word in words), "", ""]
-    shapes = ["", *map(_shape, words), ""]
-    found = []
-    for place in range(len(words)):
-        window = padded[place : place + 5]
-        before, word, after = window[1:4]
-        features = ["bias", f"length={min(len(word), 8)}"]
-        features += [f"word{offset}={each}" for offset, each in enumerate(window)]
-        features += [f"pair{offset}={window[offset]} {window[offset + 1]}" for offset in range(4)]
-        features += [f"shape{offset}={shapes[place + offset]}" for offset in range(3)]
-        for size in range(1, min(len(word), 6) + 1):
-            features += [f"prefix={word[:size]}", f"suffix={word[-size:]}"]
-        features += [f"inner={word[start : start + 3]}" for start in range(1, len(word) - 3)]
-        for side, each in (("before", before), ("after", after)):
-            features += [f"{side} prefix={each[:3]}", f"{side} suffix={each[-2:]}", f"{side} end={each[-4:]}"]
-        found.append(features)
-    return found
 
 
 def crf(row: Row, splits: Splits, seed: int, vectors: None) -> Outcome:

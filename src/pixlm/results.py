@@ -43,6 +43,8 @@ class Scores(Metrics, total=False):
     truncated: int
     with_unknowns: int
     signature: str | None
+    # After cross-validation, the main score of each fold. The other scores pool all folds.
+    folds: list[float]
     # Classification and tagging. Each label has a precision, recall, f1 and support.
     by_label: dict[str, dict[str, float]]
     by_entity: dict[str, dict[str, float]]

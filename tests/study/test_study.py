@@ -57,7 +57,8 @@ def test_a_study_shares_skips_and_tabulates(recipe, tmp_path, cli):
     results = cli("study", recipe, "--out", out, "--json").json
     cell = results["conditions"]["slower"]["tags"]
     scores = [
-        json.loads((out / run["folder"] / "results.json").read_text())["macro_f1"] for run in cell["runs"]
+        json.loads((out / run["folder"] / "results.json").read_text())["entity_micro_f1"]
+        for run in cell["runs"]
     ]
     assert (
         f"| slower | {np.mean(scores):.2f} ± {np.std(scores, ddof=1):.2f} |" in (out / "table.md").read_text()
@@ -65,7 +66,7 @@ def test_a_study_shares_skips_and_tabulates(recipe, tmp_path, cli):
     assert cell["paired"]["difference"] == pytest.approx(
         cell["mean"] - results["conditions"]["+ toy"]["tags"]["mean"]
     )
-    assert len(list(csv.DictReader((out / "table.csv").open()))) == 5
+    assert len(list(csv.DictReader((out / "table.csv").open()))) == 6
     assert all((out / name).stat().st_size for name in ("table.tex", "figures/bars.png", "figures/lines.pdf"))
 
     assert to_do(recipe) == [] and cli("study", recipe, "--out", out, "--json").json == results

@@ -82,7 +82,7 @@ def run(toy, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: None))
         options = {"start": toy.units, "task": folder / "titles.tsv", "steps": 3, "finetuning": {"steps": 3}}
-        results = pixlm.adapt({"<b>news": toy.corpus}, folder / "run", **options)
+        results = pixlm.adapt({"<b>news": toy.corpus}, folder / "run", folds=1, **options)
     return SimpleNamespace(results=results, out=folder / "run", task=folder / "titles.tsv")
 
 

@@ -17,6 +17,7 @@ from pixlm.text.seen import Seen
 RNG = np.random.default_rng(0)
 TEXTS = [" ".join("".join(RNG.choice(list("abcdefghiklmnop"), 5)) for _ in range(7)) for _ in range(200)]
 QUICK = {"steps": 1, "fit": False}
+SINGLE_SPLIT = QUICK | {"folds": 1}
 
 
 def table(path, texts):
@@ -38,7 +39,9 @@ def inputs(examples):
 @pytest.fixture(scope="module", params=["units", "pixel"])
 def first(request, toy, tmp_path_factory):
     root = tmp_path_factory.mktemp("first")
-    pixlm.finetune(getattr(toy, request.param), table(root / "v1.tsv", TEXTS[:100]), root / "r1", **QUICK)
+    pixlm.finetune(
+        getattr(toy, request.param), table(root / "v1.tsv", TEXTS[:100]), root / "r1", **SINGLE_SPLIT
+    )
     return root / "r1", read_task(root / "v1.tsv")
 
 
@@ -49,7 +52,7 @@ def test_a_grown_task_is_not_tested_on_what_an_earlier_one_trained(first, tmp_pa
     data = TaskOptions().read(v2, seen=load_checkpoint(run).history.seen)
     assert inputs(v1.test) <= inputs(data.test) and not inputs(data.test) & inputs(v1.train + v1.dev)
     assert not inputs(data.dev) & inputs(v1.train)
-    results = pixlm.finetune(run, v2, tmp_path / "r2", **QUICK)
+    results = pixlm.finetune(run, v2, tmp_path / "r2", **SINGLE_SPLIT)
     assert results["task"]["sizes"] == {"train": 124, "dev": 15, "test": 15}
     assert results["finetuned"]["test"]["also_in_train"] == 0
     assert pixlm.evaluate(tmp_path / "r2", v2) == results["finetuned"]["test"]

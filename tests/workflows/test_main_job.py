@@ -57,7 +57,19 @@ def test_evaluate_never_tests_on_the_training_rows_of_one_file(toy, tmp_path, cl
     table.write_text("label\ttext\ttitle\n" + "".join(rows))
     options = "--task", table, "--json"
     trained = cli(
-        "finetune", toy.units, *options, "--text-column", "title", "--steps", 1, "--seed", 5, "--out", out
+        "finetune",
+        toy.units,
+        *options,
+        "--text-column",
+        "title",
+        "--steps",
+        1,
+        "--seed",
+        5,
+        "--folds",
+        1,
+        "--out",
+        out,
     )
     expected = trained.json["finetuned"]["test"]
     assert cli("evaluate", out, *options).json["by_label"] == expected["by_label"]

@@ -76,6 +76,16 @@ def _shared(
         str | None, Option(help="For DualGPT: grapheme, characters, bpe, a folder or a hub id.")
     ] = None,
     kind: Kind = None,
+    examples: Annotated[
+        int | None, Option(help="Train on this many examples, with a fifth as many for dev.")
+    ] = None,
+    folds: Annotated[
+        int | None,
+        Option(
+            help="Score by cross-validation, and keep a model trained on everything.",
+            show_default="5 for a small task with no test set, else 1",
+        ),
+    ] = None,
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
     label_names: LabelNames = None,

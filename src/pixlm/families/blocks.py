@@ -158,7 +158,10 @@ def _leaving_out(barred: Barred, name: str, text: StoredText) -> tuple[StoredTex
     if not found.any():
         return text, 0
     if found.all():
-        raise PixlmError(f"All of {name} is in the task's dev or test set. Pre-train on other text.")
+        raise PixlmError(
+            f"All of {name} is in the task's dev or test set. Pre-train on other text, or, if the task is "
+            "cross-validated, give --folds 1."
+        )
     note_left_out(name, int(found.sum()))
     return StoredText.spool(filter(None, without(text, found))), int(found.sum())
 

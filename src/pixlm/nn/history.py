@@ -38,6 +38,8 @@ class TaskRecord(BaseModel):
     test_sha256: str
     # The number of train and dev examples.
     rows: int
+    # After cross-validation: the pooled scores, under the digest of all the task's rows.
+    cross_validation: dict[str, dict[str, Any]] = {}
 
 
 class _OldTaskRecord(TaskRecord):

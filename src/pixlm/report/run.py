@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pixlm.report.page import write_page
-from pixlm.report.scores import FINETUNINGS, run_scores, score_notes, score_table
+from pixlm.report.scores import FINETUNINGS, run_scores, score_notes, score_table, task_notes
 from pixlm.sections import ReportSection
 from pixlm.tasks import metric_titles
 
@@ -28,7 +28,7 @@ def write_run_report(path: Path, results: Mapping[str, Any], sections: list[Repo
         results=results,
         metric=metric_titles().get(results.get("metric", "")),
         scores=score_table(systems) if systems else None,
-        notes=score_notes(list(systems.values())[-1]) if systems else [],
+        notes=score_notes(list(systems.values())[-1]) + task_notes(results) if systems else [],
         sections=sections,
         trainings=pretraining | finetunings,
         curves=curves,
@@ -47,6 +47,9 @@ def _curves(trainings: dict[str, dict[str, Any]], dev_note: str = "") -> list["F
     ]
     figures = []
     for title, curve, score, marker in panels:
+        # Cross-validation has no dev set.
+        if curve == "dev_curve" and not any(training[curve] for training in trainings.values()):
+            continue
         figures.append(Figure(figsize=(4.5, 3), layout="constrained"))
         axes = figures[-1].subplots()
         for name, training in trainings.items():

@@ -35,6 +35,11 @@ def score_notes(scores: Mapping[str, Any]) -> list[str]:
     """Caveats to print under a system's scores."""
     notes = []
     name, title = next(iter(_metrics(scores).items()))
+    if folds := scores.get("folds"):
+        notes.append(
+            f"The scores pool {len(folds)} folds of cross-validation. Each of the {scores['items']:,} items "
+            "was answered by a model that trained on the other folds."
+        )
     if rest := scores.get("not_in_train"):
         notes.append(
             f"{scores['also_in_train']:,} of {scores['items']:,} test items are in the training text. "
@@ -58,7 +63,7 @@ def score_notes(scores: Mapping[str, Any]) -> list[str]:
             f"{title} is {decoded[name]:.1f}."
         )
     if scores.get("ignored_labels"):
-        notes.append(f"{title} leaves out {', '.join(scores['ignored_labels'])}.")
+        notes.append(f"Macro-F1 leaves out {', '.join(scores['ignored_labels'])}.")
     if scores.get("unfinished"):
         notes.append(f"Generation hit the token limit before EOS on {scores['unfinished']:,} test items.")
     if scores.get("truncated"):
@@ -68,6 +73,17 @@ def score_notes(scores: Mapping[str, Any]) -> list[str]:
             "Chance is {chance:.1f}, and the longest option scores {longest_option:.1f}.".format(**scores)
         )
     return notes
+
+
+def task_notes(results: Mapping[str, Any]) -> list[str]:
+    """A notice for a run whose test set is too small to mean much."""
+    task = results.get("task", {})
+    if task.get("small_test_set"):
+        return [
+            f"The size of the test set is only {task['sizes']['test']}, so these scores are rough. "
+            "--folds 5 scores every row by cross-validation."
+        ]
+    return []
 
 
 def subject_table(scores: Scores) -> Rows:

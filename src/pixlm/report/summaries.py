@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from pixlm.report.scores import run_scores, score_notes, score_table, subject_table
+from pixlm.report.scores import run_scores, score_notes, score_table, subject_table, task_notes
 from pixlm.report.tables import as_terminal_text
 from pixlm.results import (
     DemoResults,
@@ -33,7 +33,7 @@ def run_summary(results: RunResults) -> str:
         first = training["dev_curve"][0]
         lines.append(f"Held-out loss: {first['loss']:.3f} before, {best['loss']:.3f} after.")
     if systems := run_scores(results):
-        lines.append(_scores(systems))
+        lines += [_scores(systems), *task_notes(results)]
     return "\n".join(lines) or "Nothing was held out, so there are no scores."
 
 

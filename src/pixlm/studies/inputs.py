@@ -26,6 +26,7 @@ from pixlm.tasks.base import LabelledTask
 from pixlm.tasks.choosing import read_labelled
 from pixlm.tasks.held_out import examples_digest, held_out_texts
 from pixlm.tasks.reading import TaskOptions
+from pixlm.tasks.sampling import fold_count
 from pixlm.text.aksara import BUILT_IN, open_script
 from pixlm.text.labelled import Shape, TaskData
 from pixlm.text.pairs import read_pairs
@@ -175,8 +176,26 @@ class Inputs:
 
     def held_out(self, tasks: Iterable[tuple[str, bool]], kind: str | None) -> list[str]:
         """The dev and test texts of tasks, each given by its name and whether it is trained on."""
-        data = (self.labelled((name,), kind, trained)[1] for name, trained in tasks)
-        return sorted(set(chain(*map(held_out_texts, data))))
+        texts = (
+            held_out_texts(self.labelled((name,), kind, trained)[1], trained and self.folds(name, kind) > 1)
+            for name, trained in tasks
+        )
+        return sorted(set(chain(*texts)))
+
+    def folds(self, name: str, kind: str | None) -> int:
+        """A task has one test set for all conditions, and only a model of its own can be cross-validated."""
+        folds = self.recipe.tasks[name].folds or self.recipe.folds
+        for title, condition in self.recipe.conditions.items():
+            together = condition.finetune_on
+            scored = condition.score_on or together or self.recipe.tasks
+            if (condition.vlm or together is not None) and name in {*(together or ()), *scored}:
+                if folds not in (None, 1):
+                    raise PixlmError(
+                        f"The task {name!r} has `folds`, but {title!r} scores it with `finetune_on` or "
+                        "`vlm`, which need a fixed test set. Leave out one or the other."
+                    )
+                return 1
+        return fold_count(*self.labelled((name,), kind, True), folds)
 
     def _leaks(self, corpus: str, tasks: tuple[tuple[str, bool], ...], kind: str | None) -> bool:
         """Whether a corpus holds any of these tasks' dev and test texts."""

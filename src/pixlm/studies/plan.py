@@ -216,10 +216,10 @@ class _ConditionPlan:
     def _finetuned(self, model: _Model, names: list[str], scored: list[str]) -> list[Cell]:
         recipe, inputs = self.recipe, self.inputs
         tasks = [recipe.tasks[name] for name in names]
-        readings = [task.model_dump(include=_READING) for task in tasks]
+        readings = [task.model_dump(include={*_READING, "examples"}) for task in tasks]
         if any(reading != readings[0] for reading in readings):
             raise PixlmError(
-                "Tasks that are trained together need the same kind, columns and `ignore_labels`."
+                "Tasks that are trained together need the same kind, columns, `examples` and `ignore_labels`."
             )
         layers = recipe.finetuning, *(task.finetuning for task in tasks), self.condition.finetuning
         learned, data = inputs.labelled(tuple(names), self.start.only_task, True)
@@ -238,7 +238,12 @@ class _ConditionPlan:
         if learned.name != data.kind:
             key.append(learned.name)
         given = {"task": paths if joint else paths[0], "split_seed": recipe.data_seed, "keep_model": keep}
-        arguments = model.arguments | readings[0] | given | settings
+        examples = recipe.examples_for(self.condition, names[0])
+        folds = inputs.folds(names[0], self.start.only_task)
+        if examples or folds > 1 or learned.metric != type(learned).metric:
+            key.append([examples, folds, learned.metric])
+        sampling = {"examples": examples, "folds": folds}
+        arguments = model.arguments | readings[0] | given | sampling | settings
         cells = []
         for seed in self.seeds:
             title = f"{self.name}, {' + '.join(names)}, seed {seed}"

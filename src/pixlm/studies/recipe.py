@@ -73,6 +73,8 @@ class TaskSpec(Section):
     text_column: str | None = None
     label_column: str | None = None
     ignore_labels: list[str] = []
+    examples: PositiveInt | None = None
+    folds: PositiveInt | None = None
     # For a model that is scored on the task without being fine-tuned on it.
     fonts: Several[str] | None = None
     finetuning: TrainingConfig = TrainingConfig()
@@ -95,6 +97,7 @@ class ModelSpec(Section):
     fit: bool = True
     font_size: float | None = None
     baseline: float | None = None
+    examples: PositiveInt | None = None
     pretraining: TrainingConfig = TrainingConfig()
     finetuning: TrainingConfig = TrainingConfig()
 
@@ -137,7 +140,17 @@ class Condition(ModelSpec):
 
     @model_validator(mode="after")
     def _check_vlm(self) -> Self:
-        trained = {"start", "model", "corpora", "finetune_on", "pretraining", "finetuning", "fit", "baseline"}
+        trained = {
+            "start",
+            "model",
+            "corpora",
+            "finetune_on",
+            "pretraining",
+            "finetuning",
+            "fit",
+            "baseline",
+            "examples",
+        }
         if self.vlm and (misplaced := self.model_fields_set & trained):
             raise ValueError(f"a VLM is only prompted, so leave out {some(sorted(misplaced))}")
         return self
@@ -186,6 +199,7 @@ class Recipe(ModelSpec):
     # The seed of generated splits, and of a pre-training that several fine-tunings share.
     data_seed: NonNegativeInt = 0
     keep_models: bool = False
+    folds: PositiveInt | None = None
     endpoint: str | None = Field(default=None, exclude=True)
     corpora: dict[str, Annotated[Several[str], Field(min_length=1)]] = {}
     tasks: dict[str, TaskSpec] = {}
@@ -242,6 +256,10 @@ class Recipe(ModelSpec):
     def setting(self, condition: Condition, name: str) -> Any:
         """The condition's value if it gives one, and else the recipe's."""
         return getattr(condition if name in condition.model_fields_set else self, name)
+
+    def examples_for(self, condition: Condition, task: str) -> int | None:
+        """How many of a task's examples a condition trains on, if not all."""
+        return condition.examples or getattr(self.tasks.get(task), "examples", None) or self.examples
 
     def sample_counts(self) -> set[int]:
         """The N of every `score@N` that a table or figure asks for."""

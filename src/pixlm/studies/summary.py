@@ -47,7 +47,13 @@ class _Group:
             for cell in self.cells
         ]
         entry = StudyCell(metric=metric, runs=runs, planned_seeds=self.planned, scores=scores)
-        entry["baselines"] = {name: _baseline(own, metric) for name, own in baselines.items() if metric}
+        # With `examples`, each seed's baselines train on its own draw.
+        runs_of = self.runs if self.cells[0].job.arguments.get("examples") else self.runs[:1]
+        entry["baselines"] = {
+            name: _baseline([run.baselines[name] for run in runs_of if name in run.baselines], metric)
+            for name in baselines
+            if metric
+        }
         if metric:
             unseen = [run.scores.get(f"not_in_train.{metric}", run.scores[metric]) for run in self.runs]
             entry |= {**scores[metric], "interval": self._interval(), "not_in_train": float(np.mean(unseen))}
@@ -117,13 +123,15 @@ def _pretrainings(cells: list[Cell], folder: Path) -> dict[str, dict[str, Any]]:
 
 
 def baseline_rows(recipe: Recipe, conditions: Systems) -> Systems:
-    """For each test set, the baselines of the first condition that has them."""
+    """For each test set and number of examples, the baselines of the first condition that has them."""
     rows: Systems = {}
     taken = set()
     for condition, tasks in conditions.items():
         for task, entry in tasks.items():
             text = _test_corpora(recipe, condition, task)
-            for name, baseline in entry["baselines"].items():
+            examples = task in recipe.tasks and recipe.examples_for(recipe.conditions[condition], task)
+            for title, baseline in entry["baselines"].items():
+                name = f"{title}, {examples:,} examples" if examples else title
                 if (name, task, text) not in taken:
                     taken.add((name, task, text))
                     row = f"{name} ({' + '.join(text)})" if task in rows.get(name, {}) else name
@@ -150,6 +158,7 @@ def _resampled(runs: list[JobScores], ignored_labels: list[str]) -> Counts:
     """The mean metric of the runs: on the test set, and then on each bootstrap sample of it."""
     metric, kind = runs[0].metric, runs[0].kind
     task = get_task(kind) if kind else next(task for task in all_tasks() if task.metric == metric)
+    task = task.led_by(metric or task.metric)
     return np.mean([task.resample(run.gold, run.predicted, ignored_labels) for run in runs], axis=0)
 
 
@@ -182,11 +191,16 @@ def _curve(runs: list[JobScores]) -> dict[str, Any]:
     return curve
 
 
-def _baseline(scores: dict[str, Any], metric: str) -> StudyCell:
+def _baseline(runs: list[dict[str, Any]], metric: str) -> StudyCell:
+    def mean(values: list[Any]) -> Any:
+        return None if None in values else np.mean(values, axis=0).tolist()
+
+    flat = [flatten(scores) for scores in runs]
+    shared = [name for name in flat[0] if all(name in each for each in flat)]
     return {
         "metric": metric,
-        "mean": scores.get(metric),
-        "interval": scores.get("intervals", {}).get(metric),
-        "not_in_train": scores.get("not_in_train", scores).get(metric),
-        "scores": {name: _spread([value]) for name, value in flatten(scores).items()},
+        "mean": mean([scores.get(metric) for scores in runs]),
+        "interval": mean([scores.get("intervals", {}).get(metric) for scores in runs]),
+        "not_in_train": mean([scores.get("not_in_train", scores).get(metric) for scores in runs]),
+        "scores": {name: _spread([each[name] for each in flat]) for name in shared},
     }

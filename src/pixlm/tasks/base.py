@@ -1,9 +1,11 @@
 """What a task is: how a model's answers are computed, scored and shown."""
 
+import copy
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +14,15 @@ from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.nn.legibility import count_unseen
 from pixlm.sections import ReportSection
-from pixlm.tasks.held_out import split_by_seen, trained_on, with_task, without_seen_rows
+from pixlm.tasks.held_out import rows_digest, split_by_seen, trained_on, with_task, without_seen_rows
 from pixlm.tasks.inputs import as_picture, as_strings, refuse_picture_table
 from pixlm.tasks.reading import TaskOptions, is_path, source_name
 from pixlm.tasks.stats import Counts, with_intervals
 from pixlm.text.labelled import Example, Shape, TaskData, TaskSource
-from pixlm.text.seen import Seen
+from pixlm.text.seen import Flags, Seen
 from pixlm.train.settings import TrainingConfig
+
+log = logging.getLogger(__name__)
 
 Prediction = dict[str, Any]
 # The right answer for an input, or a model's: a label, a list of tags, a number or a text.
@@ -50,6 +54,12 @@ class Task(ABC):
     def __init__(self, name: str) -> None:
         self.name = name
 
+    def led_by(self, metric: str) -> Self:
+        """The same task with another of its metrics as the main one."""
+        task = copy.copy(self)
+        task.metric = metric
+        return task
+
     @abstractmethod
     def predict(self, model: Any, inputs: list[Any], **options: Any) -> list[Prediction]:
         """Check a user's inputs, and return a prediction for each."""
@@ -75,6 +85,8 @@ class LabelledTask(Task):
     answer: str
     # What `finetune` starts from if the user names no model.
     default_preset = "units"
+    # A test set with fewer items says little, so pixlm cross-validates rather than draw one.
+    least_test_items = 30
 
     @abstractmethod
     def infer(self, model: Any, inputs: Sequence[Any]) -> Predictions:
@@ -87,6 +99,10 @@ class LabelledTask(Task):
     def convert(self, data: TaskData) -> TaskData:
         """Turn the rows that were read into the task's examples, for instance labels into numbers."""
         return data
+
+    def for_data(self, data: TaskData) -> Self:
+        """The task with the main metric that suits this data."""
+        return self
 
     def as_inputs(self, model: Any, inputs: list[Any]) -> list[Any]:
         """Check a user's inputs, and bring them into the task's own form."""
@@ -135,9 +151,19 @@ class LabelledTask(Task):
         self, test: Sequence[Example], predicted: Sequence[Target], seen: Seen, ignored: Sequence[str]
     ) -> dict[str, Any]:
         """`score`, with the number of test items in the training text and the scores without them."""
+        return self.score_flagged(test, predicted, trained_on(seen, test, self.shape), ignored)
+
+    def score_flagged(
+        self,
+        test: Sequence[Example],
+        predicted: Sequence[Target],
+        trained: Flags | None,
+        ignored: Sequence[str],
+    ) -> dict[str, Any]:
+        """`score_split`, given which of the test items were trained on."""
         gold = [example.target for example in test]
         return self.score(gold, predicted, ignored) | split_by_seen(
-            trained_on(seen, test, self.shape),
+            trained,
             lambda rest: self.score([gold[i] for i in rest], [predicted[i] for i in rest], ignored),
         )
 
@@ -176,12 +202,20 @@ class LabelledTask(Task):
         stored = model.history.task.reading.get("ignore_labels", ()) if model.history.task else ()
         self.require_labels(data, [label for label in options.ignore_labels if label not in stored])
         self.require_comparable(model, data, path)
+        pooled = model.history.task and model.history.task.cross_validation.get(rows_digest(data))
+        asked = model.describe().get("renderer"), options.ignore_labels
+        if pooled and asked == (pooled["signature"], pooled.get("ignored_labels", [])):
+            log.info(
+                "The model has trained on %s, so these scores are from its cross-validation.",
+                source_name(path),
+            )
+            return dict(pooled)
         # If the model keeps no record, its likeliest training text is the task's own.
         seen, test = model.history.seen or (with_task(Seen(), data) if data.train else Seen()), data.test
         if (not data.train or "test" in data.carved) and model.history.seen:
             test = without_seen_rows(model.history, data, path)
         beside = source if is_path(source) else "."
-        scores, predicted = self.test(model, test, seen, options.ignore_labels, beside)
+        scores, predicted = self.for_data(data).test(model, test, seen, options.ignore_labels, beside)
         return scores | {"gold": [example.target for example in test], "predicted": predicted}
 
     def require_comparable(self, model: Any, data: TaskData, path: PathLike) -> None:

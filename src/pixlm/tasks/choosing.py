@@ -38,4 +38,5 @@ def read_labelled(
         raise PixlmError(f"A {kind} task has no labelled files. Train for it on text, with `pixlm adapt`.")
     for line in () if quiet else describe_task(data):
         show_line(get_console(), line)
-    return task, task.take(data, task_name(paths))
+    data = task.take(data, task_name(paths))
+    return task.for_data(data), data

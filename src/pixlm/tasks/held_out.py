@@ -10,12 +10,13 @@ from itertools import chain, compress
 from typing import Any
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.nn.history import History
 from pixlm.text.labelled import Example, Shape, TaskData
-from pixlm.text.letters import Letters
+from pixlm.text.letters import Letters, in_batches
 from pixlm.text.seen import Flags, Seen, Use
 
 log = logging.getLogger(__name__)
@@ -29,8 +30,18 @@ def _sides(examples: Sequence[Example], shape: Shape) -> list[list[str]]:
     return [inputs, [str(each.target) for each in examples]] if shape is Shape.TEXT_PAIRS else [inputs]
 
 
-def held_out_texts(data: TaskData) -> list[str]:
-    examples = [*data.dev, *data.test]
+def copy_groups(examples: Sequence[Example], shape: Shape) -> list[int]:
+    """For each example, a number that it shares with its copies, whatever their case or punctuation."""
+    groups = DisjointSet(range(len(examples)))
+    for side in _sides(examples, shape):
+        first: dict[int, int] = {}
+        for number, key in enumerate(chain(*(letters.wholes.tolist() for letters in in_batches(side)))):
+            groups.merge(first.setdefault(key, number), number)
+    return [groups[number] for number in range(len(examples))]
+
+
+def held_out_texts(data: TaskData, cross_validated: bool = False) -> list[str]:
+    examples = [*(data.train if cross_validated else ()), *data.dev, *data.test]
     halves = [half for each in examples if isinstance(each.input, tuple) for half in each.input]
     return [*chain(*_sides(examples, data.shape)), *halves]
 
@@ -134,6 +145,11 @@ def without_seen_rows(history: History, data: TaskData, task: PathLike) -> list[
             "The model was trained on %s, so the %d rows that it never saw are scored.", task, len(unseen)
         )
     return unseen or data.test
+
+
+def rows_digest(data: TaskData) -> str:
+    """The same however the rows are ordered or split."""
+    return examples_digest(sorted([*data.train, *data.dev, *data.test], key=json.dumps))
 
 
 def examples_digest(*splits: list[Example]) -> str:

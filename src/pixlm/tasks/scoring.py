@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from pixlm.tasks.stats import RESAMPLES, Counts, resampled_sums, with_intervals
-from pixlm.text.tag_schemes import OUTSIDE, find_scheme
+from pixlm.text.tag_schemes import OUTSIDE, Scheme, find_scheme, has_type
 
 Labels = str | list[str]
 
@@ -82,12 +82,16 @@ def label_tally(gold: Sequence[Labels], predicted: Sequence[Labels]) -> Tally:
     return Tally.of((placed(truth), placed(guess)) for truth, guess in zip(gold, predicted, strict=True))
 
 
-def entity_tally(gold: Sequence[Labels], predicted: Sequence[Labels]) -> Tally | None:
-    """The counts of whole spans, or None unless the gold is tags that mark spans."""
+def entity_tally(
+    gold: Sequence[Labels], predicted: Sequence[Labels], has_spans: bool = False
+) -> Tally | None:
+    """The counts of whole spans, or None unless the task `has_spans` or the gold shows that it has."""
     if not isinstance(gold[0], list):
         return None
     # A test set with no entity does not show the scheme, so then the predictions do.
     scheme = find_scheme(gold if any(set(tags) - {OUTSIDE} for tags in gold) else [*gold, *predicted])
+    if scheme is None and has_spans:
+        scheme = Scheme.BIO if any(has_type(tag) for tags in gold for tag in tags) else Scheme.BARE
     if scheme is None:
         return None
 
@@ -98,14 +102,17 @@ def entity_tally(gold: Sequence[Labels], predicted: Sequence[Labels]) -> Tally |
 
 
 def score(
-    gold: Sequence[Labels], predicted: Sequence[Labels], ignored_labels: Sequence[str] = ()
+    gold: Sequence[Labels],
+    predicted: Sequence[Labels],
+    ignored_labels: Sequence[str] = (),
+    has_spans: bool = False,
 ) -> dict[str, Any]:
     """Macro-F1 and accuracy over texts or words, entity scores for span tags, and 95% intervals."""
     tally = label_tally(gold, predicted)
     totals = tally.resampled()
     values = {"macro_f1": tally.macro_f1(totals, ignored_labels), "accuracy": micro_f1(totals)}
     tables = {"by_label": tally.table()}
-    if spans := entity_tally(gold, predicted):
+    if spans := entity_tally(gold, predicted, has_spans):
         totals = spans.resampled()
         values |= {"entity_micro_f1": micro_f1(totals), "entity_macro_f1": spans.macro_f1(totals)}
         tables["by_entity"] = spans.table()

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -15,9 +15,10 @@ from pixlm.nn.crf import best_tags, crf_loss, on_host, tag_probabilities
 from pixlm.nn.devices import send
 from pixlm.nn.encoder import Encoder, HeadSpec
 from pixlm.tasks.base import Prediction, Target
+from pixlm.tasks.crf_baseline import crf_baseline
 from pixlm.tasks.labels import LabelTask, SoftmaxHead, commonest_label
-from pixlm.tasks.scoring import Tally, micro_f1
-from pixlm.tasks.stats import with_intervals
+from pixlm.tasks.scoring import Tally, entity_tally, micro_f1, score
+from pixlm.tasks.stats import Counts, with_intervals
 from pixlm.tasks.supervised import cut_into_words
 from pixlm.text.examples import Example, Words
 from pixlm.text.labelled import Shape, TaskData
@@ -30,6 +31,7 @@ TRANSITION_GAIN = 4.0
 _FORBIDDEN = -30.0
 # The key under which the head passes on the probability of each tag, for the scores of entities.
 _CERTAINTY = "certainty"
+_ENTITY_F1 = "entity_micro_f1"
 
 
 class TaggerHead(SoftmaxHead):
@@ -77,10 +79,10 @@ class TaggerHead(SoftmaxHead):
 
 
 class Tagging(LabelTask):
-    """Entities are scored too if the tags mark spans. The baselines count the tags of the training set."""
+    """If the tags mark spans, the main metric is that of whole entities. Its best baseline is a CRF."""
 
     shape, answer, head = Shape.TAGGED_WORDS, "tags", TaggerHead
-    metrics: ClassVar = LabelTask.metrics | {"entity_micro_f1": "Entity micro-F1"}
+    metrics: ClassVar = LabelTask.metrics | {_ENTITY_F1: "Entity micro-F1"}
     pipeline_tag = "token-classification"
 
     def head_for(self, model: Encoder, data: TaskData) -> HeadSpec:
@@ -92,6 +94,25 @@ class Tagging(LabelTask):
 
     def stage(self, data: TaskData) -> str:
         return "entities" if find_scheme(each.target for each in data.train) else "tagging"
+
+    def for_data(self, data: TaskData) -> Self:
+        has_spans = find_scheme(each.target for each in data.train or data.test)
+        return self.led_by(_ENTITY_F1 if has_spans else LabelTask.metric)
+
+    def score(
+        self, gold: Sequence[Target], predicted: Sequence[Target], ignored: Sequence[str]
+    ) -> dict[str, Any]:
+        return score(gold, predicted, ignored, has_spans=self.metric == _ENTITY_F1)
+
+    def resample(self, gold: Sequence[Target], predicted: Sequence[Target], ignored: Sequence[str]) -> Counts:
+        if self.metric == _ENTITY_F1 and (spans := entity_tally(gold, predicted, has_spans=True)):
+            return micro_f1(spans.resampled())
+        return super().resample(gold, predicted, ignored)
+
+    def dev_score(self, gold: Sequence[Target], predicted: Sequence[Target], ignored: Sequence[str]) -> float:
+        if self.metric == _ENTITY_F1 and (spans := entity_tally(gold, predicted, has_spans=True)):
+            return float(micro_f1(spans.total()))
+        return super().dev_score(gold, predicted, ignored)
 
     def predict(self, model: Encoder, inputs: list[Any], **options: Any) -> list[Prediction]:
         predictions, scheme = super().predict(model, inputs, **options), model.head.scheme
@@ -122,7 +143,7 @@ class Tagging(LabelTask):
         labelled = Tally.of((placed(*row[:2]), placed(*row[2:])) for row in rows)
         places = ([{("word", place) for place in words.offsets} for words in side] for side in (gold, cut))
         words = Tally.of(zip(*places, strict=True))
-        tallies = {"entity_micro_f1" if scheme else "tagged_word_f1": labelled, "word_f1": words}
+        tallies = {_ENTITY_F1 if scheme else "tagged_word_f1": labelled, "word_f1": words}
         scores = with_intervals({name: micro_f1(tallies[name].resampled()) for name in tallies}, len(test))
         return super().diagnose(model, test, predictions, ignored) | {"from_raw_text": scores}
 
@@ -141,4 +162,5 @@ class Tagging(LabelTask):
             "word's commonest tag": [
                 [usual.get(word, majority) for word in each.input] for each in data.test
             ],
+            **crf_baseline(data.train, data.test),
         }

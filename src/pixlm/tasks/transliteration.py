@@ -67,6 +67,8 @@ class Transliteration(LabelledTask):
     lower_is_better = ("wer", "cer")
     default_preset, pipeline_tag = "dualgpt-tiny", "image-to-text"
     input_columns, reads_pictures = SCRIPT_NAMES, True
+    # Every letter of a line counts towards its score.
+    least_test_items = 10
 
     def stage(self, data: TaskData) -> str:
         return self.name

@@ -16,6 +16,7 @@ from pixlm.report.summaries import run_summary
 from pixlm.results import RunResults, displayable
 from pixlm.run_folder import ADAPTED_FOLDER, refuse_occupied, results_header
 from pixlm.tasks.reading import TaskOptions, Tasks, task_paths
+from pixlm.tasks.sampling import Sampling
 from pixlm.text.sources import Source, as_paths_if_files
 from pixlm.train.settings import TrainingConfig, TrainingOptions
 from pixlm.workflows.finetuning_plan import FinetuningPlan
@@ -37,6 +38,8 @@ def adapt(
     task: Tasks | None = None,
     finetuning: Mapping[str, Any] | None = None,
     kind: str | None = None,
+    examples: int | None = None,
+    folds: int | None = None,
     ignore_labels: Sequence[str] | None = None,
     text_column: str | None = None,
     label_column: str | None = None,
@@ -61,7 +64,8 @@ def adapt(
     `model_settings` those of a preset's configuration. A `font_size` or `baseline` takes the place of the
     fit. What is held out is drawn by `split_seed`, or else by `seed`. A `dry_run` checks everything and
     writes nothing. `note` heads the report. Lines that hold a text of `hold_out` are left out, as are
-    those that hold the task's dev and test texts. Returns the content of `results.json`.
+    those that hold the task's dev and test texts, or with `folds` any of its texts. `examples` and `folds`
+    are as in `finetune`. Returns the content of `results.json`.
     """
     sources = _name_sources(corpus, blocks)
     refuse_occupied(out, "adapt", overwrite, [start, task_paths(task), fonts, *sources.values()])
@@ -79,16 +83,31 @@ def adapt(
     plan = None
     if task is not None:
         options = TaskOptions(split_seed, text_column, label_column, [*(ignore_labels or ())], label_names)
-        plan = FinetuningPlan.read(task, kind, options, model, finetuning or {})
+        # Cross-validation would hold out all of a corpus that is the task itself.
+        files = {Path(each).resolve() for each in sources.values() if isinstance(each, str | Path)}
+        if folds is None and files & {Path(each).resolve() for each in task_paths(task)}:
+            folds = 1
+        plan = FinetuningPlan.read(
+            task, kind, options, model, finetuning or {}, Sampling(examples, folds, seed)
+        )
     elif any(
-        [kind, ignore_labels, text_column, label_column, label_names, {*(finetuning or ())} - {"tracker"}]
+        [
+            kind,
+            examples,
+            folds,
+            ignore_labels,
+            text_column,
+            label_column,
+            label_names,
+            {*(finetuning or ())} - {"tracker"},
+        ]
     ):
         raise PixlmError("Options of a task were given, but no task. Add --task, or leave them out.")
 
     # The "before" score keeps a checkpoint's font size and baseline. A preset has none of its own, and takes
     # those fitted to the corpus, so that the comparison isolates what pre-training adds.
     unadapted = copy.deepcopy(model) if plan and not fresh else None
-    budgets, labelled = list(blocks or [None] * len(sources)), plan.data if plan else None
+    budgets, labelled = list(blocks or [None] * len(sources)), plan.for_pretraining() if plan else None
     data = family.pretraining_data(
         model, Request(sources, budgets, column, settings, rendering, split_seed, fresh, labelled, hold_out)
     )

@@ -15,6 +15,7 @@ from pixlm.run_folder import refuse_occupied, results_header
 from pixlm.sections import seen_section
 from pixlm.tasks.choosing import read_labelled
 from pixlm.tasks.reading import TaskOptions, Tasks, task_name, task_paths
+from pixlm.tasks.sampling import Sampling
 from pixlm.train.settings import TrainingOptions
 from pixlm.workflows.finetuning_plan import FinetuningPlan
 from pixlm.workflows.run import open_run
@@ -27,6 +28,8 @@ def finetune(
     *,
     model_settings: Mapping[str, Any] | None = None,
     kind: str | None = None,
+    examples: int | None = None,
+    folds: int | None = None,
     ignore_labels: Sequence[str] | None = None,
     text_column: str | None = None,
     label_column: str | None = None,
@@ -48,20 +51,22 @@ def finetune(
     With None, the task's kind picks the preset. A task is a path, a data frame, a dataset or a list of rows.
     Several tasks are trained jointly. `training` takes the fields of `pixlm.train.settings.TrainingConfig`. A
     checkpoint keeps its geometry: `fit`, `font_size`, `baseline` and `model_settings` concern a preset.
-    Splits that the task lacks are drawn by `split_seed`, or else by `seed`. Returns the content of
-    `results.json`.
+    Splits that the task lacks are drawn by `split_seed`, or else by `seed`. `examples` trains on that many,
+    drawn by `seed`. `folds` scores by cross-validation, which is the default where a drawn test set would be
+    tiny. Returns the content of `results.json`.
     """
     refuse_occupied(out, "finetune", overwrite, [model, task_paths(task), fonts])
     split_seed = seed if split_seed is None else split_seed
     options = TaskOptions(split_seed, text_column, label_column, [*(ignore_labels or ())], label_names)
     rendering = Rendering(fonts, layout, fit, font_size, baseline)
+    sampling = Sampling(examples, folds, seed)
     if model is None:
         read = read_labelled(task, options, kind)
         start = open_model(model := read[0].default_preset, rendering, seed, model_settings)
-        plan = FinetuningPlan(task_name(task), read, options, start, training)
+        plan = FinetuningPlan(task_name(task), read, options, start, training, sampling)
     else:
         start = open_model(model, rendering, seed, model_settings)
-        plan = FinetuningPlan.read(task, kind, options, start, training)
+        plan = FinetuningPlan.read(task, kind, options, start, training, sampling)
     results = results_header("finetune", model, seed)
     if rendering.geometry and not is_preset(model):
         raise PixlmError(f"Fine-tuning keeps the size and baseline of {model}. Set them with `pixlm adapt`.")

@@ -1,8 +1,11 @@
 """Fine-tuning and scoring within a run: once for `finetune`, and twice for `adapt`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import torch
 
 from pixlm.errors import PixlmError
@@ -12,15 +15,19 @@ from pixlm.nn.base import TextModel
 from pixlm.nn.legibility import require_drawable, sample_of
 from pixlm.run_folder import TASK_FOLDER, write_predictions
 from pixlm.sections import ReportSection
-from pixlm.tasks.base import LabelledTask
+from pixlm.tasks.base import LabelledTask, Target
 from pixlm.tasks.choosing import read_labelled
-from pixlm.tasks.held_out import examples_digest, with_task
+from pixlm.tasks.held_out import examples_digest, rows_digest, trained_on, with_task
 from pixlm.tasks.reading import TaskOptions, Tasks, task_name, text_of
+from pixlm.tasks.sampling import Sampling
 from pixlm.tasks.stats import paired_test
 from pixlm.text.labelled import TaskData
 from pixlm.text.seen import Seen
 from pixlm.train.objective import Objective
 from pixlm.workflows.run import Run
+
+_SAME_IN_ALL_FOLDS = ("metric", "signature", "ignored_labels")
+_SUMMED_OVER_FOLDS = ("truncated", "with_unknowns", "unfinished")
 
 
 class FinetuningPlan:
@@ -33,8 +40,10 @@ class FinetuningPlan:
         options: TaskOptions,
         model: TextModel,
         overrides: Mapping[str, Any],
+        sampling: Sampling,
     ) -> None:
-        self.task, self.data = task, data = read
+        task, data = read
+        self.task = task
         self.family, self.options, self.model = get_family(model.family), options, model
         if not self.family.performs(task):
             raise PixlmError(
@@ -44,7 +53,12 @@ class FinetuningPlan:
         settings = self.family.training(task.stage(data), model.preset, overrides)
         task.check(name, data, options, settings)
         task.require_labels(data, options.ignore_labels)
+        self._rows = rows_digest(data)
+        data, self.folds = sampling.apply(name, task, data, options.split_seed, model.history.seen)
+        task.check(name, data, options, settings)
         self.job = Finetuning(name, task, data, options, settings)
+        # With folds, the test set is that of all of them.
+        self.data = replace(data, test=[*chain(data.test, *(fold.test for fold in self.folds))])
         self.sample = sample_of([text_of(example) for example in data.train])
         require_drawable(name, model, self.sample)
 
@@ -56,6 +70,7 @@ class FinetuningPlan:
         options: TaskOptions,
         model: TextModel,
         overrides: Mapping[str, Any],
+        sampling: Sampling,
     ) -> "FinetuningPlan":
         family = get_family(model.family)
         if not family.finetunes:
@@ -64,14 +79,24 @@ class FinetuningPlan:
                 "--task, then score it with `pixlm evaluate`."
             )
         read = read_labelled(paths, options, kind or family.only_task, model.history.seen)
-        return cls(task_name(paths), read, options, model, overrides)
+        return cls(task_name(paths), read, options, model, overrides, sampling)
+
+    def for_pretraining(self) -> TaskData:
+        """With folds, every row is a test item at some point, so pre-training may use none."""
+        if not self.folds:
+            return self.data
+        return replace(self.data, train=[], dev=[*self.data.train, *self.data.dev])
 
     def identity(self) -> dict[str, Any]:
         """What must be unchanged for a run to resume."""
         data = self.data
-        # Left out where the data's shape implies it, as in the runs of 0.2.0.
-        kind = {} if self.task.name == data.kind else {"kind": self.task.name}
-        return kind | {
+        # Left out where they have their usual values, as in the runs of 0.2.0.
+        optional = {
+            "kind": self.task.name != data.kind and self.task.name,
+            "metric": self.task.metric != type(self.task).metric and self.task.metric,
+            "folds": len(self.folds),
+        }
+        return {name: value for name, value in optional.items() if value} | {
             "task": examples_digest(data.train, data.dev, data.test),
             "fine-tuning settings": self.job.settings.result_affecting(),
             "ignored labels": list(self.options.ignore_labels),
@@ -92,26 +117,65 @@ class FinetuningPlan:
         return results | {"before": before, "gain": gain}, sections
 
     def train(self, run: Run, stage: str, start: TextModel, title: str, keep: bool) -> dict[str, Any]:
-        """Fine-tune a copy of `start` and score it, as one stage of the run."""
-        data, options = self.data, self.options
+        """Fine-tune a copy of `start` and score it, or else score a model for each fold."""
+        if not self.folds:
+            return self._train_on(self.job.data, run, stage, start, title, keep)
+        outcomes = [
+            self._train_on(fold, run, f"{stage}-fold-{number}", start, f"{title}, fold {number}", keep=False)
+            for number, fold in enumerate(self.folds, 1)
+        ]
+        predicted = [answer for outcome in outcomes for answer in outcome["predictions"]]
+        tests = [outcome["test"] for outcome in outcomes]
+        scores = {key: tests[0][key] for key in _SAME_IN_ALL_FOLDS if key in tests[0]}
+        scores |= {key: sum(test[key] for test in tests) for key in _SUMMED_OVER_FOLDS if key in tests[0]}
+        scores |= self._score(predicted, start.history.seen)
+        scores["folds"] = [test[self.task.metric] for test in tests]
+        final = (
+            self._train_on(self.job.data, run, stage, start, title, keep, scores) if keep else outcomes[-1]
+        )
+        return {"training": final["training"], "test": scores, "predictions": predicted}
+
+    def _train_on(
+        self,
+        data: TaskData,
+        run: Run,
+        stage: str,
+        start: TextModel,
+        title: str,
+        keep: bool,
+        pooled: dict[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        """One stage of the run. A model with no test set stores the `pooled` scores of the folds."""
+        options = self.options
 
         def loop(objective: Objective, remark: str) -> dict[str, Any]:
             return run.train(stage, objective, self.job.settings, title + remark)
 
         def compute() -> dict[str, Any]:
             torch.manual_seed(run.seed)
-            model, outcome = self.family.finetune(start, self.job, loop)
+            model, outcome = self.family.finetune(start, replace(self.job, data=data), loop)
             seen = with_task(start.history.seen, data)
             pairs = all(isinstance(example.input, tuple) for example in data.train)
-            model.history = start.history.after(
-                seen, self.sample, options.text_column, pairs, options.record(data)
-            )
+            record = options.record(data)
+            record.cross_validation = {self._rows: pooled} if pooled else {}
+            model.history = start.history.after(seen, self.sample, options.text_column, pairs, record)
             if keep:
                 run.save(model, TASK_FOLDER)
+            if not data.test:
+                return outcome
             scores, predictions = self.task.test(model, data.test, seen, options.ignore_labels)
             return outcome | {"test": scores, "predictions": predictions}
 
         return run.stage(stage, compute)
+
+    def _score(self, answers: list[Target], seen: Seen) -> dict[str, Any]:
+        """Score answers for all test items together. `seen` is what the system knew before the task."""
+        flags = [
+            trained_on(with_task(seen, each), each.test, each.shape) for each in self.folds or [self.data]
+        ]
+        known = [each for each in flags if each is not None]
+        trained = np.concatenate(known) if len(known) == len(flags) else None
+        return self.task.score_flagged(self.data.test, answers, trained, self.options.ignore_labels)
 
     def conclude(
         self, run: Run, key: str, outcome: dict[str, Any]
@@ -120,15 +184,19 @@ class FinetuningPlan:
         task, data, predicted = self.task, self.data, outcome.pop("predictions")
         if run.writes:
             write_predictions(run.folder, [example.target for example in data.test], predicted)
-        seen = with_task(Seen(), data)
+        first, *rest = (task.baselines(self.model, each) for each in self.folds or [data])
+        baselines = {
+            name: self._score([*chain(answers, *(each[name] for each in rest))], Seen())
+            for name, answers in first.items()
+            if all(name in each for each in rest)
+        }
+        too_few = not self.folds and len(data.test) < task.least_test_items
         results = {
             "metric": task.metric,
-            task.metric: outcome["test"][task.metric],
+            **{name: outcome["test"][name] for name in (type(task).metric, task.metric)},
             "task": {"name": self.job.name} | task.describe(self.model, data),
-            "baselines": {
-                name: task.score_split(data.test, answers, seen, self.options.ignore_labels)
-                for name, answers in task.baselines(self.model, data).items()
-            },
+            "baselines": baselines,
             key: outcome,
         }
+        results["task"] |= {"folds": len(self.folds) or 1, "small_test_set": too_few}
         return results, task.sections(data, outcome, predicted)

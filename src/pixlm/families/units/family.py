@@ -64,6 +64,9 @@ class UnitsFamily(Family):
         model.clear_linear_path()
         training = train(objective, " (the network alone)")
         chosen = add_linear_path(model, objective, job.settings.class_balance)
+        # Cross-validation trains models that lack a dev set, a test set or both.
+        if not (job.data.dev and job.data.test):
+            return {"training": training}
         dev, test = (score_paths(model, objective, each) for each in (job.data.dev, job.data.test))
         note = (
             "The model blends its network with a linear model of pixel hashes. On the test set the network "
