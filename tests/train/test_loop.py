@@ -71,7 +71,9 @@ def test_frozen_weights_stay_as_they_are_in_that_stage_only(toy, tmp_path):
     task = {"task": toy.tags, "finetuning": {"steps": 1}}
     pixlm.adapt(toy.corpus, tmp_path / "run", start=toy.units, steps=2, freeze="context", **task)
     start, adapted, tuned = map(weights, (toy.units, tmp_path / "run/model", tmp_path / "run/task"))
-    assert all(torch.equal(start[name], adapted[name]) == ("context" in name) for name in start)
+    # Pre-training never trains the table, which counted vectors stand in for.
+    kept = ("context.", "units.table", "units.from_hashes.")
+    assert all(torch.equal(start[name], adapted[name]) == name.startswith(kept) for name in start)
     assert not torch.equal(adapted["context.top.weight"], tuned["context.top.weight"])
     with pytest.raises(pixlm.PixlmError, match=r"names include .*units\.table"):
         pixlm.adapt(toy.corpus, tmp_path / "typo", start=toy.units, steps=1, freeze="contxt")
@@ -112,11 +114,12 @@ def test_slow_dev_scores_leave_most_of_the_minutes_to_training(toy, tmp_path, mo
 def test_patience_stops_early_and_the_best_weights_are_kept(toy, tmp_path, monkeypatch):
     from pixlm.tasks.supervised import Supervised
 
-    scores, seen = iter([0, 50, 70, 60, 65]), []
+    # The later scores are those of the blends with the linear path.
+    scores, seen = iter([0, 50, 70, 60, 65, 80, 80, 80, 80]), []
 
     def validate(self):
         seen.append(self.model.head.weight.detach().clone())
-        return {"macro_f1": next(scores)}
+        return {self.metric: next(scores)}
 
     monkeypatch.setattr(Supervised, "validate", validate)
     results = pixlm.finetune(toy.units, toy.tags, tmp_path, epochs=10, patience=2)

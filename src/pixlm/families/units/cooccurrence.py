@@ -4,6 +4,7 @@ Levy, Goldberg and Dagan (2015) found this as good as word2vec. It takes seconds
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,14 +75,13 @@ def window_vectors(has_window: csr_array, targets: Vectors, weights: NDArray[np.
 
 def _projection(matrix: csr_array, width: int) -> Vectors:
     """By a randomised SVD: the matrix that takes a row to its vector, U √S."""
-    lengths = np.sqrt((matrix * matrix).sum(1))
-    matrix.data /= np.repeat(lengths, np.diff(matrix.indptr))
-    transposed = csr_array(matrix.T)
+    for start, end in pairwise(matrix.indptr):
+        matrix.data[start:end] /= np.linalg.norm(matrix.data[start:end])
     basis = np.random.default_rng(0).standard_normal(
         (matrix.shape[1], width + _SVD_SPARE_COLUMNS), np.float32
     )
     for _ in range(_SVD_ITERATIONS):
-        basis = times(transposed, times(matrix, basis))
+        basis = _gram_times(matrix.data, matrix.indices, matrix.indptr, basis)
         axes, squares = _principal_axes(basis)
         basis = basis @ (axes / np.sqrt(squares)).astype(np.float32)
     axes, squares = _principal_axes(times(matrix, basis))
@@ -96,6 +96,25 @@ def _principal_axes(rows: Vectors) -> tuple[NDArray[np.float64], NDArray[np.floa
     squares, axes = np.linalg.eigh(wide.T @ wide)
     kept = np.flatnonzero(squares > 1e-11 * squares.max(initial=0))[::-1]
     return axes[:, kept], squares[kept]
+
+
+@compiled(fastmath=True)
+def _gram_times(
+    values: NDArray[np.float32], columns: NDArray[np.int32], bounds: NDArray[np.int32], dense: Vectors
+) -> Vectors:
+    """MᵀM times a dense matrix, for M in CSR form, with no transposed copy of M."""
+    product, row = np.zeros_like(dense), np.empty(dense.shape[1], np.float32)
+    for number in range(len(bounds) - 1):
+        row[:] = 0
+        for entry in range(bounds[number], bounds[number + 1]):
+            value, source = values[entry], dense[columns[entry]]
+            for column in range(len(row)):
+                row[column] += value * source[column]
+        for entry in range(bounds[number], bounds[number + 1]):
+            value, target = values[entry], product[columns[entry]]
+            for column in range(len(row)):
+                target[column] += value * row[column]
+    return product
 
 
 @compiled()

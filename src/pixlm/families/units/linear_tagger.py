@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.families.units.fingerprints import Hashes
-from pixlm.families.units.tables import KeyIndex, Table
+from pixlm.families.units.tables import HashTable, KeyIndex
 from pixlm.nn.crf import Indices, Scores, crf_gradients
 from pixlm.tasks.tfidf import MOST_LINEAR_WEIGHTS
 from pixlm.text.compiled import compiled
@@ -17,7 +17,7 @@ _EPOCHS, _RATE, _FEATURE_DROPOUT = 10, 0.3, 0.2
 _LEAST_WEIGHT = 0.02
 
 
-class LinearTagger(Table):
+class LinearTagger(HashTable):
     """A score for each tag, for each feature. It is empty until it has been fitted."""
 
     def __init__(self, tags: int) -> None:

@@ -41,7 +41,7 @@ class UnitModel(StripEncoder):
     """An encoder whose input is hashes of the pixels of each unit."""
 
     family, memorises_pixels = "units", True
-    has_published_heads = uses_every_weight = False
+    has_published_heads = False
     config: UnitConfig
     # The linear path of a classifier or a CRF tagger, and the weights of the network and of it in their sum.
     linear: Any
@@ -51,6 +51,8 @@ class UnitModel(StripEncoder):
         super().__init__(spec)
         self.config, self.renderer = config, renderer
         self.width, self.preset = config.feature_size, config.preset
+        # Pre-training may leave the table out.
+        self.uses_every_weight = spec is not None
         self.lexicon = Lexicon(config.near_width, config.topic_width)
         self.units = UnitEncoder(config)
         self.mask_token = nn.Parameter(torch.zeros(1, config.hidden_size))

@@ -45,7 +45,7 @@ class HostArrays(nn.Module):
                 setattr(self, name, stored.cpu().numpy().astype(array.dtype))
 
 
-class Table(HostArrays):
+class HashTable(HostArrays):
     """A row of `values` for each hash in `keys`, which are sorted."""
 
     def __init__(self, dtype: Any, width: int) -> None:

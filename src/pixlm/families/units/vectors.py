@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, eye_array, hstack
 from pixlm.families.units.cooccurrence import Reach, Vectors, context_vectors, window_vectors
 from pixlm.families.units.counts import LEAST_COUNT, CountedText
 from pixlm.families.units.fingerprints import INSIDE, PREFIX, Hashes, Units
-from pixlm.families.units.tables import HostArrays, Table, sum_rows, times, unit_length
+from pixlm.families.units.tables import HashTable, HostArrays, sum_rows, times, unit_length
 
 # A term's own vector counts as much as the one from its windows once it has occurred this often.
 _TRUSTED_COUNT = 5
@@ -27,7 +27,7 @@ WIDE = Reach(units=100, ordered=False, contexts=12_000, most_occurrences=250)
 _PASSAGES, _UNITS_IN_A_PASSAGE = 8_000, 20
 
 
-class UnitVectors(Table):
+class UnitVectors(HashTable):
     """Vectors of units, pairs and windows, in a byte for each number. Their scale has no meaning."""
 
     def __init__(self, width: int) -> None:
@@ -63,7 +63,7 @@ class Lexicon(HostArrays):
     def __init__(self, near_width: int, topic_width: int) -> None:
         super().__init__()
         self.near, self.topics = UnitVectors(near_width), UnitVectors(topic_width)
-        self.idf = Table(np.float16, 1)
+        self.idf = HashTable(np.float16, 1)
         self.passages = np.zeros((0, topic_width), np.int8)
 
     def learn(self, text: CountedText, threads: int) -> None:
