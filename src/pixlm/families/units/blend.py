@@ -1,6 +1,7 @@
 """Finishing a classifier or a tagger: fit its linear path, and weigh that against the network on dev."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,12 @@ from pixlm.text.tag_schemes import OUTSIDE
 
 # Prior for a classifier's weights of the network and the linear path. The dev fit is regularised towards it.
 _PRIOR_BLEND, _PRIOR_STRENGTH = np.array([0.15, 0.9]), 2.0
+# With fewer training examples than this, the network learns little, and its prior shrinks in proportion.
+_EXAMPLES_FOR_A_NETWORK = 5_000
 # A tagger's possible weights of the network. The linear path has the rest.
-_NETWORK_SHARES = np.array([0.2, 0.4, 0.6, 0.8])
-# A CRF of sparse features misses more entities than it invents, so this is taken off its score for O.
-_RECALL_BIAS = 0.8
+_NETWORK_SHARES = (0.1, 0.3, 0.5, 0.7)
+# A tagger may miss more entities than it invents. Then dev may choose to lower its score for O.
+_RECALL_BIASES = (0.0, 0.5)
 
 
 def add_linear_path(model: UnitModel, task: Supervised, class_balance: float) -> dict[str, Any]:
@@ -41,18 +44,19 @@ def add_linear_path(model: UnitModel, task: Supervised, class_balance: float) ->
         features, targets = stacked(batches), targets[np.concatenate(order)]
         chosen = model.linear.fit(features, targets, len(model.labels), class_balance, model.lexicon.passages)
     known = [each for each in task.dev if not isinstance(each.target, str) or each.target in model.labels]
-    _weigh_classifiers(model, known)
+    prior = _PRIOR_BLEND * [min(1, len(inputs) / _EXAMPLES_FOR_A_NETWORK), 1]
+    _weigh_classifiers(model, known, prior)
     return chosen
 
 
-def _weigh_classifiers(model: UnitModel, dev: list[Example]) -> None:
+def _weigh_classifiers(model: UnitModel, dev: list[Example], prior: NDArray[np.float64]) -> None:
     from scipy.optimize import minimize
 
     labels, targets = len(model.labels), model.head.targets([example.target for example in dev])
     both = vectors(
         model, lambda units: model.both_paths(units).flatten(1), [each.input for each in dev], 2 * labels
     )[0]
-    paths = torch.from_numpy(both.reshape(len(dev), labels, 2) * _PRIOR_BLEND)
+    paths = torch.from_numpy(both.reshape(len(dev), labels, 2) * prior)
 
     def dev_loss(values: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         log_ratios = torch.tensor(values, requires_grad=True)
@@ -60,7 +64,7 @@ def _weigh_classifiers(model: UnitModel, dev: list[Example]) -> None:
         loss = loss + _PRIOR_STRENGTH * log_ratios @ log_ratios
         return loss.item(), torch.autograd.grad(loss, log_ratios)[0].numpy()
 
-    blend = _PRIOR_BLEND * np.exp(minimize(dev_loss, np.zeros(2), jac=True, bounds=[(-5, 5)] * 2).x)
+    blend = prior * np.exp(minimize(dev_loss, np.zeros(2), jac=True, bounds=[(-5, 5)] * 2).x)
     model.blend[:] = torch.from_numpy(blend)
 
 
@@ -76,22 +80,22 @@ def _add_tagger(
     tags, sentences = model.head.targets(order)[:, 0].copy(), np.cumsum([0, *map(len, order)])
     bounds = np.append(0, np.concatenate(sizes).cumsum())
     linear = model.linear.fit(np.concatenate(keys), bounds, tags, sentences, model.head.penalties)
-    if OUTSIDE in model.labels:
-        model.linear.add_to_bias(model.labels.index(OUTSIDE), -_RECALL_BIAS)
-    network = on_host(model.head.transitions).copy()
+    network, bias = on_host(model.head.transitions).copy(), model.linear.bias.copy()
+    outside = np.array([label == OUTSIDE for label in model.labels])
 
     @torch.no_grad()
-    def blend(share: float) -> None:
+    def dev_score_with(share: float, recall_bias: float) -> float:
         model.blend[:] = torch.tensor([share, 1 - share])
         model.head.transitions[:] = torch.from_numpy(share * network + (1 - share) * linear / TRANSITION_GAIN)
+        model.linear.bias[:] = bias - outside * recall_bias / (1 - share)
+        return task.validate().get(task.metric, 0)
 
-    scores = np.zeros(len(_NETWORK_SHARES))
-    for number, share in enumerate(_NETWORK_SHARES.tolist()):
-        blend(share)
-        scores[number] = task.validate().get(task.metric, 0)
-    # Dev scores are noisy, so the shares within a point or so of the best all have a say.
-    blend(float(np.average(_NETWORK_SHARES, weights=np.exp(scores - scores.max()))))
-    return {}
+    trials = list(product(_NETWORK_SHARES, _RECALL_BIASES if outside.any() else [0.0]))
+    scores = np.array([dev_score_with(*trial) for trial in trials])
+    # Dev scores are noisy, so all the trials within a point or so of the best have a say.
+    share, recall_bias = np.average(trials, 0, np.exp(scores - scores.max())).tolist()
+    dev_score_with(share, recall_bias)
+    return {"recall_bias": recall_bias}
 
 
 def score_paths(model: UnitModel, task: Supervised, examples: Sequence[Example]) -> dict[str, float]:

@@ -33,6 +33,8 @@ _ROWS_FOR_TEN_FOLDS = 2_500
 # Self-training: a label's likeliest passages of the corpus, and how far they may pull its weights.
 _PASSAGES_FOR_A_LABEL, _PULL = 20, 0.6
 _LENGTH_SHARE = 0.07
+# A label with many more examples than this is well learned, and gains nothing by being balanced.
+_AMPLE_EXAMPLES = 300
 # The held-out loss, and the scale and shift for each label that turn its scores into logits.
 Calibration = tuple[float, Any, Any]
 
@@ -135,7 +137,7 @@ class LinearClassifier(HostArrays):
                 weights[topic_rows] += _PULL * _self_trained(weights[topic_rows], topics, unlabelled)
                 yield _PULL, weights
 
-        rows, folds, fold_signs = _folds(signs, matrix.shape[1])
+        rows, folds, fold_signs = _folds(signs, matrix)
         held_out, trials = matrix[rows], {}
         for share, penalty in product(_TOPIC_SHARES if topics.any() else [0.0], _PENALTIES):
             for pull, weights in svms(fold_signs, share, penalty):
@@ -151,8 +153,9 @@ class LinearClassifier(HostArrays):
     def goals(self, targets: NDArray[Any], labels: int, class_balance: float) -> tuple[Vectors, Any, Any]:
         """What each SVM should give for each row, each label's log prior, and what to take off its logit."""
         signs = np.where(targets[:, None] == np.arange(labels), 1, -1).astype(np.float32)
-        log_prior = np.log((np.bincount(targets, minlength=labels) + 0.5) / len(targets))
-        return signs, log_prior, class_balance * log_prior
+        counts = np.bincount(targets, minlength=labels) + 0.5
+        effective = counts / (counts + _AMPLE_EXAMPLES)
+        return signs, np.log(counts / len(targets)), class_balance * np.log(effective / effective.sum())
 
     def calibrate(self, scores: Vectors, targets: NDArray[Any], log_prior: NDArray[Any]) -> Calibration:
         return _calibrate(scores, targets, log_prior)
@@ -165,15 +168,22 @@ def _self_trained(weights: Vectors, labelled: Vectors, unlabelled: Vectors) -> V
     return means * (labelled @ weights).std(0) / (labelled @ means).std(0).clip(1e-6)
 
 
-def _folds(signs: Vectors, features: int) -> tuple[NDArray[np.int64], NDArray[np.int64], Vectors]:
+def _folds(signs: Vectors, features: csr_array) -> tuple[NDArray[np.int64], NDArray[np.int64], Vectors]:
     """The rows that some fold holds out, the fold of each, and the signs that each fold trains on."""
     size, labels = signs.shape
     parts = 10 if size <= _ROWS_FOR_TEN_FOLDS else 5
-    affordable = min(10 * _ROWS_FOR_TEN_FOLDS // size, 2 * MOST_LINEAR_WEIGHTS // (features * labels))
+    affordable = min(
+        10 * _ROWS_FOR_TEN_FOLDS // size, 2 * MOST_LINEAR_WEIGHTS // (features.shape[1] * labels)
+    )
     used = np.arange(np.clip(affordable, 1, parts))
     # Dealing the rows out in order of label gives each fold its share of each.
     folds = np.empty(size, np.int64)
     folds[np.lexsort([np.random.default_rng(0).random(size), signs.argmax(1)])] = np.arange(size) % parts
+    # Copies of a text share a fold, or learning it by heart would look like a gain.
+    fingerprints = features @ np.random.default_rng(0).random(features.shape[1])
+    _, first, copies = np.unique(fingerprints, return_index=True, return_inverse=True)
+    folds = folds[first[copies]]
+    folds -= folds.min()
     rows = np.flatnonzero(folds < len(used))
     return rows, folds[rows], (signs[:, None] * (folds[:, None] != used)[:, :, None]).reshape(size, -1)
 

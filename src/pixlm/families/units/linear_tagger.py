@@ -12,7 +12,7 @@ from pixlm.nn.crf import Indices, Scores, crf_gradients
 from pixlm.tasks.tfidf import MOST_LINEAR_WEIGHTS
 from pixlm.text.compiled import compiled
 
-_EPOCHS, _RATE, _FEATURE_DROPOUT = 10, 0.3, 0.2
+_RUNS, _EPOCHS, _RATE, _FEATURE_DROPOUT = 3, 5, 0.3, 0.2
 # A feature whose weights all stay below this is not stored. That is most of them.
 _LEAST_WEIGHT = 0.02
 
@@ -33,25 +33,26 @@ class LinearTagger(HashTable):
         size = self.values.shape[1]
         features, counts = np.unique(keys, return_counts=True)
         features = np.sort(features[np.argsort(-counts, kind="stable")[: MOST_LINEAR_WEIGHTS // size]])
-        weights, transitions = np.zeros((len(features), size), np.float32), penalties.copy()
-        squares = np.full(len(features), 0.1, np.float32), np.ones_like(penalties)
         rows, rng = KeyIndex(features)(keys), np.random.default_rng(0)
-        mean_weights, mean_transitions = np.zeros_like(weights), np.zeros_like(transitions)
-        for epoch in range(_EPOCHS):
-            kept = np.where(rng.random(len(rows), np.float32) < _FEATURE_DROPOUT, np.int32(-1), rows)
-            order = rng.permutation(len(sentences) - 1)
-            _train(weights, transitions, *squares, kept, bounds, tags, sentences, order)
-            # The mean over the later epochs is steadier than the last.
-            if epoch >= _EPOCHS // 2:
-                mean_weights += weights / (_EPOCHS - _EPOCHS // 2)
-                mean_transitions += transitions / (_EPOCHS - _EPOCHS // 2)
+        mean_weights, mean_transitions = np.zeros((len(features), size), np.float32), np.zeros_like(penalties)
+        # The mean of a few short runs is steadier than one long one.
+        for _ in range(_RUNS):
+            weights, transitions = np.zeros_like(mean_weights), penalties.copy()
+            squares = np.full(len(features), 0.1, np.float32), np.ones_like(penalties)
+            for _ in range(_EPOCHS):
+                kept = np.where(rng.random(len(rows), np.float32) < _FEATURE_DROPOUT, np.int32(-1), rows)
+                order = rng.permutation(len(sentences) - 1)
+                _train(weights, transitions, *squares, kept, bounds, tags, sentences, order)
+            mean_weights += weights / _RUNS
+            mean_transitions += transitions / _RUNS
         useful = (np.abs(mean_weights).max(1) >= _LEAST_WEIGHT) | (features == 0)
         self.fill(features[useful], mean_weights[useful])
         return mean_transitions - penalties
 
-    def add_to_bias(self, tag: int, amount: float) -> None:
-        """Change a tag's score for every word. They all have the feature 0."""
-        self.values[self.keys == 0, tag] += amount
+    @property
+    def bias(self) -> Scores:
+        """The row of the feature 0, which every word has."""
+        return self.values[0]
 
 
 @compiled(fastmath=True)
