@@ -20,6 +20,8 @@ class Metrics(TypedDict, total=False):
     entity_micro_f1: float
     entity_macro_f1: float
     word_f1: float
+    las: float
+    uas: float
     top5: float
     perplexity: float
     chrf: float
@@ -53,6 +55,8 @@ class Scores(Metrics, total=False):
     from_raw_text: dict[str, Any]
     # Segmentation: the word F1 of the encoder without the regression over the training words.
     encoder_alone: float
+    # Parsing: the sentences that were longer than the model reads.
+    parsed_in_pieces: int
     # Transliteration.
     signatures: dict[str, str]
     against_decoded_ids: "Scores"

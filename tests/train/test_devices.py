@@ -103,6 +103,19 @@ def test_each_family_trains_and_predicts_with_its_defaults(gpu, toy, tmp_path, n
     assert packed == ({torch.bfloat16} if name == "H100" and family in ("pixel", "dualgpt") else set())
 
 
+@pytest.mark.parametrize("name", ["H100", "M2"])
+def test_a_parser_trains_and_predicts(gpu, toy, tmp_path, name):
+    rows = "1\t{}\t_\tADJ\t_\t_\t2\tamod\t_\t_\n2\t{}\t_\tNOUN\t_\t_\t0\troot\t_\t_\n\n"
+    words = TEXTS[1].split()
+    (tmp_path / "trees.conllu").write_text("".join(rows.format(a, b) for a in words for b in words))
+    stand_in, out = gpu(name), tmp_path / "run"
+    pixlm.finetune(toy.units, tmp_path / "trees.conllu", out, kind="parsing", steps=2)
+    assert pixlm.load(out).predict(TEXTS) == pixlm.load(out, device="cpu").predict(TEXTS)
+    # The stand-in runs the CPU's own LSTM kernel, where a device would pick its own.
+    lacking = lacking_kernels(stand_in.operators.seen, stand_in.device.type.upper())
+    assert lacking <= {"mkldnn_rnn_layer", "mkldnn_rnn_layer_backward"}
+
+
 def test_the_stand_in_refuses_what_a_real_device_would(gpu):
     device = gpu("M2").device
     weight = torch.ones(3, device=device, requires_grad=True)

@@ -98,10 +98,13 @@ class Family(ABC):
         batch_size = given.get("batch_size", _PUBLISHED[stage]["batch_size"])
         return {"learning_rate": _PAPER_BASE_RATE * batch_size / _PAPER_BASE_BATCH, **_PUBLISHED[stage]}
 
-    def training(self, stage: str, preset: str | None, overrides: Mapping[str, Any]) -> TrainingConfig:
-        """The defaults, with the user's settings over them."""
+    def training(
+        self, stage: str, preset: str | None, overrides: Mapping[str, Any], task: LabelledTask | None = None
+    ) -> TrainingConfig:
+        """The defaults, with the task's own over them, and the user's settings over both."""
         given = stage_settings(stage == PRETRAINING, overrides)
-        return TrainingConfig(**layered(self.defaults(stage, preset, given), given))
+        own = task.training_defaults(published=preset not in self.learning_rates) if task else {}
+        return TrainingConfig(**layered(self.defaults(stage, preset, given), own, given))
 
     def pretraining_data(self, model: Any, request: Request) -> PretrainingData:
         """Read the corpora. This may also set the model's font size and vocabulary."""

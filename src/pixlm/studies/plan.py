@@ -17,6 +17,7 @@ from pixlm.run_folder import ADAPTED_FOLDER, TASK_FOLDER
 from pixlm.studies.inputs import Inputs
 from pixlm.studies.keys import Settings, folder_from_0_2, hashed, job_folder
 from pixlm.studies.recipe import PRETRAINING, Condition, Recipe, VlmSpec
+from pixlm.tasks.base import LabelledTask
 from pixlm.train.settings import TrainingConfig, layered
 from pixlm.vlm_baseline.client import SCHEDULING, VLM_TASK
 
@@ -112,11 +113,11 @@ class _ConditionPlan:
         return self.recipe.setting(self.condition, name)
 
     def _training(
-        self, family: Family, stage: str, *layers: TrainingConfig
+        self, family: Family, stage: str, *layers: TrainingConfig, task: LabelledTask | None = None
     ) -> tuple[dict[str, Any], Settings]:
         """Merge the layers of training settings, into arguments for the job and their part of its key."""
         arguments = layered(*(layer.model_dump(exclude_unset=True) for layer in layers))
-        resolved = family.training(stage, self.start.preset, arguments).result_affecting()
+        resolved = family.training(stage, self.start.preset, arguments, task).result_affecting()
         given = {name: value for name, value in resolved.items() if name in arguments}
         # A hub model may turn out to have other defaults, so what the recipe says stays in its key.
         return arguments, Settings(given, resolved if self.start.family else resolved | {"given": given})
@@ -228,7 +229,7 @@ class _ConditionPlan:
             raise PixlmError(
                 f"{self.start.name} cannot learn the {learned.name} task {names[0]!r}. Name another `start`."
             )
-        settings, training = self._training(family, learned.stage(data), *layers)
+        settings, training = self._training(family, learned.stage(data), *layers, task=learned)
         # A model of `finetune_on` is always kept, so that scoring it on another task later needs no training.
         keep = recipe.keep_models or self.condition.finetune_on is not None
         paths = [inputs.task_path(name) for name in names]

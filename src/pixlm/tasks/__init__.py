@@ -15,6 +15,7 @@ TASKS = {
     "multilabel": "pixlm.tasks.multilabel:Multilabel",
     "regression": "pixlm.tasks.regression:Regression",
     "tagging": "pixlm.tasks.tagging:Tagging",
+    "parsing": "pixlm.tasks.parsing:Parsing",
     "transliteration": "pixlm.tasks.transliteration:Transliteration",
     "language": "pixlm.tasks.language:LanguageModelling",
 }

@@ -96,6 +96,10 @@ class LabelledTask(Task):
     def stage(self, data: TaskData) -> str:
         """The key of the training defaults that suit this data."""
 
+    def training_defaults(self, published: bool) -> dict[str, Any]:
+        """Settings that replace those of the `stage`, for a published model or one that began as a preset."""
+        return {}
+
     def convert(self, data: TaskData) -> TaskData:
         """Turn the rows that were read into the task's examples, for instance labels into numbers."""
         return data

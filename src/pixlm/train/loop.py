@@ -75,13 +75,20 @@ class Trainer:
         self._frozen = _freeze(model, settings.freeze) if settings.freeze else []
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         inner = inner_matrices(model) if settings.optimizer == "muon" else set()
-        others = [parameter for parameter in self.parameters if parameter not in inner]
+        head = set(getattr(model, "head", model).parameters() if settings.head_learning_rate else ())
+        inner -= head
+        others = [
+            parameter for parameter in self.parameters if parameter not in inner and parameter not in head
+        ]
         groups: list[dict[str, Any]] = [
             {"params": [parameter for parameter in others if parameter.ndim > 1]},
             {"params": [parameter for parameter in others if parameter.ndim <= 1], "weight_decay": 0},
         ]
         if inner:
             groups.append({"params": [each for each in self.parameters if each in inner], "orthogonal": True})
+        if settings.head_learning_rate:
+            scale = settings.head_learning_rate / settings.learning_rate
+            groups.append({"params": [each for each in self.parameters if each in head], "scale": scale})
         self.optimizer = (Muon if inner else torch.optim.AdamW)(
             groups,
             betas=(0.9, settings.adam_beta2),
@@ -196,7 +203,7 @@ class Trainer:
             yield
         torch.nn.utils.clip_grad_norm_(self.parameters, self.settings.max_gradient_norm)
         for group in self.optimizer.param_groups:
-            group["lr"] = self.schedule.learning_rate(state.step, state.seconds)
+            group["lr"] = self.schedule.learning_rate(state.step, state.seconds) * group.get("scale", 1)
         self.optimizer.step()
         self.optimizer.zero_grad()
         state.step += 1

@@ -16,7 +16,7 @@ from pydantic import (
 
 from pixlm.errors import PixlmError, explain
 
-PRETRAINING_ONLY, FINETUNING_ONLY = {"held_out_blocks"}, {"max_length", "class_balance"}
+PRETRAINING_ONLY, FINETUNING_ONLY = {"held_out_blocks"}, {"max_length", "class_balance", "head_learning_rate"}
 _BUDGETS = ("steps", "epochs", "minutes")
 
 
@@ -44,6 +44,8 @@ class TrainingConfig(BaseModel):
     micro_batch_size: int | None = Field(default=None, gt=0)
     optimizer: Literal["adamw", "muon"] = "adamw"
     learning_rate: float = Field(default=1e-3, gt=0)
+    # Fine-tuning only: another rate for the task's head, such as a large new one on a published encoder.
+    head_learning_rate: float | None = Field(default=None, gt=0)
     schedule: Literal["cosine", "linear", "constant", "onecycle"] = "linear"
     # OneCycle rises from the learning rate divided by this, over `warmup_share` of the budget.
     onecycle_divisor: float = Field(default=7.5, ge=1)
@@ -115,6 +117,7 @@ class TrainingOptions(TypedDict, total=False):
     micro_batch_size: int | None
     optimizer: str | None
     learning_rate: float | None
+    head_learning_rate: float | None
     schedule: str | None
     onecycle_divisor: float | None
     warmup_steps: int | None

@@ -27,7 +27,7 @@ from pixlm.train.objective import Objective
 from pixlm.workflows.run import Run
 
 _SAME_IN_ALL_FOLDS = ("metric", "signature", "ignored_labels")
-_SUMMED_OVER_FOLDS = ("truncated", "with_unknowns", "unfinished")
+_SUMMED_OVER_FOLDS = ("truncated", "with_unknowns", "unfinished", "parsed_in_pieces")
 
 
 class FinetuningPlan:
@@ -50,7 +50,7 @@ class FinetuningPlan:
                 f"{name} is a {task.name} task, which {self.family.title} cannot learn. Start from another "
                 f"model, such as the preset {task.default_preset}."
             )
-        settings = self.family.training(task.stage(data), model.preset, overrides)
+        settings = self.family.training(task.stage(data), model.preset, overrides, task)
         task.check(name, data, options, settings)
         task.require_labels(data, options.ignore_labels)
         self._rows = rows_digest(data)

@@ -1,6 +1,7 @@
 """The default model: vectors counted from a corpus, a small network, and a linear path beside it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -141,7 +142,10 @@ class UnitModel(StripEncoder):
 
     def with_head(self, spec: HeadSpec, max_length: int | None = None) -> "UnitModel":
         model = UnitModel(self.config, self.renderer.replace(max_patches=max_length or self.max_length), spec)
-        same = (spec.task, spec.labels) == (self.kind, self.labels)
+        # A head may gain settings, as a tagger gains a CRF, and keep its weights.
+        same = self.spec is not None and spec == replace(
+            self.spec, settings=spec.settings | self.spec.settings
+        )
         fresh = () if same else ("head.", "linear.", "blend")
         model.load_state_dict({k: v for k, v in self.state_dict().items() if not k.startswith(fresh)}, False)
         return model
