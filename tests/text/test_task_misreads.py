@@ -37,3 +37,15 @@ def test_a_nearly_empty_column_is_neither_a_spelling_nor_a_second_text(tmp_path)
         table(texts, notes)
     task = table(["yes", "no"] * 20, texts, notes)
     assert task.kind == "classification" and task.train[0].input in texts
+
+
+def test_an_empty_list_among_separated_labels_is_a_text_with_none(tmp_path):
+    cells = ["a,b", "a", "b", "[]", ""]
+    (tmp_path / "t.tsv").write_text(
+        "text\tlabels\n" + "".join(f"row {n}\t{cells[n % 5]}\n" for n in range(40))
+    )
+    task = read_task(tmp_path / "t.tsv", need_training=False)
+    assert [example.target for example in task.test[:4]] == [["a", "b"], ["a"], ["b"], []]
+    assert task.skipped == {"rows_without_label": 8}
+    with pytest.raises(PixlmError, match="no labelled example"):
+        read_task([{"text": f"row {n}", "labels": []} for n in range(40)])

@@ -25,6 +25,8 @@ def find_shape(found: Records) -> Shape:
         return Shape.LABEL_SETS
     if _has_a_tag_for_each_word(records):
         return Shape.TAGGED_WORDS
+    # An empty list may stand among labels that are written as `a,b`, and so says nothing of the shape.
+    records = [record for record in records if record.target != []]
     if lists := [record.target for record in records if isinstance(record.target, list)]:
         return Shape.LABEL_SETS if max(map(len, lists)) > 1 else Shape.LABELLED_TEXTS
 
