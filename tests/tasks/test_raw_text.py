@@ -9,6 +9,7 @@ import pytest
 
 import pixlm
 from pixlm.nn.crf import tag_probabilities
+from pixlm.tasks import get_task
 
 TAGS = {"sun": "B-SKY", "moon": "B-SKY", "new": "B-CITY", "york": "I-CITY"}
 
@@ -82,3 +83,28 @@ def test_tag_probabilities_equal_sums_over_all_sequences():
     odds = np.exp(emissions[range(4), paths].sum(1) + transitions[edged[:, :-1], edged[:, 1:]].sum(1))
     found = tag_probabilities(emissions, transitions, tags, np.array([0, 4]))
     assert found == pytest.approx(odds @ (paths == tags) / odds.sum(), abs=1e-5)
+
+
+def test_word_f1_counts_words_with_both_ends_right():
+    # The first guess leaves out a word mark, which must not shift the words after it.
+    gold, guessed = [["ab", "፡", "c d", "ab"], ["a", "aa"]], [["ab", "c d", "a", "b"], ["aa", "a"]]
+    assert get_task("segmentation").score(gold, guessed, [])["word_f1"] == pytest.approx(100 * 2 * 2 / 12)
+
+
+@pytest.mark.parametrize("encoder", ["units", "pixel"])
+def test_a_segmenter_learns_the_words_of_unspaced_text(toy, encoder, cli, tmp_path):
+    rng, words = random.Random(0), ["ja!", "ne?", "a-b", "x"]
+    lines = ["|".join(part for word in rng.choices(words, k=4) for part in (word, "-")) for _ in range(40)]
+    (tmp_path / "task").mkdir()
+    for split, part in {"train": lines[:28], "dev": lines[28:32], "test": lines[32:]}.items():
+        (tmp_path / "task" / f"{split}.txt").write_text("\n".join(part))
+    out = tmp_path / "run"
+    results = pixlm.finetune(getattr(toy, encoder), tmp_path / "task", out, kind="segmentation", steps=2)
+    assert results["word_f1"] == results["baselines"]["longest dictionary match"]["word_f1"] == 100
+    assert results["baselines"]["CRF"]["word_f1"] > results["finetuned"]["test"]["encoder_alone"]
+    assert pixlm.evaluate(out, tmp_path / "task")["word_f1"] == 100
+    assert pixlm.load(out).predict(["a-b-x- ja!", ""]) == [
+        {"words": ["a-b", "-", "x", "-", "ja!"], "offsets": [[0, 3], [3, 4], [4, 5], [5, 6], [7, 10]]},
+        {"words": [], "offsets": []},
+    ]
+    assert cli("predict", out, "x-a-b").out == "x - a-b\n"

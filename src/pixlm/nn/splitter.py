@@ -25,17 +25,21 @@ from pixlm.text.units import identity
 
 Indices = NDArray[np.int64]
 Levels = NDArray[np.uint8]
+Costs = NDArray[np.float64]
 # Its file, and the key of `config.json` that says whether a checkpoint has one.
 SPLITTER_FILE, SPLITTER_KEY = "splitter.npz", "pixlm_splitter"
 # A kind of gap has a rule if no more than this share of its cases break it.
-_EXCEPTIONS = 0.005
+_EXCEPTIONS = 0.001
 # The runs of pieces that are features of a gap, as the offsets of their first and last from the one after it.
 _RUNS = [(first, first + size) for size in range(3) for first in range(-3, 3 - size)] + [(-2, 1)]
 _CLASS_RUNS = [(-1, 0), (-2, 0), (-1, 1), (-2, 1)]
 _REACH, _LONGEST_WORD, _LENGTH_BINS = 3, 16, 7
 # A known word's level rises with how often it was a word, and with what share of its occurrences that is.
 _COUNT_STEPS, _SHARE_STEPS = [2, 5], [0.1, 0.35, 0.65, 0.9]
-_FOLDS, _EPOCHS, _RATE, _FEATURE_DROPOUT = 10, 10, 0.1, 0.2
+# A word costs this less the log of its count, and a piece outside any known word the second.
+_WORD_COST, _UNKNOWN_COST = 12.0, 16.0
+_MARGIN_STEPS = [-24, -16, -12, -9, -6, -4, -2, 0, 2, 4, 8, 12, 20, 1000]
+_FOLDS, _EPOCHS, _RATE, _FEATURE_DROPOUT = 4, 10, 0.1, 0.3
 _MOST_BITS, _LEAST_WEIGHT, _LEAST_UPDATES = 22, 0.01, 20_000
 _RENDERED_AT_ONCE = 2000
 
@@ -50,9 +54,10 @@ class Splitter:
     # The kinds of gap that are never cut, and those that the regression decides. Any other is cut.
     joined: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
     doubtful: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
-    # The sorted hashes of the training words and of their beginnings, which have the level 0.
+    # The sorted hashes of the training words and of their beginnings, and how often each is not a word and
+    # is one.
     known: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
-    levels: Levels = field(default_factory=lambda: np.zeros(0, np.uint8))
+    counts: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
     weights: NDArray[np.float16] = field(default_factory=lambda: np.zeros(0, np.float16))
 
     @classmethod
@@ -96,12 +101,12 @@ class Splitter:
         starts, sizes, rows = lines.matches(self.known)
         # A line sees only the words of other lines, or else every training word would be a known one.
         folds = np.searchsorted(lines.line_starts, starts, "right") % _FOLDS
-        counts = np.zeros((2, len(self.known), _FOLDS), np.int32)
+        counts = np.zeros((2, len(self.known), _FOLDS), np.int64)
         np.add.at(counts, ((size_at[starts] == sizes).astype(int), rows, folds), 1)
-        self.levels = _levels(*counts.sum(2))
-        elsewhere = _levels(*(counts.sum(2, keepdims=True) - counts))[rows, folds]
+        self.counts = counts.sum(2)
+        elsewhere = self.counts[:, rows] - counts[:, rows, folds]
         self.weights = np.zeros(1 << min(_MOST_BITS, 8 + len(gaps).bit_length()), np.float16)
-        slots = np.stack([*map(self._slots, lines.features(gaps, starts, sizes, elsewhere))], 1)
+        slots = np.stack([*map(self._slots, lines.features(gaps, starts, sizes, rows, elsewhere))], 1)
         epochs = max(_EPOCHS, _LEAST_UPDATES // len(gaps))
         weights = _fit(slots, opens[gaps], len(self.weights), epochs)
         self.weights[:] = np.where(np.abs(weights) < _LEAST_WEIGHT, 0, weights)
@@ -119,7 +124,7 @@ class Splitter:
         if len(gaps := np.flatnonzero(np.isin(kinds, self.doubtful))):
             lines, weights = _Lines(pieces, renderer, gaps), self.weights.astype(np.float32)
             starts, sizes, rows = lines.matches(self.known)
-            features = lines.features(gaps, starts, sizes, self.levels[rows])
+            features = lines.features(gaps, starts, sizes, rows, self.counts[:, rows])
             odds[gaps] = sum(weights[self._slots(each)] for each in features)
         return odds
 
@@ -173,8 +178,10 @@ class _Lines:
         starts, sizes, rows = map(np.concatenate, zip(*found, strict=True))
         return starts, sizes, rows
 
-    def features(self, gaps: Indices, starts: Indices, sizes: Indices, levels: Levels) -> Iterator[Hashes]:
-        """Each feature in turn, for all the gaps."""
+    def features(
+        self, gaps: Indices, starts: Indices, sizes: Indices, rows: Indices, counts: Indices
+    ) -> Iterator[Hashes]:
+        """Each feature in turn, for all the gaps. The other arguments describe the `matches`."""
         places = self.places[gaps]
         runs = [(self.hashes, run) for run in _RUNS] + [(self.classes, run) for run in _CLASS_RUNS]
         for number, (values, (first, last)) in enumerate(runs):
@@ -182,9 +189,25 @@ class _Lines:
             for offset in range(first, last + 1):
                 keys = mix(keys, values[places + offset])
             yield keys
+        # Those that are words, from left to right.
+        order = np.flatnonzero(counts[1])[np.argsort(starts[counts[1] > 0], kind="stable")]
+        starts, sizes, rows, counts = (each[..., order] for each in (starts, sizes, rows, counts))
+        levels = _levels(*counts)
         words = _known_words(len(self.hashes), starts, sizes, levels)[:, :, places]
+        # Whole numbers add up exactly, so a text is cut alike whatever texts come before it.
+        costs = np.round(_WORD_COST - np.log(counts[1]))
+        margins, best = _likeliest_words(len(self.hashes), starts, sizes, costs)
+        margin = np.digitize(margins[places], _MARGIN_STEPS)
+        names, shapes = (np.append(each, 0)[best[:, places]] for each in (1 + rows, 16 * sizes + levels))
+        path = [
+            margin,
+            *names,
+            *(margin + 32 * shapes),
+            (names[0] << 32) + names[1],
+            512 * shapes[0] + shapes[1],
+        ]
         pairs = [256 * a + b for a, b in combinations(words[:, -1].astype(np.uint16), 2)]
-        for number, values in enumerate([*words.reshape(-1, len(places)), *pairs], len(runs)):
+        for number, values in enumerate([*words.reshape(-1, len(places)), *pairs, *path], len(runs)):
             yield mix(np.full(1, number, np.uint64), values)
 
 
@@ -200,8 +223,36 @@ def _hashes(texts: list[str], renderer: Renderer | None) -> Iterator[int]:
 
 def _levels(as_part: NDArray[Any], as_word: NDArray[Any]) -> Levels:
     share = np.digitize(as_word / np.maximum(as_word + as_part, 1), _SHARE_STEPS)
-    levels = 1 + share * (len(_COUNT_STEPS) + 1) + np.digitize(as_word, _COUNT_STEPS)
-    return np.where(as_word, levels, 0).astype(np.uint8)
+    return (1 + share * (len(_COUNT_STEPS) + 1) + np.digitize(as_word, _COUNT_STEPS)).astype(np.uint8)
+
+
+@compiled()
+def _likeliest_words(length: int, starts: Indices, sizes: Indices, costs: Costs) -> tuple[Costs, Indices]:
+    """What a cut at each gap saves on the cheapest way to spell the text with these words.
+
+    Also the words, or -1, that end at, start at and pass the gap on the cheapest ways to cut it and not to.
+    """
+    before = np.full(length + 1, np.inf)
+    after, passing = before.copy(), before.copy()
+    best, firsts = np.full((3, length + 1), -1), np.searchsorted(starts, np.arange(length + 1))
+    before[0] = after[length] = 0
+    for place in range(length):
+        if before[place] + _UNKNOWN_COST < before[place + 1]:
+            before[place + 1], best[0, place + 1] = before[place] + _UNKNOWN_COST, -1
+        for word in range(firsts[place], firsts[place + 1]):
+            end = place + sizes[word]
+            if before[place] + costs[word] < before[end]:
+                before[end], best[0, end] = before[place] + costs[word], word
+    for place in range(length - 1, -1, -1):
+        after[place] = after[place + 1] + _UNKNOWN_COST
+        for word in range(firsts[place], firsts[place + 1]):
+            cost = costs[word] + after[place + sizes[word]]
+            if cost < after[place]:
+                after[place], best[1, place] = cost, word
+            for inside in range(place + 1, place + sizes[word]):
+                if before[place] + cost < passing[inside]:
+                    passing[inside], best[2, inside] = before[place] + cost, word
+    return passing - before - after, best
 
 
 @compiled()
@@ -211,7 +262,7 @@ def _known_words(length: int, starts: Indices, sizes: Indices, levels: Levels) -
     After the sizes comes one more row, with the size and the level of the longest such word.
     """
     found = np.zeros((3, _LENGTH_BINS + 1, length), np.uint8)
-    for match in np.flatnonzero(levels):
+    for match in range(len(starts)):
         start, end, level = starts[match], starts[match] + sizes[match], levels[match]
         size = min(sizes[match], _LENGTH_BINS) - 1
         for place in range(start, end + 1):

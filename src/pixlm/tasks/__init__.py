@@ -16,6 +16,7 @@ TASKS = {
     "regression": "pixlm.tasks.regression:Regression",
     "tagging": "pixlm.tasks.tagging:Tagging",
     "parsing": "pixlm.tasks.parsing:Parsing",
+    "segmentation": "pixlm.tasks.segmentation:Segmentation",
     "transliteration": "pixlm.tasks.transliteration:Transliteration",
     "language": "pixlm.tasks.language:LanguageModelling",
 }

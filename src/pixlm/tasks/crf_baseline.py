@@ -2,7 +2,7 @@
 
 import random
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import accumulate
 
@@ -13,6 +13,7 @@ from pixlm.tasks.labels import label_set
 from pixlm.text.labelled import Example
 from pixlm.text.scripts import TSHEGS
 
+Features = Callable[[Sequence[str]], list[list[str]]]
 # Training time grows with the words, and with the square of the tags. These bound it to about half a minute.
 _MOST_WORDS, _MOST_TRANSITIONS = 100_000, 50_000_000
 # On fewer words than this, a CRF would be a straw man.
@@ -48,9 +49,14 @@ def crf_features(words: Sequence[str]) -> list[list[str]]:
     return found
 
 
-def crf_baseline(train: Sequence[Example], test: Sequence[Example]) -> dict[str, list[list[str]]]:
+def crf_baseline(
+    train: Sequence[Example],
+    test: Sequence[Example],
+    features: Features = crf_features,
+    most_words: int = _MOST_WORDS,
+) -> dict[str, list[list[str]]]:
     """The test answers, under a name that says if only a sample was trained on. Empty with too many tags."""
-    limit = min(_MOST_WORDS, _MOST_TRANSITIONS // len(label_set(train)) ** 2)
+    limit = min(most_words, _MOST_TRANSITIONS // len(label_set(train)) ** 2)
     shuffled = random.Random(0).sample(train, len(train))
     totals = list(accumulate(len(example.input) for example in shuffled))
     sample = [example for example, total in zip(shuffled, totals, strict=True) if total <= limit]
@@ -60,6 +66,7 @@ def crf_baseline(train: Sequence[Example], test: Sequence[Example]) -> dict[str,
     answers = _train_and_tag(
         tuple((tuple(words), tuple(tags)) for words, tags in sample),
         tuple(tuple(example.input) for example in test),
+        features,
     )
     return {"CRF" if whole else f"CRF, on {limit:,} words": answers}
 
@@ -67,12 +74,14 @@ def crf_baseline(train: Sequence[Example], test: Sequence[Example]) -> dict[str,
 # A study scores one task's baselines for every condition and seed.
 @lru_cache(maxsize=8)
 def _train_and_tag(
-    train: tuple[tuple[tuple[str, ...], tuple[str, ...]], ...], test: tuple[tuple[str, ...], ...]
+    train: tuple[tuple[tuple[str, ...], tuple[str, ...]], ...],
+    test: tuple[tuple[str, ...], ...],
+    features: Features,
 ) -> list[list[str]]:
     trainer = pycrfsuite.Trainer(params=_SETTINGS, verbose=False)
     for words, tags in train:
-        trainer.append(crf_features(words), tags)
+        trainer.append(features(words), tags)
     with tempfile.TemporaryDirectory() as folder:
         trainer.train(f"{folder}/crf")
         with pycrfsuite.Tagger().open(f"{folder}/crf") as tagger:
-            return [tagger.tag(crf_features(words)) for words in test]
+            return [tagger.tag(features(words)) for words in test]

@@ -70,6 +70,9 @@ class EncoderTask(LabelledTask):
         cuts = windows(model, [list(example.input) for example in examples])
         return [Example(examples[number].input[cut], examples[number].target[cut]) for number, cut in cuts]
 
+    def finish(self, model: Encoder, dev: Sequence[Example]) -> None:
+        """Called after training, to choose settings of the head on the dev set, which may be empty."""
+
     def infer(self, model: Encoder, inputs: Sequence[Any]) -> Predictions:
         def decode(encoded: Encoded, batch: list[Any]) -> list[Prediction]:
             return model.head.decode(model(encoded), batch)

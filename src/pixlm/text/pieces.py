@@ -24,6 +24,8 @@ _KEPT_MARK_SHARE = 0.2
 _INNER_START_SHARE, _MOST_ENDINGS = 0.005, 40
 _UNSPACED = r"[\p{lb=SA}\p{lb=ID}\p{lb=CJ}\p{Han}\p{Katakana}\p{Tibetan}\p{Javanese}\p{Balinese}]"
 _ENDS_UNSPACED, _STARTS_UNSPACED = (regex.compile(form) for form in (rf"(?r){_UNSPACED}\Z", _UNSPACED))
+# A Tibetan clause that ends in ka or ga is closed by a space, and not by a shad.
+_BEFORE_TIBETAN_SPACE = regex.compile(r"\w[\u0f40\u0f42]\Z")
 _SIGNS = regex.compile(r"[\p{P}\p{S}]+")
 _LINE_BREAKS = code_points("\n\r\v\f\x85\u2028\u2029")
 
@@ -44,6 +46,7 @@ def as_written(sentences: Sequence[list[str]]) -> list[Words]:
     no_space_after, no_space_before = (
         signs.union(filter(edge.match, distinct)) for edge in (_ENDS_UNSPACED, _STARTS_UNSPACED)
     )
+    no_space_after -= set(filter(_BEFORE_TIBETAN_SPACE.search, distinct))
     # Tibetan syllables that lost their tshegs would otherwise run together.
     if TSHEGS[0] in separators_of(sentences):
         no_space_after, no_space_before = (

@@ -56,8 +56,9 @@ class Scheme(Enum):
         """The spans that the tags mark. As in conlleval, a tag that cannot continue a span opens one."""
         spans: list[Span] = []
         open_type = None
-        for index, (role, kind) in enumerate(map(self._parts, tags)):
-            if role in "IE" and kind == open_type:
+        for index in [index for index, tag in enumerate(tags) if tag != OUTSIDE]:
+            role, kind = self._parts(tags[index])
+            if role in "IE" and kind == open_type and spans[-1].end == index:
                 spans[-1] = Span(spans[-1].start, index + 1, kind)
             elif role != OUTSIDE:
                 spans.append(Span(index, index + 1, kind))
