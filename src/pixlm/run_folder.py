@@ -75,6 +75,9 @@ def read_record(folder: Path) -> dict[str, Any] | None:
         record = read_object(folder / RECORD_FILE, "Restore it, or choose another --out.")
         if "files" in record:
             return record
+        # pixlm 0.2.0 counted these among a model's settings, and its unfinished runs must still resume.
+        if isinstance(record.get("model"), dict):
+            record["model"].pop("probes", None)
         command = record.get("command", "adapt" if "corpora" in record else "finetune")
     elif _mentions(folder / RESULTS_FILE, '"command": "prepare"'):
         command = "prepare"

@@ -95,9 +95,6 @@ def test_the_jobs_of_0_2_0_are_found_unless_their_defaults_have_changed(data, mo
         record = {"pixlm_run_format": 1, **records[folder.parent.name]}
         (folder / "run.json").write_text(json.dumps(record))
     (data / "out/study.json").write_text("{}")
-    assert not set(folders(data, recipe)) & set(old), "an unfinished job starts again in a new folder"
-    for folder in old:
-        (folder / "results.json").write_text("{}")
     assert folders(data, recipe) == old
 
     monkeypatch.setitem(base._PUBLISHED["pretraining"], "optimizer", "muon")

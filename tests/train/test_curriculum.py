@@ -56,6 +56,15 @@ def test_stopping_early_leaves_the_learning_rate_alone():
     assert stopped.learning_rate(64, 0) == whole.learning_rate(64, 0) == pytest.approx(2e-4, rel=0.01)
 
 
+def test_settings_that_earlier_runs_lack_are_no_part_of_their_identity():
+    assert set(get_family("units").training("pretraining", "units", {}).result_affecting()) == {
+        *("steps", "epochs", "minutes", "batch_size", "learning_rate", "schedule", "warmup_steps"),
+        *("warmup_share", "weight_decay", "adam_beta2", "adam_epsilon", "max_gradient_norm", "patience"),
+        *("class_balance", "max_length", "held_out_blocks", "precision"),
+    }
+    assert TrainingConfig(regime="incremental").result_affecting()["regime"] == "incremental"
+
+
 @pytest.mark.parametrize("terms", ["0,5", "5,-1", "1,2,3,4", "many"])
 def test_a_bad_curriculum_is_refused(terms):
     with pytest.raises(PixlmError, match="curriculum"):

@@ -184,6 +184,13 @@ def test_an_interrupted_run_resumes(overwriting, toy, run, tmp_path, monkeypatch
         with pytest.raises(pixlm.PixlmError, match=r"pretraining.json .* Delete it"):
             adapt(toy, out, **options)
     stage.write_text(whole)
+    if not overwriting:
+        # As 0.2.0 left an unfinished run.
+        record = json.loads((out / "run.json").read_text())
+        del record["files"], record["command"]
+        record["model"]["probes"] = ["a"]
+        (out / "run.json").write_text(json.dumps(record))
+        shutil.rmtree(out / "unfinished/.new")
     adapt(toy, out, **options)
     assert titles.count("Pre-training") == 1 and not (out / "unfinished").exists()
     assert json.loads((out / "results.json").read_text())["seed"] == 1

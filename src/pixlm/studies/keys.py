@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pixlm.run_folder import RESULTS_FILE, read_record
+from pixlm.run_folder import read_record
 from pixlm.train.settings import TrainingConfig
 
 _NAME_LENGTH = 12
@@ -36,11 +36,11 @@ def job_folder(parent: Path, key: Any) -> Path:
 
 
 def folder_from_0_2(parent: Path, key: Any, training: Settings | None) -> Path | None:
-    """The folder in which pixlm 0.2.0 finished this job, unless its training defaults have changed since."""
+    """The folder that pixlm 0.2.0 made for this job, unless its training defaults have changed since."""
     as_given = json.loads(json.dumps(key, default=lambda settings: settings.given))
     # 0.2.0 began each key with this version of its defaults.
     folder = job_folder(parent, ["0.1.0", as_given])
-    if not (folder / RESULTS_FILE).exists() or not (record := read_record(folder)):
+    if not (record := read_record(folder)):
         return None
     if training is None:
         return folder

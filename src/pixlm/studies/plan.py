@@ -117,7 +117,9 @@ class _ConditionPlan:
     ) -> tuple[dict[str, Any], Settings]:
         """Merge the layers of training settings, into arguments for the job and their part of its key."""
         arguments = layered(*(layer.model_dump(exclude_unset=True) for layer in layers))
-        resolved = family.training(stage, self.start.preset, arguments, task).result_affecting()
+        config = family.training(stage, self.start.preset, arguments, task)
+        # Rebuilt with every field set, since `result_affecting` leaves out some that are not.
+        resolved = TrainingConfig(**config.model_dump()).result_affecting()
         given = {name: value for name, value in resolved.items() if name in arguments}
         # A hub model may turn out to have other defaults, so what the recipe says stays in its key.
         return arguments, Settings(given, resolved if self.start.family else resolved | {"given": given})

@@ -18,6 +18,11 @@ from pixlm.errors import PixlmError, explain
 
 PRETRAINING_ONLY, FINETUNING_ONLY = {"held_out_blocks"}, {"max_length", "class_balance", "head_learning_rate"}
 _BUDGETS = ("steps", "epochs", "minutes")
+# Release 0.2.0 recorded these only when they were set, and its unfinished runs must still resume.
+_RECORDED_IF_SET = {
+    *("stop_after_samples", "curriculum", "regime", "onecycle_divisor"),
+    *("dev_samples", "dev_every", "optimizer", "freeze"),
+}
 
 
 class TrainingConfig(BaseModel):
@@ -100,7 +105,8 @@ class TrainingConfig(BaseModel):
 
     def result_affecting(self) -> dict[str, Any]:
         """The settings that affect the result. The others may change when a run resumes."""
-        return self.model_dump(exclude={"micro_batch_size", "compile", "tracker"})
+        unset = _RECORDED_IF_SET - self.model_fields_set
+        return self.model_dump(exclude={"micro_batch_size", "compile", "tracker", *unset})
 
 
 class TrainingOptions(TypedDict, total=False):

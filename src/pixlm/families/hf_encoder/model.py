@@ -69,6 +69,7 @@ class TokenEncoder(Encoder):
                 for key in self._published:
                     bypass.register_parameter(key, getattr(self.head, key))
             network.set_submodule(name, bypass)
+            self.register_load_state_dict_pre_hook(_add_head_names)
 
     @property
     def max_length(self) -> int:
@@ -189,3 +190,9 @@ class TokenEncoder(Encoder):
         if head:
             (folder / _HEAD_FILE).write_bytes(save(head))
         self.tokenizer.save_pretrained(folder)
+
+
+def _add_head_names(model: TokenEncoder, state: dict[str, Tensor], *_: Any) -> None:
+    """The training state of 0.2.0 has the head's weights under their published names alone."""
+    for key, name in model._published.items():
+        state.setdefault(f"head.{key}", state[f"network.{name}"])
