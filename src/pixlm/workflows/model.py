@@ -97,7 +97,7 @@ class Model:
         return unlike
 
     def embed(self, texts: str | Iterable[Any], *, column: Column | None = None) -> NDArray[np.float32]:
-        """A row for each text: the mean of the encoder's last states. Tables are read as in `predict`."""
+        """A vector for each text, to compare by cosine. Tables are read as in `predict`."""
         inputs = require_texts(self._inputs(texts, column))
         refuse_picture_table(inputs, "The input")
         self._unlike_training(inputs)

@@ -15,6 +15,8 @@ from pixlm.families.units.tables import HashTable, HostArrays, sum_rows, times, 
 _TRUSTED_COUNT = 5
 # The most terms and windows with a row in each table. They bound a checkpoint's size.
 _MOST_NEAR_TERMS, _MOST_TOPIC_TERMS, _MOST_WINDOWS = 30_000, 80_000, 70_000
+# The most terms that the windows' vectors are fitted to, which bounds memory.
+_MOST_TEACHING_TERMS = 400_000
 # In pixels, for each place in a unit: the windows that are wide enough to be a word's stem.
 _NARROWEST_STEM = {PREFIX: 24, INSIDE: 32}
 # In a text's topic vector, a term that makes up this share of the corpus has half the weight of a rare one.
@@ -109,7 +111,7 @@ def _sums(members: csr_array, vectors: Vectors) -> Vectors:
 def _near_vectors(text: CountedText, width: int) -> tuple[Hashes, Vectors]:
     """Terms get vectors from their nearest neighbours, and windows are fitted to the terms that have them."""
     # Even a unit that occurs once teaches its windows something.
-    terms = _commonest(text.counts, len(text.counts), 1)
+    terms = _commonest(text.counts, _MOST_TEACHING_TERMS, 1)
     counts = text.counts[terms].astype(np.float32)
     own = unit_length(context_vectors(text, _each_alone(text, terms), NEAR, width))
     own = unit_length(own - np.average(own, 0, np.sqrt(counts)))
