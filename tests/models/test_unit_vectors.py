@@ -15,8 +15,10 @@ from pixlm import Renderer
 from pixlm.families.units import cooccurrence, features, linear_classifier, svm
 from pixlm.families.units.counts import LEAST_COUNT, count_text
 from pixlm.families.units.fingerprints import extend, read_units
+from pixlm.families.units.gazetteer import Gazetteer
 from pixlm.families.units.tables import KeyIndex, unit_length
 from pixlm.families.units.vectors import Lexicon
+from pixlm.text.tag_schemes import Span
 
 RENDERER = Renderer(layout="aligned", font_size=6, baseline=10, max_patches=9000)
 WORDS = [first + second for first in "bcdfg" for second in "aeiou"]
@@ -143,3 +145,21 @@ def test_the_linear_classifiers_features_are_scikit_learns_tf_idf(monkeypatch):
     reference = TfidfTransformer(sublinear_tf=True).fit(train.counts[:, filled].toarray())
     expected = reference.transform(test.counts[:, filled].toarray()).toarray()
     np.testing.assert_allclose(classifier.tfidf(test).toarray(), expected, atol=1e-6)
+
+
+def test_the_gazetteer_describes_the_longest_known_entity_and_never_a_sentences_own():
+    def words_of(*sentences):
+        hashes = [hash_of(word) for sentence in sentences for word in sentence.split()]
+        return np.array(hashes, np.uint64), np.cumsum([0, *(len(each.split()) for each in sentences)])
+
+    gazetteer = Gazetteer()
+    spans = [[Span(0, 2, "LOC")], [Span(1, 3, "LOC")], [Span(0, 1, "PER")], []]
+    trained = gazetteer.fit(*words_of("ba be do", "du ba be", "be do", "du"), spans)
+    first, last, nothing = trained[:3]
+    assert np.array_equal(trained[4:6], [first, last]) and len({tuple(row) for row in trained[:3]}) == 3
+    # Only its own sentence marks the lone "be", so there it is unknown.
+    assert np.array_equal(trained[6], nothing)
+    # A name does not reach across sentences, and the longer of two wins.
+    new = gazetteer.features(*words_of("do ba", "be", "ba be"))
+    assert np.array_equal(new[:2], [nothing, nothing])
+    assert new[2, 0] not in (nothing[0], last[0]) and new[3:, 0].tolist() == [first[0], last[0]]

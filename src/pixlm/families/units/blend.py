@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from pixlm.families.units.features import word_features
 from pixlm.families.units.linear_classifier import stacked
 from pixlm.families.units.model import UnitModel
 from pixlm.nn.crf import on_host
@@ -24,9 +23,10 @@ _PRIOR_BLEND, _PRIOR_STRENGTH = np.array([0.15, 0.9]), 2.0
 # With fewer training examples than this, the network learns little, and its prior shrinks in proportion.
 _EXAMPLES_FOR_A_NETWORK = 5_000
 # A tagger's possible weights of the network. The linear path has the rest.
-_NETWORK_SHARES = (0.1, 0.3, 0.5, 0.7)
+_NETWORK_SHARES = (0.2, 0.5, 0.7, 0.8)
 # A tagger may miss more entities than it invents. Then dev may choose to lower its score for O.
 _RECALL_BIASES = (0.0, 0.5)
+_SENTENCES_AT_ONCE = 256
 
 
 def add_linear_path(model: UnitModel, task: Supervised, class_balance: float) -> dict[str, Any]:
@@ -71,15 +71,13 @@ def _weigh_classifiers(model: UnitModel, dev: list[Example], prior: NDArray[np.f
 def _add_tagger(
     model: UnitModel, task: Supervised, inputs: Sequence[Any], answers: Sequence[Any]
 ) -> dict[str, Any]:
-    keys, sizes, order = [], [], []
-    for rows, units in encode_all(model, inputs):
-        found, bounds = word_features(units)
-        keys.append(found)
-        sizes.append(np.diff(bounds))
-        order += [answers[row] for row in rows]
-    tags, sentences = model.head.targets(order)[:, 0].copy(), np.cumsum([0, *map(len, order)])
-    bounds = np.append(0, np.concatenate(sizes).cumsum())
-    linear = model.linear.fit(np.concatenate(keys), bounds, tags, sentences, model.head.penalties)
+    # In their own order, since neighbouring sentences share names that a new document would not.
+    batches = (
+        model.encode(inputs[at : at + _SENTENCES_AT_ONCE]) for at in range(0, len(inputs), _SENTENCES_AT_ONCE)
+    )
+    scheme, tags = model.head.scheme, model.head.targets(answers)[:, 0].copy()
+    spans = [scheme.spans(each) for each in answers] if scheme and OUTSIDE in model.labels else []
+    linear = model.linear.fit(batches, tags, np.cumsum([0, *map(len, answers)]), spans, model.head.penalties)
     network, bias = on_host(model.head.transitions).copy(), model.linear.bias.copy()
     outside = np.array([label == OUTSIDE for label in model.labels])
 
@@ -92,8 +90,9 @@ def _add_tagger(
 
     trials = list(product(_NETWORK_SHARES, _RECALL_BIASES if outside.any() else [0.0]))
     scores = np.array([dev_score_with(*trial) for trial in trials])
-    # Dev scores are noisy, so all the trials within a point or so of the best have a say.
-    share, recall_bias = np.average(trials, 0, np.exp(scores - scores.max())).tolist()
+    # Dev scores are noisy, so all the trials that are within the noise of the best have a say.
+    noise = 100 / np.sqrt(1 + sum(len(example.input) for example in task.dev))
+    share, recall_bias = np.average(trials, 0, np.exp((scores - scores.max()) / noise)).tolist()
     dev_score_with(share, recall_bias)
     return {"recall_bias": recall_bias}
 

@@ -28,6 +28,9 @@ _WINDOW_SCALE = 0.5
 # A text's length is also given smoothly, by its nearness to each of these natural logarithms of units.
 _LOG_LENGTHS, _LENGTH_SPREAD = np.arange(0.5, 9, 0.5), 0.5
 _TOPIC_SHARES, _PENALTIES = (0.0, 0.1, 0.25, 0.5), (0.5, 2.0)
+# With few labels the best setting is partly luck. So the SVMs of all the settings are averaged, each by its
+# held-out loss: one that is worse by this many nats has 1/e of the say. The least likely are not fitted.
+_LOSS_THAT_IS_NOISE, _LEAST_ODDS = 5.0, 0.1
 # Tasks up to this size get ten folds. Larger ones get fewer, down to one fifth that is held out once.
 _ROWS_FOR_TEN_FOLDS = 2_500
 # Self-training: a label's likeliest passages of the corpus, and how far they may pull its weights.
@@ -111,7 +114,7 @@ class LinearClassifier(HostArrays):
         class_balance: float,
         passages: NDArray[np.int8],
     ) -> dict[str, float]:
-        """Returns the settings that it chose. `passages` are the topic vectors of unlabelled texts."""
+        """Returns the mean of its settings. `passages` are the topic vectors of unlabelled texts."""
         buckets, first, documents = np.unique(train.counts.indices, return_index=True, return_counts=True)
         kept = np.sort(np.argsort(-documents, kind="stable")[: MOST_LINEAR_WEIGHTS // labels])
         idf = 1 + np.log((1 + len(targets)) / (1 + documents[kept]))
@@ -143,12 +146,20 @@ class LinearClassifier(HostArrays):
             for pull, weights in svms(fold_signs, share, penalty):
                 scores = times(held_out, weights).reshape(len(rows), -1, labels)[np.arange(len(rows)), folds]
                 trials[share, penalty, pull] = self.calibrate(scores, targets[rows], log_prior)
-        (share, penalty, pull), (_, scale, shift) = min(trials.items(), key=lambda trial: trial[1][0])
-        weights = next(found for each, found in svms(signs, share, penalty) if each == pull)
-        weights = (weights * scale).astype(np.float32)
-        self.weight, self.dense_weight = weights[: len(self)], weights[len(self) : -1]
-        self.bias = (weights[-1] + shift - balance).astype(np.float32)
-        return {"topic_share": share, "penalty": penalty, "self_training": pull}
+        losses = np.array([loss for loss, _, _ in trials.values()])
+        odds = np.exp((losses.min() - losses) / _LOSS_THAT_IS_NOISE)
+        odds[odds < _LEAST_ODDS] = 0
+        says = {trial: say for trial, say in zip(trials, odds / odds.sum(), strict=True) if say}
+        mean = np.zeros((matrix.shape[1], labels), np.float32)
+        for share, penalty in dict.fromkeys(trial[:2] for trial in says):
+            for pull, weights in svms(signs, share, penalty):
+                say, (_, scale, shift) = says.get((share, penalty, pull), 0), trials[share, penalty, pull]
+                mean += (say * scale).astype(np.float32) * weights
+                mean[-1] += say * shift
+        self.weight, self.dense_weight = mean[: len(self)], mean[len(self) : -1]
+        self.bias = (mean[-1] - balance).astype(np.float32)
+        chosen = np.average(list(says), 0, list(says.values())).tolist()
+        return dict(zip(("topic_share", "penalty", "self_training"), chosen, strict=True))
 
     def goals(self, targets: NDArray[Any], labels: int, class_balance: float) -> tuple[Vectors, Any, Any]:
         """What each SVM should give for each row, each label's log prior, and what to take off its logit."""

@@ -3,14 +3,19 @@
 It remembers names and phrases exactly, which the network does not, and the two err differently.
 """
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
-from pixlm.families.units.fingerprints import Hashes
+from pixlm.families.units.features import word_features
+from pixlm.families.units.fingerprints import Hashes, Units
+from pixlm.families.units.gazetteer import Gazetteer
 from pixlm.families.units.tables import HashTable, KeyIndex
 from pixlm.nn.crf import Indices, Scores, crf_gradients
 from pixlm.tasks.tfidf import MOST_LINEAR_WEIGHTS
 from pixlm.text.compiled import compiled
+from pixlm.text.tag_schemes import Span
 
 _RUNS, _EPOCHS, _RATE, _FEATURE_DROPOUT = 3, 5, 0.3, 0.2
 # A feature whose weights all stay below this is not stored. That is most of them.
@@ -22,14 +27,38 @@ class LinearTagger(HashTable):
 
     def __init__(self, tags: int) -> None:
         super().__init__(np.float32, tags)
+        self.gazetteer = Gazetteer()
+
+    def forward(self, units: Units) -> Scores:
+        scores = self.sums(*word_features(units))
+        if len(self.gazetteer):
+            known = self.gazetteer.features(
+                _words(units), np.append(0, np.searchsorted(units.word_starts, units.counts.cumsum()))
+            )
+            scores += self.sums(known.ravel(), np.arange(len(known) + 1) * known.shape[1])
+        return scores
 
     def fit(
-        self, keys: Hashes, bounds: Indices, tags: Indices, sentences: Indices, penalties: Scores
+        self,
+        batches: Iterable[Units],
+        tags: Indices,
+        sentences: Indices,
+        spans: Sequence[Sequence[Span]],
+        penalties: Scores,
     ) -> Scores:
         """Returns the transition scores that it learned on top of the `penalties` of illegal ones.
 
-        `bounds` gives the features of each word in `keys`, and `sentences` the words of each sentence.
+        `sentences` gives where each sentence's words start, and `spans` its entities, if the task has any.
         """
+        words, found, starts = zip(
+            *((_words(units), *word_features(units)) for units in batches), strict=True
+        )
+        keys, sizes = np.concatenate(found), np.concatenate([np.diff(each) for each in starts])
+        if any(spans):
+            known = self.gazetteer.fit(np.concatenate(words), sentences, spans)
+            keys = np.insert(keys, np.repeat(sizes.cumsum(), known.shape[1]), known.ravel())
+            sizes += known.shape[1]
+        bounds = np.append(0, sizes.cumsum())
         size = self.values.shape[1]
         features, counts = np.unique(keys, return_counts=True)
         features = np.sort(features[np.argsort(-counts, kind="stable")[: MOST_LINEAR_WEIGHTS // size]])
@@ -53,6 +82,10 @@ class LinearTagger(HashTable):
     def bias(self) -> Scores:
         """The row of the feature 0, which every word has."""
         return self.values[0]
+
+
+def _words(units: Units) -> Hashes:
+    return units.hashes[units.which[units.word_starts]]
 
 
 @compiled(fastmath=True)

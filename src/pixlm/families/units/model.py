@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pixlm.families.units.config import MODEL_TYPE, UnitConfig
-from pixlm.families.units.features import bags_of, hashed_tfidf, topics_of, word_features
+from pixlm.families.units.features import bags_of, hashed_tfidf, topics_of
 from pixlm.families.units.fingerprints import Units, read_units
 from pixlm.families.units.linear_classifier import LinearClassifier, TextFeatures, text_features
 from pixlm.families.units.linear_multilabel import LinearMultilabel
@@ -83,7 +83,7 @@ class UnitModel(StripEncoder):
     def both_paths(self, units: Units) -> Tensor:
         """The logits of the network and of the linear path, stacked on the last axis."""
         if self.level == "word":
-            linear = self.linear.sums(*word_features(units))
+            linear = self.linear(units)
         elif len(getattr(self.linear, "pairs", ())):
             linear = self.linear.pairs(units, self.lexicon)
         else:
