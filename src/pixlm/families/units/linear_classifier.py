@@ -27,14 +27,14 @@ _BUCKETS = 1 << 24
 _WINDOW_SCALE = 0.5
 # A text's length is also given smoothly, by its nearness to each of these natural logarithms of units.
 _LOG_LENGTHS, _LENGTH_SPREAD = np.arange(0.5, 9, 0.5), 0.5
-_TOPIC_SHARES, _PENALTIES = (0.0, 0.1, 0.25, 0.5), (0.5, 2.0)
+_TOPIC_SHARES, _PENALTIES = (0.02, 0.2, 0.45), (0.7, 2.0)
 # With few labels the best setting is partly luck. So the SVMs of all the settings are averaged, each by its
 # held-out loss: one that is worse by this many nats has 1/e of the say. The least likely are not fitted.
 _LOSS_THAT_IS_NOISE, _LEAST_ODDS = 5.0, 0.1
 # Tasks up to this size get ten folds. Larger ones get fewer, down to one fifth that is held out once.
 _ROWS_FOR_TEN_FOLDS = 2_500
 # Self-training: a label's likeliest passages of the corpus, and how far they may pull its weights.
-_PASSAGES_FOR_A_LABEL, _PULL = 20, 0.6
+_PASSAGES_FOR_A_LABEL, _PULL = 20, 1.0
 _LENGTH_SHARE = 0.07
 # A label with many more examples than this is well learned, and gains nothing by being balanced.
 _AMPLE_EXAMPLES = 300
