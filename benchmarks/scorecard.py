@@ -53,12 +53,17 @@ class System:
     title: str
     kinds: tuple[str, ...] = ("tagging", "classification", "embedding")
     peer: str | None = None  # its function in scorecard_peers.py
-    pretraining: str | None = None  # a key of ADAPTATIONS, or the kind of a peer's vectors
+    pretraining: str | None = None  # the start of a key of ADAPTATIONS, or the kind of a peer's vectors
     random: bool = True  # if not, one run serves all the seeds that share a split
 
 
 TEXTS = ("classification", "embedding")
-ADAPTATIONS: dict[str, dict[str, Any]] = {"adapted": {}, "quick": {"epochs": 0.1}}
+ADAPTATIONS: dict[str, dict[str, Any]] = {
+    "adapted": {},
+    # Like the peers, `quick` counts vectors at only the reach that the row needs.
+    "quick-tags": {"epochs": 0.1, "model_settings": {"topic_width": 0}},
+    "quick-topics": {"steps": 1, "model_settings": {"near_width": 0}},
+}
 SYSTEMS = {
     "preset": System("pixlm before"),
     "adapted": System("pixlm after", pretraining="adapted"),
@@ -141,10 +146,15 @@ class Scorecard:
         return self.folder / name / f"{row}-{0 if shared else seed}{own_adaptation}.json"
 
     def pretraining_seed(self, name: str, seed: int) -> int:
-        return seed if self.adapt_seeds and name in ADAPTATIONS else 0
+        return seed if self.adapt_seeds and name in OURS and SYSTEMS[name].pretraining else 0
+
+    def pretraining(self, row: str, name: str) -> str | None:
+        if name == "quick":
+            return "quick-tags" if ROWS[row].kind == "tagging" else "quick-topics"
+        return SYSTEMS[name].pretraining
 
     def pretrained(self, row: str, name: str, seed: int) -> Path:
-        stem = f"{ROWS[row].corpus}-{SYSTEMS[name].pretraining}-{self.pretraining_seed(name, seed)}"
+        stem = f"{ROWS[row].corpus}-{self.pretraining(row, name)}-{self.pretraining_seed(name, seed)}"
         return self.out / "pretrained" / stem
 
     def splits(self, row: str, seed: int) -> Path:
@@ -165,14 +175,14 @@ class Scorecard:
         return cached(self.result_file(row, name, seed), lambda: compute(row, name, seed, corpus))
 
     def _run_pixlm(self, row: str, name: str, seed: int, corpus: Path) -> Record:
-        model, before = self.pretrained(row, name, seed), None
+        model, before, kind = self.pretrained(row, name, seed), None, self.pretraining(row, name)
 
         def pretrain() -> Record:
             held_out = held_out_texts(self.data, ROWS[row].corpus)
-            options = {"seed": self.pretraining_seed(name, seed), "hold_out": held_out} | ADAPTATIONS[name]
+            options = {"seed": self.pretraining_seed(name, seed), "hold_out": held_out} | ADAPTATIONS[kind]
             return in_fresh_process(partial(adapt, corpus, model, **options))
 
-        if name in ADAPTATIONS:
+        if kind:
             before = cached(model.with_suffix(".json"), pretrain)
         out = self.result_file(row, name, seed).with_suffix("")
         work = partial(run_pixlm, ROWS[row], self.splits(row, seed), model if before else "units", out, seed)

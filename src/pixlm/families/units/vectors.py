@@ -1,5 +1,6 @@
 """What the model learns of a language by counting: vectors at two reaches, and how common each hash is."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -48,8 +49,6 @@ class UnitVectors(HashTable):
 
     def learn(self, keys: Hashes, vectors: Vectors) -> None:
         """Add these vectors. If the table has some, the new ones are first rotated to agree with them."""
-        if not vectors.size:
-            return
         rows = self.find(keys)
         if (shared := rows >= 0).any():
             left, _, right = np.linalg.svd(vectors[shared].T @ self.values[rows[shared]].astype(np.float32))
@@ -69,11 +68,12 @@ class Lexicon(HostArrays):
         self.passages = np.zeros((0, topic_width), np.int8)
 
     def learn(self, text: CountedText, threads: int) -> None:
+        def learn_table(table: UnitVectors, vectors_of: Callable[..., tuple[Hashes, Vectors]]) -> None:
+            if width := table.values.shape[1]:
+                table.learn(*vectors_of(text, width))
+
         with ThreadPoolExecutor(threads) as pool:
-            near = pool.submit(_near_vectors, text, self.near.values.shape[1])
-            topics = pool.submit(_topic_vectors, text, self.topics.values.shape[1])
-        self.near.learn(*near.result())
-        self.topics.learn(*topics.result())
+            list(pool.map(learn_table, [self.near, self.topics], [_near_vectors, _topic_vectors]))
         starts = np.unique(np.linspace(0, max(0, len(text) - _UNITS_IN_A_PASSAGE), _PASSAGES, dtype=np.int64))
         terms = text.terms.T[starts[:, None] + np.arange(min(len(text), _UNITS_IN_A_PASSAGE))]
         bounds = np.append(0, (terms >= 0).sum((1, 2)).cumsum())
