@@ -78,6 +78,8 @@ class TextModel(nn.Module, ABC):
     missing_name = "characters with no glyph (`pixlm check` lists them)"
     # If every weight gets a gradient in every step, distributed training need not search for unused ones.
     uses_every_weight = False
+    # The text in one batch of prediction on a CPU, small enough for its cache.
+    cpu_batch_characters = 6_000
 
     @property
     def device(self) -> torch.device:

@@ -218,7 +218,7 @@ def _hashes(texts: list[str], renderer: Renderer | None) -> Iterator[int]:
     for first in range(0, len(texts), _RENDERED_AT_ONCE):
         batch = renderer.batch(texts[first : first + _RENDERED_AT_ONCE])
         ends = [0, *np.cumsum(batch.lengths).tolist()]
-        yield from (1 + zlib.crc32(batch.patches[start : end - 1]) for start, end in pairwise(ends))
+        yield from (1 + zlib.crc32(batch.patches[start : end - 1].data) for start, end in pairwise(ends))
 
 
 def _levels(as_part: NDArray[Any], as_word: NDArray[Any]) -> Levels:

@@ -14,8 +14,7 @@ from pixlm.nn.encoder import Encoder
 from pixlm.nn.packing import batches_by_size
 from pixlm.render.strips import Input
 
-# Small enough for a CPU's cache, and large enough to fill a GPU.
-_BATCH_CHARACTERS = {"cpu": 6_000}
+# Large enough to fill a GPU.
 _ACCELERATOR_BATCH_CHARACTERS = 60_000
 
 
@@ -51,7 +50,7 @@ def survey(model: TextModel, inputs: Sequence[Input]) -> NDArray[np.int64]:
 
 def encode_all(model: TextModel, inputs: Sequence[Input]) -> Iterator[tuple[NDArray[np.int64], Any]]:
     """Batches with the indices of their inputs."""
-    characters = _BATCH_CHARACTERS.get(model.device.type, _ACCELERATOR_BATCH_CHARACTERS)
+    characters = model.cpu_batch_characters if model.device.type == "cpu" else _ACCELERATOR_BATCH_CHARACTERS
     # Even an empty text takes a few positions.
     sizes = np.array([8 + (len(item) if isinstance(item, str) else sum(map(len, item))) for item in inputs])
     for indices in batches_by_size(sizes, characters):

@@ -111,7 +111,7 @@ class Segmentation(EncoderTask):
 
     def baselines(self, model: Encoder, data: TaskData) -> dict[str, list[Target]]:
         splitter = Splitter.without_rules([example.target for example in data.train])
-        pieces = splitter.pieces([example.input for example in data.test])
+        pieces = splitter.pieces([example.target.text for example in data.test])
         train, test = (_as_tagged(splitter, split) for split in (data.train, data.test))
         tagged = [Example(each, ["B" if opens else "I" for opens in flags]) for each, flags in train]
         cuts = {"longest dictionary match": _longest_matches(pieces, data.train)}
@@ -125,7 +125,7 @@ class Segmentation(EncoderTask):
 
 def _as_tagged(splitter: Splitter, examples: Sequence[Example]) -> list[Example]:
     """The pieces of each text, and for each whether it opens a word."""
-    pieces = splitter.pieces([example.input for example in examples])
+    pieces = splitter.pieces([example.target.text for example in examples])
     flags = iter(pieces.openers([example.target for example in examples]).tolist())
     return [Example(list(each), [next(flags) for _ in each]) for each in pieces.words()]
 

@@ -54,6 +54,9 @@ class UnitModel(StripEncoder):
         self.width, self.preset = config.feature_size, config.preset
         # Pre-training may leave the table out.
         self.uses_every_weight = spec is not None
+        if self.level == "word":
+            # Each distinct word of a batch is read once, so a larger batch costs less for each word.
+            self.cpu_batch_characters = 30_000
         self.lexicon = Lexicon(config.near_width, config.topic_width)
         self.units = UnitEncoder(config)
         self.mask_token = nn.Parameter(torch.zeros(1, config.hidden_size))
