@@ -65,6 +65,14 @@ def test_a_table_is_read_by_the_column_that_the_model_trained_on(runs, name, cli
     assert np.array_equal(np.load(tmp_path / "vectors.npy"), model.embed(GREEK))
 
 
+def test_a_column_that_was_given_by_number_is_found_by_its_name(runs, toy, cli, tmp_path):
+    number = str(1 + list(COLUMNS).index("greek"))
+    pixlm.finetune(toy.units, runs / "table.tsv", tmp_path / "run", text_column=number, **QUICK)
+    moved = write(tmp_path / "moved.tsv", {"id": COLUMNS["title"], "title": COLUMNS["title"], "greek": GREEK})
+    predicted = lines(cli("predict", tmp_path / "run", "--file", moved, "--json"))
+    assert number != "3" and predicted == pixlm.load(tmp_path / "run").predict(GREEK)
+
+
 def test_other_files_are_read_as_they_are_or_asked_about(runs, cli, tmp_path, monkeypatch):
     run, expected = runs / "units", pixlm.load(runs / "units").predict(GREEK)
     (tmp_path / "plain.txt").write_text("\n".join(GREEK), encoding="utf-8")

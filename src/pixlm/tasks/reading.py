@@ -78,7 +78,7 @@ class TaskOptions:
         skipped = dict(sum((Counter(part.skipped) for part in parts), Counter()))
         carved = tuple(split for split in _SPLITS if any(split in part.carved for part in parts))
         columns_read = "; ".join(dict.fromkeys(part.columns for part in parts if part.columns))
-        return TaskData(parts[0].kind, train, dev, test, skipped, carved, columns_read)
+        return TaskData(parts[0].kind, train, dev, test, skipped, carved, columns_read, parts[0].input_names)
 
     def record(self, data: TaskData) -> TaskRecord:
         rows = len(data.train) + len(data.dev)

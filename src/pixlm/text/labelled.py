@@ -40,6 +40,7 @@ class TaskData:
     skipped: dict[str, int]  # how many rows or lines gave no example, by reason
     carved: tuple[str, ...] = ()  # the splits that were drawn at random, because the files did not give them
     columns: str = ""  # which columns were read, in words
+    input_names: str = ""  # the names of the input columns, if the files have a header
 
     @property
     def shape(self) -> Shape:
@@ -94,7 +95,8 @@ def read_task(
         unseen = label_checks.count_labels(dev + test).keys() - label_checks.count_labels(train)
         if unseen:
             log.warning("%s: dev or test has labels that train lacks: %s.", name, paths.some(sorted(unseen)))
-    return TaskData(shape.value, train, dev, test, dict(+options.skipped), carved, records.columns)
+    skipped = dict(+options.skipped)
+    return TaskData(shape.value, train, dev, test, skipped, carved, records.columns, records.input_names)
 
 
 def _tables_by_split(source: TaskSource, options: ReadOptions) -> dict[str, list[DataTable]]:

@@ -46,6 +46,7 @@ class Records(NamedTuple):
     shape: Shape | None = None  # if the columns settle it
     has_flag_columns: bool = False
     named_as_score: bool = False
+    input_names: str = ""  # the header's names of the input columns, as in "a" or "a,b"
 
 
 def read_records(tables: list[DataTable], options: ReadOptions) -> Records:
@@ -78,7 +79,8 @@ def read_records(tables: list[DataTable], options: ReadOptions) -> Records:
         f"{role} from {paths.some(list(map(first.name_of, each)))}" for role, each in named.items() if each
     )
     as_score = bool(first.header) and any(first.names[index] in columns.SCORE_NAMES for index in labels)
-    return Records(records, described, shape, len(labels) > 1, as_score)
+    names = ",".join(first.header[index] for index in texts) if first.header else ""
+    return Records(records, described, shape, len(labels) > 1, as_score, names)
 
 
 def _aligned(tables: list[DataTable], options: ReadOptions) -> list[DataTable]:

@@ -158,7 +158,9 @@ class FinetuningPlan:
             pairs = all(isinstance(example.input, tuple) for example in data.train)
             record = options.record(data)
             record.cross_validation = {self._rows: pooled} if pooled else {}
-            model.history = start.history.after(seen, self.sample, options.text_column, pairs, record)
+            # A column that was given by number is remembered by name, as other tables may move it.
+            column = options.text_column and (self.data.input_names or options.text_column)
+            model.history = start.history.after(seen, self.sample, column, pairs, record)
             if keep:
                 run.save(model, TASK_FOLDER)
             if not data.test:
