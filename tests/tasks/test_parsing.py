@@ -198,12 +198,13 @@ def test_other_encoders_parse_and_count_the_sentences_that_do_not_fit(
     assert found["relations"].count("dep") == found["pieces"] - 1 > 0
 
 
-def test_a_parser_is_tuned_further_on_a_treebank_with_other_tags(trained, treebank, tmp_path):
+@pytest.mark.parametrize(("tag", "is_kept"), [("NOUN", True), ("DET", False)])
+def test_further_tuning_keeps_the_head_unless_there_is_a_new_tag(trained, treebank, tmp_path, tag, is_kept):
     (other := tmp_path / "other").mkdir()
     for path in treebank.iterdir():
-        (other / path.name).write_text(path.read_text().replace("ADJ", "NOUN"))
-    pixlm.finetune(trained[0], other, tmp_path / "run", kind="parsing", steps=1)
-    assert load_checkpoint(tmp_path / "run").head.tags == ["NOUN", "PUNCT", "VERB"]
+        (other / path.name).write_text(path.read_text().replace("ADJ", tag))
+    results = pixlm.finetune(trained[0], other, tmp_path / "run", kind="parsing", steps=1)
+    assert (results["las"] > 95) == is_kept and tag in load_checkpoint(tmp_path / "run").head.tags
 
 
 def test_a_study_adapts_and_compares_parsers(toy, treebank, tmp_path):

@@ -103,8 +103,8 @@ class Family(ABC):
     ) -> TrainingConfig:
         """The defaults, with the task's own over them, and the user's settings over both."""
         given = stage_settings(stage == PRETRAINING, overrides)
-        own = task.training_defaults(published=preset not in self.learning_rates) if task else {}
-        return TrainingConfig(**layered(self.defaults(stage, preset, given), own, given))
+        usual = self.defaults(stage, preset, given)
+        return TrainingConfig(**layered(usual, task.training_defaults(usual) if task else {}, given))
 
     def pretraining_data(self, model: Any, request: Request) -> PretrainingData:
         """Read the corpora. This may also set the model's font size and vocabulary."""

@@ -96,8 +96,8 @@ class LabelledTask(Task):
     def stage(self, data: TaskData) -> str:
         """The key of the training defaults that suit this data."""
 
-    def training_defaults(self, published: bool) -> dict[str, Any]:
-        """Settings that replace those of the `stage`, for a published model or one that began as a preset."""
+    def training_defaults(self, usual: dict[str, Any]) -> dict[str, Any]:
+        """Training settings that replace the `usual` ones, which the model has for the task's `stage`."""
         return {}
 
     def convert(self, data: TaskData) -> TaskData:

@@ -36,6 +36,8 @@ MOST_WORDS = 1000
 _FORBIDDEN = -1e4
 # Adam moves all weights alike, and scores that are weights themselves have to grow larger than a layer's.
 _DISTANCE_GAIN = 4.0
+# A new LSTM would hardly learn at the rate that a large encoder needs.
+_LEAST_HEAD_RATE = 2e-3
 
 
 class Scored(NamedTuple):
@@ -229,16 +231,19 @@ class Parsing(EncoderTask):
         "lstm_size": 128,
         "arc_size": 128,
         "relation_size": 48,
-        "dropout": 0.33,
+        "dropout": 0.4,
     }
     metric = "las"
     metrics: ClassVar = {"las": "LAS", "uas": "UAS"}
     pipeline_tag = "token-classification"
 
-    def training_defaults(self, published: bool) -> dict[str, Any]:
-        # No window holds a tree, so the model reads as much as it can.
-        shared = {"epochs": 30, "least_steps": 1500, "batch_size": 16, "max_length": None, "patience": None}
-        return shared | ({"head_learning_rate": 2e-3} if published else {})
+    def training_defaults(self, usual: dict[str, Any]) -> dict[str, Any]:
+        # 5e-3 for the default model, and 5e-5 for a published encoder.
+        rate = usual["learning_rate"] * 5 / 3
+        budget = {"epochs": 30, "least_steps": 1200, "batch_size": 16, "patience": None}
+        head_rate = _LEAST_HEAD_RATE if rate < _LEAST_HEAD_RATE else None
+        # A window holds no whole tree, so the model reads as much as it can.
+        return budget | {"learning_rate": rate, "head_learning_rate": head_rate, "max_length": None}
 
     def convert(self, data: TaskData) -> TaskData:
         _require_short([example.input for example in (*data.train, *data.dev, *data.test)])
@@ -250,6 +255,10 @@ class Parsing(EncoderTask):
     def head_for(self, model: Encoder, data: TaskData) -> HeadSpec:
         tags = sorted({tag for example in data.train for tag in example.target.upos})
         spec = super().head_for(model, data)
+        # A parser that already has all these relations and tags keeps its trained head.
+        has_tags = model.kind == self.name and set(tags) <= set(model.head.tags)
+        if model.spec and has_tags and set(spec.labels) <= set(model.labels):
+            return model.spec
         return replace(spec, settings=spec.settings | {"tags": tags})
 
     def training_examples(self, model: Encoder, examples: Sequence[Example]) -> list[Example]:

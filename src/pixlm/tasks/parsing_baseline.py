@@ -17,13 +17,13 @@ Keys = NDArray[np.uint64]
 Indices = NDArray[np.int64]
 
 _BITS, _EPOCHS, _FOLDS = 22, 5, 3
-# Training stops taking sentences here, which keeps it to about a minute. Long sentences reach the second.
-_MOST_WORDS, _MOST_ARCS = 40_000, 1_000_000
+# Training stops taking sentences here, which keeps it to about a minute. Arcs are pairs of words.
+_MOST_WORDS, _MOST_ARCS = 100_000, 3_000_000
 _ARCS_AT_ONCE = 20_000
 
 # A feature joins some of a word's traits: its form (w), tag (t), the tags to its left and right (l, r), its
-# endings (s, z), its start (p), and the forms to its left and right (a, b). Capitals are the head's.
-_TRAITS = "wtlrszpab"
+# endings (s, z), and the forms to its left and right (a, b). Capitals are the head's.
+_TRAITS = "wtlrszab"
 _TEMPLATES = (
     "t T w W s S wt WT st ST tT wT tW wW sT tS sS zT tZ zZ wtT tWT stT tST ztT tZT wtWT stST "
     "ltT rtT tLT tRT ltLT ltRT rtLT rtRT atT btT tAT tBT lrtT"
@@ -66,17 +66,7 @@ class _Sentence:
         low, near = ["", *(word.lower() for word in words), ""], ["", *map(str, tags), ""]
         traits = _hashed(
             [
-                [
-                    word,
-                    near[n],
-                    near[n - 1],
-                    near[n + 1],
-                    word[-2:],
-                    word[-4:],
-                    word[:3],
-                    low[n - 1],
-                    low[n + 1],
-                ]
+                [word, near[n], near[n - 1], near[n + 1], word[-2:], word[-4:], low[n - 1], low[n + 1]]
                 for n, word in enumerate(low[1:-1], 1)
             ]
         )
