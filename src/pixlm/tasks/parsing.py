@@ -263,7 +263,7 @@ class Parsing(EncoderTask):
 
     def training_examples(self, model: Encoder, examples: Sequence[Example]) -> list[Example]:
         """Those that fit the model. A piece of a sentence has no tree to learn from."""
-        pieces = np.bincount([number for number, _ in windows(model, [each.input for each in examples])])
+        pieces = np.bincount([number for number, _ in windows(model, [[*each.input] for each in examples])])
         whole = [example for example, count in zip(examples, pieces, strict=True) if count == 1]
         if not whole:
             raise PixlmError("Every training sentence is longer than the model reads. Raise --max-length.")
