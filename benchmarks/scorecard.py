@@ -8,6 +8,7 @@ Every finished run is kept in --out, and the tables show all that is there. A ro
 and a fifth as many for dev from the train file, anew for each seed. No system trains on dev. TNCC is scored
 on titles that are not in its train file: those of test, and also those of dev where dev has chosen nothing.
 The peers use one thread. pixlm uses its defaults, and its time includes the baselines and report of a run.
+Only pixlm trains on the rows from khm-seg on. Their peer is the best baseline that the run itself reports.
 """
 
 import argparse
@@ -30,12 +31,14 @@ from filelock import FileLock
 from scorecard_rows import (
     CORPORA,
     ROWS,
+    BaselineRow,
     Row,
     draw_splits,
     held_out_texts,
     read_splits,
     score_cosines,
     write_splits,
+    write_task,
 )
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
@@ -56,8 +59,14 @@ class System:
     pretraining: str | None = None  # the start of a key of ADAPTATIONS, or the kind of a peer's vectors
     random: bool = True  # if not, one run serves all the seeds that share a split
 
+    def runs(self, row: Row) -> bool:
+        if isinstance(row, BaselineRow):
+            return not self.peer and (not self.pretraining or row.corpus in CORPORA)
+        return row.kind in self.kinds
+
 
 TEXTS = ("classification", "embedding")
+WORDS = ("tagging", "segmentation", "parsing")
 ADAPTATIONS: dict[str, dict[str, Any]] = {
     "adapted": {},
     # Like the peers, `quick` counts vectors at only the reach that the row needs.
@@ -123,8 +132,11 @@ def run_pixlm(row: Row, splits: Path, model: Path | str, out: Path, seed: int) -
 
         return {"score": score_cosines(row, examples["train"], examples["test"], cosines)}
     shutil.rmtree(out, ignore_errors=True)
-    results = pixlm.finetune(model, splits, out, seed=seed, keep_model=False)
-    return {"score": results["finetuned"]["test"][row.metric]}
+    results = pixlm.finetune(model, splits, out, kind=row.kind, seed=seed, split_seed=0, keep_model=False)
+    record = {"score": results["finetuned"]["test"][row.metric]}
+    if isinstance(row, BaselineRow):
+        record["baseline"] = max(scores[row.metric] for scores in results["baselines"].values())
+    return record
 
 
 @dataclass(frozen=True)
@@ -150,7 +162,7 @@ class Scorecard:
 
     def pretraining(self, row: str, name: str) -> str | None:
         if name == "quick":
-            return "quick-tags" if ROWS[row].kind == "tagging" else "quick-topics"
+            return "quick-tags" if ROWS[row].kind in WORDS else "quick-topics"
         return SYSTEMS[name].pretraining
 
     def pretrained(self, row: str, name: str, seed: int) -> Path:
@@ -162,6 +174,9 @@ class Scorecard:
         folder = self.folder / "splits" / f"{row}-{seed}"
 
         def draw() -> Record:
+            if isinstance(ROWS[row], BaselineRow):
+                write_task(folder, self.data, ROWS[row], self.dev)
+                return {}
             splits = draw_splits(self.data, ROWS[row], seed, self.dev)
             write_splits(folder, ROWS[row], splits)
             return {name: len(examples) for name, examples in splits.items()}
@@ -171,16 +186,18 @@ class Scorecard:
 
     def run(self, row: str, name: str, seed: int) -> Record:
         compute = self._run_peer if SYSTEMS[name].peer else self._run_pixlm
-        corpus = self.data / "mono" / f"{CORPORA[ROWS[row].corpus]}.txt.xz"
-        return cached(self.result_file(row, name, seed), lambda: compute(row, name, seed, corpus))
+        return cached(self.result_file(row, name, seed), lambda: compute(row, name, seed))
 
-    def _run_pixlm(self, row: str, name: str, seed: int, corpus: Path) -> Record:
+    def corpus(self, row: str) -> Path:
+        return self.data / "mono" / f"{CORPORA[ROWS[row].corpus]}.txt.xz"
+
+    def _run_pixlm(self, row: str, name: str, seed: int) -> Record:
         model, before, kind = self.pretrained(row, name, seed), None, self.pretraining(row, name)
 
         def pretrain() -> Record:
             held_out = held_out_texts(self.data, ROWS[row].corpus)
             options = {"seed": self.pretraining_seed(name, seed), "hold_out": held_out} | ADAPTATIONS[kind]
-            return in_fresh_process(partial(adapt, corpus, model, **options))
+            return in_fresh_process(partial(adapt, self.corpus(row), model, **options))
 
         if kind:
             before = cached(model.with_suffix(".json"), pretrain)
@@ -188,7 +205,7 @@ class Scorecard:
         work = partial(run_pixlm, ROWS[row], self.splits(row, seed), model if before else "units", out, seed)
         return in_fresh_process(work) | {"pretraining": before}
 
-    def _run_peer(self, row: str, name: str, seed: int, corpus: Path) -> Record:
+    def _run_peer(self, row: str, name: str, seed: int) -> Record:
         import scorecard_peers as peers
 
         system, before, vectors = SYSTEMS[name], None, None
@@ -201,6 +218,7 @@ class Scorecard:
         peers.torch.set_num_threads(1)
         with threadpool_limits(1):
             if system.pretraining:
+                corpus = self.corpus(row)
                 pretrain = partial(peers.train_vectors, corpus, ROWS[row].corpus, system.pretraining, path)
                 before = cached(path.with_suffix(".json"), partial(measured, pretrain))
                 vectors = peers.load_vectors(path)
@@ -222,9 +240,11 @@ def quality_cells(runs: dict[str, list[Record]], seeds: int) -> list[str]:
         unfinished = f" ({len(scores[name])} of {seeds})" if len(scores[name]) < seeds else ""
         return f"{means[name]:.1f}{spread}{unfinished}"
 
-    best = max((means[name] for name in PEERS if name in means), default=None)
+    reported = [run["baseline"] for name in OURS for run in runs[name] if "baseline" in run]
+    baseline = max(reported, default=None)
+    best = max((means[name] for name in PEERS if name in means), default=baseline)
     lead = f"{means['adapted'] - best:+.1f}" if best is not None and "adapted" in means else ""
-    return [*map(cell, SYSTEMS), "" if best is None else f"{best:.1f}", lead]
+    return [*map(cell, SYSTEMS), *("" if each is None else f"{each:.1f}" for each in (baseline, best)), lead]
 
 
 def cost_cells(runs: dict[str, list[Record]]) -> list[str]:
@@ -266,7 +286,7 @@ def main() -> None:
         for row in rows
         for name in names
         for seed in options.seeds
-        if ROWS[row].kind in SYSTEMS[name].kinds
+        if SYSTEMS[name].runs(ROWS[row])
     }
     for file, job in jobs.items() if options.redo else ():
         file.unlink(missing_ok=True)
@@ -285,7 +305,7 @@ def main() -> None:
     runs = {row: {name: card.finished(row, name, options.seeds) for name in SYSTEMS} for row in rows}
     print_table(
         f"{'Dev' if options.dev else 'Test'} scores, macro-F1 unless named: mean ± deviation over seeds.",
-        ["Best peer", "Lead"],
+        ["The run's baseline", "Best peer", "Lead"],
         {row: quality_cells(runs[row], len(options.seeds)) for row in rows},
     )
     print_table(

@@ -2,9 +2,10 @@
 
 import json
 import random
-from collections.abc import Callable, Sequence
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ CORPORA = {
     "npi": "npi_Deva/news",
     "khm": "khm_Khmr/oscar",
     "mya": "mya_Mymr/news",
+    "eng": "eng_Latn/state_of_the_union",
 }
 # For each split, pairs of an input and its right answer.
 Splits = dict[str, list[Any]]
@@ -30,6 +32,7 @@ Splits = dict[str, list[Any]]
 Cosines = Callable[[Sequence[str], Sequence[str]], np.ndarray]
 NEIGHBOURS = 10
 SPARE_EXAMPLES = 1500
+SENTIMENTS = {"negative": -1, "neutral": 0, "positive": 1}
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,34 @@ class Row:
         return "classification" if self.metric == "macro_f1" else "tagging"
 
 
+@dataclass(frozen=True)
+class BaselineRow(Row):
+    """A row that only pixlm trains on. Its peer is the best baseline that the run itself reports."""
+
+    task_kind: str = "tagging"
+    convert: Callable[[Sequence[Any]], Iterable[Any]] | None = None  # makes its examples from a split's
+
+    @property
+    def kind(self) -> str:
+        return self.task_kind
+
+
+def joined(examples: Sequence[Any]) -> Iterator[tuple[str, list[str]]]:
+    """Runs of one to three examples as one text, with all their labels. No example is used twice."""
+    rng = random.Random(0)
+    left = rng.sample(examples, len(examples))
+    while run := [left.pop() for _ in range(min(len(left), rng.randint(1, 3)))]:
+        yield " ".join(text for text, _ in run), sorted({label for _, label in run})
+
+
+def valued(examples: Sequence[Any]) -> list[tuple[str, int]]:
+    return [(text, SENTIMENTS[label]) for text, label in examples]
+
+
+segmentation = partial(BaselineRow, metric="word_f1", task_kind="segmentation")
+parsing = partial(BaselineRow, metric="las", task_kind="parsing")
+regression = partial(BaselineRow, metric="spearman", task_kind="regression")
+multilabel = partial(BaselineRow, metric="micro_f1", task_kind="multilabel", convert=joined)
 TNCC = "classification/bod_tncc_title"
 ROWS = {
     "amh-ner": Row("Amharic NER, entity F1", "ner/amh_masakhaner", "amh", "entity_micro_f1"),
@@ -66,13 +97,27 @@ ROWS = {
     "tusa": Row("TU_SA", "classification/bod_tusa", "bod"),
     "tncc-embed": Row("`embed`: TNCC neighbours", TNCC, "bod", "neighbours"),
     "semrel": Row("`embed`: SemRel Amharic, Spearman", "similarity/amh_semrel", "amh", "spearman"),
+    "khm-seg": segmentation("Khmer segmentation, word F1", "pos/khm_khpos", "khm"),
+    "mya-seg": segmentation("Burmese segmentation, word F1", "pos/mya_mypos", "mya"),
+    "khm-pos": BaselineRow("Khmer POS, accuracy", "pos/khm_khpos", "khm", "accuracy"),
+    "mya-pos": BaselineRow("Burmese POS, accuracy", "pos/mya_mypos", "mya", "accuracy"),
+    "tam-parsing": parsing("Tamil parsing, LAS", "pos/tam_ttb", "tam"),
+    # CORPORA has no Vietnamese, so only the preset runs this row.
+    "vie-parsing": parsing("Vietnamese parsing, LAS", "pos/vie_vtb", "vie"),
+    "eng-regression": regression("STS-B, Spearman", "similarity/eng_stsb", "eng"),
+    "amh-regression": regression("SemRel Amharic, Spearman", "similarity/amh_semrel", "amh"),
+    "afrisenti-regression": regression(
+        "AfriSenti Amharic, Spearman", "classification/amh_afrisenti", "amh", convert=valued
+    ),
+    "amh-multilabel": multilabel("SIB-200 Amharic joined, micro-F1", "parallel/sib200/amh_Ethi", "amh"),
+    "npi-multilabel": multilabel("Nepali news joined, micro-F1", "classification/npi_news", "npi"),
 }
 
 
 @cache
 def published_splits(data: Path, row: Row) -> Splits:
     names = ("train", "dev", "test")
-    if row.metric != "spearman":
+    if (row.kind, row.metric) != ("embedding", "spearman"):
         task = read_task(data / row.path)
         return {name: getattr(task, name) for name in names}
     lines = {name: (data / row.path / f"{name}.tsv").read_text("utf-8").splitlines() for name in names}
@@ -109,6 +154,19 @@ def write_splits(folder: Path, row: Row, splits: Splits) -> None:
         (folder / f"{name}.jsonl").write_text("\n".join(lines) + "\n", "utf-8")
 
 
+def write_task(folder: Path, data: Path, row: BaselineRow, dev_only: bool) -> None:
+    """With `dev_only`, dev stands in for test. Where there is no dev file, pixlm draws both from train."""
+    sources = {"train": "train", "dev": "dev", "test": "dev" if dev_only else "test"}
+    if row.convert:
+        splits = published_splits(data, row)
+        write_splits(folder, row, {name: list(row.convert(splits[its])) for name, its in sources.items()})
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, source in sources.items():
+        for file in (data / row.path).glob(f"*{source}.*"):
+            shutil.copyfile(file, folder / f"{name}{file.suffix}")
+
+
 def read_splits(folder: Path) -> Splits:
     lines = {path.stem: path.read_bytes().splitlines() for path in folder.glob("*.jsonl")}
     return {name: [tuple(json.loads(line).values()) for line in lines[name]] for name in lines}
@@ -120,7 +178,10 @@ def held_out_texts(data: Path, corpus: str) -> list[str]:
     for row in (row for row in ROWS.values() if row.corpus == corpus):
         splits = published_splits(data, row)
         for text, _ in splits["dev"] + splits["test"]:
-            texts += text if row.metric == "spearman" else [" ".join(text) if row.kind == "tagging" else text]
+            if isinstance(text, str):
+                texts.append(text)
+            else:
+                texts += text if row.metric == "spearman" else [" ".join(text)]
     return sorted(set(texts))
 
 
