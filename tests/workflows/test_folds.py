@@ -67,6 +67,12 @@ def test_only_a_small_drawn_test_set_is_cross_validated_by_default(size, carved,
     assert len(arranged(ROWS[:100], ROWS[100:110], ROWS[110 : 110 + size], carved, folds=folds)[1]) == count
 
 
+def test_a_draw_of_examples_is_announced(caplog):
+    with caplog.at_level("INFO", "pixlm"):
+        arranged(ROWS[:40], folds=2, examples=10)
+    assert caplog.text.count("Training uses 10 of the examples, drawn with seed 0.") == 1
+
+
 def test_examples_are_drawn_by_seed_with_a_fifth_for_dev():
     rows = [*ROWS[:200], Example("lone", "rare")]
     small, large, other = (
@@ -104,7 +110,8 @@ def test_a_small_file_is_cross_validated_and_the_run_resumes(toy, tmp_path, monk
     assert results["finetuned"]["training"]["examples"] == 50
     assert pixlm.evaluate(out, table(tmp_path / "sorted.tsv", sorted(ROWS[:50]))) == scores
     assert pixlm.evaluate(out, table(tmp_path / "grown.tsv", ROWS[:57]))["items"] == 7
-    assert "5 folds of cross-validation" in (out / "report.html").read_text()
+    report = (out / "report.html").read_text()
+    assert "5 folds of cross-validation" in report and "50 items were scored by cross-validation" in report
 
 
 def test_adapt_with_folds_pretrains_on_none_of_the_task(toy, tmp_path):

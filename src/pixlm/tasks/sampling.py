@@ -44,6 +44,8 @@ class Sampling:
         """The data of the kept model, and that of each fold. With folds, the first has no test set."""
         count, folds = fold_count(task, data, self.folds), []
         rows = [*data.train, *data.dev, *data.test]
+        if self.examples:
+            log.info("Training uses %d of the examples, drawn with seed %d.", self.examples, self.seed)
         if count > 1:
             parts = _deal(rows, data.shape, count, split_seed, seen)
             if self.folds and len(parts) < count:

@@ -1,7 +1,9 @@
 """Finding the columns of text pairs, each a text in some script and its Latin spelling."""
 
+from pixlm.text.cells import with_lists
 from pixlm.text.columns import (
     LABEL_NAMES,
+    NEARLY_ALL,
     Rows,
     holds_words,
     main_script,
@@ -11,6 +13,7 @@ from pixlm.text.columns import (
     well_filled,
 )
 from pixlm.text.formats.table import DataTable
+from pixlm.text.tag_schemes import OUTSIDE, has_type
 
 LATIN_NAMES = (
     *("latin", "roman", "romanized", "romanised", "romanization", "romanisation"),
@@ -19,6 +22,14 @@ LATIN_NAMES = (
 SCRIPT_NAMES = ("script", "native", "aksara")
 _MAX_LENGTH_RATIO = 5  # pinyin is about four times as long as its Han characters
 _MIN_DISTINCT_IF_TOLD = 0.25  # a lexicon may give a word several spellings; below this they are labels
+
+
+def _holds_tags(column: list[str]) -> bool:
+    """Lists, and runs of span tags, would pass for a Latin spelling, since they seldom repeat."""
+    if any(isinstance(cell, list) for cell in with_lists(column, NEARLY_ALL)):
+        return True
+    spanned = sum(all(tag == OUTSIDE or has_type(tag) for tag in cell.split()) for cell in column)
+    return spanned > NEARLY_ALL * len(column)
 
 
 def pair_columns(
@@ -35,12 +46,15 @@ def pair_columns(
     chosen = {index for index in (script, latin) if index is not None}
     by_name = len(named) == 2 and table.names[named[0]] in SCRIPT_NAMES and chosen <= set(named)
     # `target` is the one usual name for a label that is also usual for a spelling.
-    if not (told or by_name) and (text_pair(table) or set(table.names) & set(LABEL_NAMES) - {"target"}):
+    label_names = {*LABEL_NAMES, "pos", "xpos", "ner"} - {"target"}
+    if not (told or by_name) and (text_pair(table) or set(table.names) & label_names):
         return None
     values = values_by_column(table, rows)
     worded = {index for index, column in enumerate(values) if holds_words(column)}
     both = named if by_name else sorted(chosen if len(chosen) == 2 else chosen | worded)
     if len(both) != 2:
+        return None
+    if any(_holds_tags(values[index]) for index in both):
         return None
     scripts = {index: main_script(values[index]) for index in both}
     # Of two scripts the target is Latin, or else Cyrillic, or else the first.

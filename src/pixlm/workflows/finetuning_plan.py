@@ -47,8 +47,9 @@ class FinetuningPlan:
         self.family, self.options, self.model = get_family(model.family), options, model
         if not self.family.performs(task):
             raise PixlmError(
-                f"{name} is a {task.name} task, which {self.family.title} cannot learn. Start from another "
-                f"model, such as the preset {task.default_preset}."
+                f"{name} reads as a {task.name} task, which {self.family.title} cannot learn. Start from "
+                f"another model, such as the preset {task.default_preset}, or give --kind if that reading is "
+                "wrong."
             )
         settings = self.family.training(task.stage(data), model.preset, overrides, task)
         task.check(name, data, options, settings)
