@@ -136,15 +136,15 @@ def test_span_tags_lead_with_entities_and_a_small_test_set_is_kept(toy, tmp_path
     assert "these scores are rough" in (tmp_path / "report.html").read_text()
 
 
-def test_the_crf_reads_context_and_trains_on_a_bounded_sample(monkeypatch):
+def test_the_crf_reads_context_and_trains_on_a_bounded_sample():
     rows = [
         Example([cue, text[:5], "came"], ["O", tag, "O"])
         for text, (cue, tag) in zip(TEXTS, [("Mr", "B-PER"), ("in", "B-LOC")] * 200, strict=True)
     ]
     gold = [tags for _, tags in rows[300:]]
     assert crf_baseline.crf_baseline(rows[:300], rows[300:]) == {"CRF": gold}
-    monkeypatch.setattr(crf_baseline, "_MOST_WORDS", 2400)
-    assert crf_baseline.crf_baseline(rows[:300] * 3, rows[300:]) == {"CRF, on 2,400 words": gold}
+    sampled = crf_baseline.crf_baseline(rows[:300] * 3, rows[300:], most_words=2400)
+    assert sampled == {"CRF, on 2,400 words": gold}
 
 
 def test_a_study_draws_examples_and_keeps_every_fold_out_of_pretraining(toy, tmp_path):
