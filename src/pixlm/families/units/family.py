@@ -21,8 +21,9 @@ _MAX_PATCHES = 1 << 14
 _TRAINING: dict[str, dict[str, Any]] = {
     PRETRAINING: {"minutes": 5, "epochs": 2, "learning_rate": 4e-3, "micro_batch_size": 8},
     "classification": {"epochs": 4, "least_steps": 100, "batch_size": 32, "class_balance": 0.7},
-    "entities": {"epochs": 10, "least_steps": 200},
-    "tagging": {"epochs": 10, "least_steps": 200},
+    # On a large task the linear path does most of the work, and more steps gain little.
+    "entities": {"epochs": 10, "least_steps": 200, "steps": 2000},
+    "tagging": {"epochs": 10, "least_steps": 200, "steps": 2000},
 }
 
 
