@@ -9,6 +9,7 @@ import pytest
 
 import pixlm
 from pixlm.nn.crf import tag_probabilities
+from pixlm.nn.splitter import Splitter
 from pixlm.tasks import get_task
 
 TAGS = {"sun": "B-SKY", "moon": "B-SKY", "new": "B-CITY", "york": "I-CITY"}
@@ -108,3 +109,25 @@ def test_a_segmenter_learns_the_words_of_unspaced_text(toy, encoder, cli, tmp_pa
         {"words": [], "offsets": []},
     ]
     assert cli("predict", out, "x-a-b").out == "x - a-b\n"
+
+
+@pytest.mark.parametrize(
+    ("own_dev", "examples", "learned"), [(False, None, 72), (True, None, 72), (False, 40, 40)]
+)
+def test_a_segmenter_learns_from_a_dev_set_only_if_it_was_drawn_from_the_training_file(
+    own_dev, examples, learned, toy, tmp_path, monkeypatch
+):
+    sizes, learn = [], Splitter.learn
+    monkeypatch.setattr(
+        Splitter, "learn", lambda rows, renderer: sizes.append(len(rows)) or learn(rows, renderer)
+    )
+    (task := tmp_path / "task").mkdir()
+    for split, rows in {
+        "train": range(72),
+        "test": range(72, 80),
+        "dev": range(80, 80 + 9 * own_dev),
+    }.items():
+        if rows:
+            (task / f"{split}.txt").write_text("".join(f"one|two|n{row}\n" for row in rows))
+    pixlm.finetune(toy.units, task, tmp_path / "run", kind="segmentation", examples=examples, steps=1)
+    assert sizes[-1] == max(sizes) == learned

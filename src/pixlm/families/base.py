@@ -120,7 +120,7 @@ class Family(ABC):
         )
         unseen = count_unseen(model, "training items", objective.truncated, objective.missing)
         outcome = self.fit(objective, job, train)
-        task.finish(model, data.dev)
+        task.finish(model, data)
         return model, outcome | {"training": outcome["training"] | unseen}
 
     def fit(self, objective: Supervised, job: Finetuning, train: Train) -> dict[str, Any]:

@@ -83,7 +83,9 @@ class Sampling:
         groups = copy_groups(rows, data.shape)
         taken = set(groups[: self.examples])
         dev += [row for row, group in zip(rows, groups, strict=True) if group not in taken]
-        return replace(data, train=rows[: self.examples], dev=dev[: self.examples // _EXAMPLES_FOR_EACH_DEV])
+        # The user has set the size of the training set, so this dev set is not ours to give back to it.
+        dev, carved = dev[: self.examples // _EXAMPLES_FOR_EACH_DEV], tuple({*data.carved} - {"dev"})
+        return replace(data, train=rows[: self.examples], dev=dev, carved=carved)
 
 
 def _class_of(example: Example, shape: Shape) -> str:

@@ -74,9 +74,12 @@ class Segmentation(EncoderTask):
         assert model.splitter
         return super().training_examples(model, _as_tagged(model.splitter, examples))
 
-    def finish(self, model: Encoder, dev: Sequence[Example]) -> None:
-        scores = self._scores(model, dev, _ENCODER_SHARES) if dev else [0.0]
+    def finish(self, model: Encoder, data: TaskData) -> None:
+        scores = self._scores(model, data.dev, _ENCODER_SHARES) if data.dev else [0.0]
         model.head.share.fill_(_ENCODER_SHARES[np.argmax(scores)])
+        # A dev set that was drawn from the training file has now served, and its words are worth knowing.
+        if data.dev and "dev" in data.carved:
+            model.splitter = Splitter.learn([each.target for each in data.train + data.dev], model.renderer)
 
     def infer(self, model: Encoder, inputs: Sequence[Any]) -> Predictions:
         found, [cut] = self._cut(model, inputs, model.head.share.tolist())

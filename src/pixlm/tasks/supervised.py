@@ -70,7 +70,7 @@ class EncoderTask(LabelledTask):
         cuts = windows(model, [list(example.input) for example in examples])
         return [Example(examples[number].input[cut], examples[number].target[cut]) for number, cut in cuts]
 
-    def finish(self, model: Encoder, dev: Sequence[Example]) -> None:
+    def finish(self, model: Encoder, data: TaskData) -> None:
         """Called after training, to choose settings of the head on the dev set, which may be empty."""
 
     def infer(self, model: Encoder, inputs: Sequence[Any]) -> Predictions:
