@@ -163,3 +163,21 @@ def test_the_gazetteer_describes_the_longest_known_entity_and_never_a_sentences_
     new = gazetteer.features(*words_of("do ba", "be", "ba be"))
     assert np.array_equal(new[:2], [nothing, nothing])
     assert new[2, 0] not in (nothing[0], last[0]) and new[3:, 0].tolist() == [first[0], last[0]]
+
+
+def test_a_dev_set_shows_that_length_told_the_training_labels_apart_by_accident():
+    def examples(long_label, seed):
+        rng, labels = np.random.default_rng(seed), np.arange(200) % 2
+        texts = [
+            " ".join([WORDS[label], *rng.choice(WORDS[2:], rng.integers(2, 5) + 5 * (label == long_label))])
+            for label in labels
+        ]
+        return linear_classifier.text_features(units_of(texts), lexicon, 3), labels
+
+    lexicon, classifier = Lexicon(0, 0), linear_classifier.LinearClassifier()
+    train, dev, (test, labels) = examples(0, 0), examples(1, 1), examples(1, 2)
+    accuracies = []
+    for held_out in (None, dev):
+        classifier.fit(*train, 2, 0, lexicon.passages, held_out)
+        accuracies.append((classifier(test).argmax(1) == labels).mean())
+    assert accuracies[1] > accuracies[0] + 0.1

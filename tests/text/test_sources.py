@@ -142,7 +142,7 @@ def test_reads_what_the_csv_module_writes(tmp_path_factory, cells, separator):
         ("a.txt", "བོད\nཡིག".encode("utf-16-le"), "UTF-16"),
         ("a.txt", "བོད ཡིག".encode("utf-16-be"), "UTF-16"),
         ("a.txt", "བོད".encode()[:-1], "not UTF-8"),
-        ("a.txt.gz", gzip.compress(b"text\n" * 999)[:-12], "damaged"),
+        ("a.txt.gz", gzip.compress(b"text\n" * 999, mtime=0)[:-12], "damaged"),
         ("a.txt.xz", b"\xfd7zXZ\x00 and then nothing", "damaged"),
         ("a.txt.zst", b"\x28\xb5\x2f\xfd\x00\x58", "damaged"),
         ("a.parquet", b"PAR1", "not Parquet"),

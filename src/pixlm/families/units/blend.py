@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from pixlm.families.units.linear_classifier import stacked
+from pixlm.families.units.linear_classifier import TextFeatures, stacked
 from pixlm.families.units.model import UnitModel
 from pixlm.nn.crf import on_host
 from pixlm.tasks.inference import encode_all, vectors
@@ -22,6 +22,9 @@ from pixlm.text.tag_schemes import OUTSIDE
 _PRIOR_BLEND, _PRIOR_STRENGTH = np.array([0.15, 0.9]), 2.0
 # With fewer training examples than this, the network learns little, and its prior shrinks in proportion.
 _EXAMPLES_FOR_A_NETWORK = 5_000
+# A dev set of this size chooses the linear path's settings, since it may be more like the test set than the
+# training set is. A smaller one is too noisy, and cross-validation chooses.
+_AMPLE_DEV = 500
 # A tagger's possible weights of the network. The linear path has the rest.
 _NETWORK_SHARES = (0.2, 0.5, 0.7, 0.8)
 # A tagger may miss more entities than it invents. Then dev may choose to lower its score for O.
@@ -34,19 +37,24 @@ def add_linear_path(model: UnitModel, task: Supervised, class_balance: float) ->
     inputs, answers = zip(*task.examples, strict=True)
     if model.level == "word":
         return _add_tagger(model, task, inputs, answers)
-    targets = model.head.targets(answers)
+    known = [each for each in task.dev if not isinstance(each.target, str) or each.target in model.labels]
     if hasattr(model.linear, "pairs") and are_pairs(task.examples):
+        targets = model.head.targets(answers)
         chosen = model.linear.pairs.fit(lambda: encode_all(model, inputs), targets, model.lexicon)
     else:
-        order, batches = zip(
-            *((rows, model.text_features(units)) for rows, units in encode_all(model, inputs)), strict=True
-        )
-        features, targets = stacked(batches), targets[np.concatenate(order)]
-        chosen = model.linear.fit(features, targets, len(model.labels), class_balance, model.lexicon.passages)
-    known = [each for each in task.dev if not isinstance(each.target, str) or each.target in model.labels]
+        train = _features_and_targets(model, task.examples)
+        dev = _features_and_targets(model, known) if len(known) >= _AMPLE_DEV else None
+        chosen = model.linear.fit(*train, len(model.labels), class_balance, model.lexicon.passages, dev)
     prior = _PRIOR_BLEND * [min(1, len(inputs) / _EXAMPLES_FOR_A_NETWORK), 1]
     _weigh_classifiers(model, known, prior)
     return chosen
+
+
+def _features_and_targets(model: UnitModel, examples: Sequence[Example]) -> tuple[TextFeatures, NDArray[Any]]:
+    inputs, answers = zip(*examples, strict=True)
+    found = ((rows, model.text_features(units)) for rows, units in encode_all(model, inputs))
+    order, batches = zip(*found, strict=True)
+    return stacked(batches), model.head.targets(answers)[np.concatenate(order)]
 
 
 def _weigh_classifiers(model: UnitModel, dev: list[Example], prior: NDArray[np.float64]) -> None:

@@ -1,7 +1,7 @@
 """A classifier's linear path: an SVM over tf-idf of pixel hashes and over the text's topic vector.
 
 The hashes remember the rare units of the training texts, and the topic vector extends that to units which
-only the corpus had. Cross-validation sets the share of each, and turns the SVM's scores into logits.
+only the corpus had. Held-out texts set the share of each, and turn the SVM's scores into logits.
 """
 
 from collections.abc import Iterable, Iterator
@@ -106,6 +106,14 @@ class LinearClassifier(HostArrays):
         nearness = np.exp(-(((features.log_lengths[:, None] - _LOG_LENGTHS) / _LENGTH_SPREAD) ** 2))
         return unit_length(features.topics - self.centre), unit_length(nearness)
 
+    def _matrix(self, features: TextFeatures) -> csr_array:
+        blocks = [
+            self.tfidf(features),
+            *self._dense(features),
+            np.ones((len(features.topics), 1), np.float32),
+        ]
+        return hstack([csr_array(block) for block in blocks], format="csr")
+
     def fit(
         self,
         train: TextFeatures,
@@ -113,24 +121,28 @@ class LinearClassifier(HostArrays):
         labels: int,
         class_balance: float,
         passages: NDArray[np.int8],
+        dev: tuple[TextFeatures, NDArray[np.int64]] | None = None,
     ) -> dict[str, float]:
-        """Returns the mean of its settings. `passages` are the topic vectors of unlabelled texts."""
+        """Returns the mean of its settings, which are weighed on `dev` or else by cross-validation.
+
+        `passages` are the topic vectors of unlabelled texts.
+        """
         buckets, first, documents = np.unique(train.counts.indices, return_index=True, return_counts=True)
         kept = np.sort(np.argsort(-documents, kind="stable")[: MOST_LINEAR_WEIGHTS // labels])
         idf = 1 + np.log((1 + len(targets)) / (1 + documents[kept]))
         self.buckets, self.centre = buckets[kept].astype(np.uint64), train.topics.mean(0)
         self.idf = (idf * train.weights.data[first[kept]]).astype(np.float32)
-        topics, lengths = self._dense(train)
-        blocks = [self.tfidf(train), topics, lengths, np.ones((len(targets), 1), np.float32)]
-        matrix = hstack([csr_array(block) for block in blocks], format="csr")
+        matrix, topics = self._matrix(train), self._dense(train)[0]
+        widths = [len(self), topics.shape[1], len(_LOG_LENGTHS), 1]
         signs, log_prior, balance = self.goals(targets, labels, class_balance)
         unlabelled = unit_length(passages - passages.sum(0) / max(1, len(passages)))
         topic_rows = slice(len(self), len(self) + topics.shape[1])
 
-        def svms(signs: Vectors, share: float, penalty: float) -> Iterator[tuple[float, Vectors]]:
+        def svms(
+            signs: Vectors, share: float, penalty: float, length: float
+        ) -> Iterator[tuple[float, Vectors]]:
             """Weights for the columns of `matrix`, with each pull of the unlabelled passages."""
-            scales = np.sqrt([1 - share, share, _LENGTH_SHARE, 1], dtype=np.float32)
-            scales = np.repeat(scales, [block.shape[1] for block in blocks])
+            scales = np.sqrt([1 - share, share, length, 1], dtype=np.float32).repeat(widths)
             scaled = csr_array(
                 (matrix.data * scales[matrix.indices], matrix.indices, matrix.indptr), matrix.shape
             )
@@ -140,26 +152,34 @@ class LinearClassifier(HostArrays):
                 weights[topic_rows] += _PULL * _self_trained(weights[topic_rows], topics, unlabelled)
                 yield _PULL, weights
 
-        rows, folds, fold_signs = _folds(signs, matrix)
-        held_out, trials = matrix[rows], {}
-        for share, penalty in product(_TOPIC_SHARES if topics.any() else [0.0], _PENALTIES):
-            for pull, weights in svms(fold_signs, share, penalty):
-                scores = times(held_out, weights).reshape(len(rows), -1, labels)[np.arange(len(rows)), folds]
-                trials[share, penalty, pull] = self.calibrate(scores, targets[rows], log_prior)
+        if dev:
+            held_out, answers, folds, fold_signs = self._matrix(dev[0]), dev[1], np.zeros(1, int), signs
+        else:
+            rows, folds, fold_signs = _folds(signs, matrix)
+            held_out, answers = matrix[rows], targets[rows]
+        # Length can be an accident of how the training set was collected, which only a dev set can show.
+        lengths = [_LENGTH_SHARE, 0.0] if dev else [_LENGTH_SHARE]
+        trials = {}
+        for setting in product(_TOPIC_SHARES if topics.any() else [0.0], _PENALTIES, lengths):
+            for pull, weights in svms(fold_signs, *setting):
+                scores = times(held_out, weights).reshape(len(answers), -1, labels)
+                trials[*setting, pull] = self.calibrate(
+                    scores[np.arange(len(answers)), folds], answers, log_prior
+                )
         losses = np.array([loss for loss, _, _ in trials.values()])
         odds = np.exp((losses.min() - losses) / _LOSS_THAT_IS_NOISE)
         odds[odds < _LEAST_ODDS] = 0
         says = {trial: say for trial, say in zip(trials, odds / odds.sum(), strict=True) if say}
         mean = np.zeros((matrix.shape[1], labels), np.float32)
-        for share, penalty in dict.fromkeys(trial[:2] for trial in says):
-            for pull, weights in svms(signs, share, penalty):
-                say, (_, scale, shift) = says.get((share, penalty, pull), 0), trials[share, penalty, pull]
+        for setting in dict.fromkeys(trial[:3] for trial in says):
+            for pull, weights in svms(signs, *setting):
+                say, (_, scale, shift) = says.get((*setting, pull), 0), trials[*setting, pull]
                 mean += (say * scale).astype(np.float32) * weights
                 mean[-1] += say * shift
         self.weight, self.dense_weight = mean[: len(self)], mean[len(self) : -1]
         self.bias = (mean[-1] - balance).astype(np.float32)
         chosen = np.average(list(says), 0, list(says.values())).tolist()
-        return dict(zip(("topic_share", "penalty", "self_training"), chosen, strict=True))
+        return dict(zip(("topic_share", "penalty", "length_share", "self_training"), chosen, strict=True))
 
     def goals(self, targets: NDArray[Any], labels: int, class_balance: float) -> tuple[Vectors, Any, Any]:
         """What each SVM should give for each row, each label's log prior, and what to take off its logit."""
