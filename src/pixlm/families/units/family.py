@@ -23,7 +23,7 @@ _TRAINING: dict[str, dict[str, Any]] = {
     "classification": {"epochs": 4, "least_steps": 100, "batch_size": 32, "class_balance": 0.7},
     # On a large task the linear path does most of the work, and more steps gain little.
     "entities": {"epochs": 10, "least_steps": 200, "steps": 2000},
-    "tagging": {"epochs": 10, "least_steps": 200, "steps": 2000},
+    "tagging": {"epochs": 10, "least_steps": 600, "steps": 2000},
 }
 
 
