@@ -7,6 +7,7 @@ import pytest
 
 import pixlm
 from pixlm.families import base
+from pixlm.families.units import family as units
 
 RECIPE = """
 seeds = [1]
@@ -46,9 +47,9 @@ def planned(data, condition, analyze=""):
 @pytest.mark.parametrize(
     ("condition", "setting", "default", "other"),
     [
-        (UNITS, "pretraining.learning_rate", "3e-3", "1e-3"),
+        (UNITS, "pretraining.learning_rate", "4e-3", "1e-3"),
         (UNITS, "pretraining.optimizer", '"adamw"', '"muon"'),
-        (UNITS, "finetuning.epochs", "4", "8"),
+        (UNITS, "finetuning.batch_size", "32", "8"),
         (UNITS, "model.num_hidden_layers", None, "7"),
         (UNITS, "layout", '"aligned"', '"continuous"'),
         (VLM, "vlm.temperature", "0.4", "0"),
@@ -67,7 +68,7 @@ def test_an_analysis_has_defaults_too(data):
 
 def test_a_changed_default_repeats_only_the_jobs_that_it_reaches(data, monkeypatch):
     adapt, finetune = planned(data, UNITS)
-    monkeypatch.setitem(base._FROM_SCRATCH["classification"], "batch_size", 7)
+    monkeypatch.setitem(units._TRAINING["classification"], "batch_size", 7)
     now = planned(data, UNITS)
     assert now[0] == adapt and now[1] != finetune
 

@@ -115,7 +115,7 @@ def test_patience_stops_early_and_the_best_weights_are_kept(toy, tmp_path, monke
     from pixlm.tasks.supervised import Supervised
 
     # The later scores are those of the blends with the linear path.
-    scores, seen = iter([0, 50, 70, 60, 65, 80, 80, 80, 80]), []
+    scores, seen = iter([0, 50, 70, 60, 65, *[80] * 9]), []
 
     def validate(self):
         seen.append(self.model.head.weight.detach().clone())

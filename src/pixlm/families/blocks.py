@@ -13,7 +13,7 @@ from pixlm.corpus.mix import Mix, Share, take_share
 from pixlm.corpus.pack import MAX_BLOCK_PATCHES, MIN_BLOCK_PATCHES
 from pixlm.corpus.store import Corpus, StoredText, stored_text
 from pixlm.errors import PixlmError
-from pixlm.families.pretraining import PretrainingData, Request, note_left_out
+from pixlm.families.pretraining import NoTextLeftError, PretrainingData, Request, note_left_out
 from pixlm.nn.encoder import StripEncoder
 from pixlm.nn.legibility import choose_geometry, require_glyphs, sample_of
 from pixlm.render.pictures import side_by_side
@@ -158,7 +158,7 @@ def _leaving_out(barred: Barred, name: str, text: StoredText) -> tuple[StoredTex
     if not found.any():
         return text, 0
     if found.all():
-        raise PixlmError(
+        raise NoTextLeftError(
             f"All of {name} is in the task's dev or test set. Pre-train on other text, or, if the task is "
             "cross-validated, give --folds 1."
         )

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pixlm.errors import PixlmError
 from pixlm.nn.base import Rendering
 from pixlm.sections import ReportSection
 from pixlm.tasks.held_out import held_out_texts
@@ -42,6 +43,10 @@ class Request:
         """The task's dev and test texts, which pre-training must leave out."""
         texts = [*self.hold_out, *(held_out_texts(self.task) if self.task else ())]
         return Barred(texts) if texts else None
+
+
+class NoTextLeftError(PixlmError):
+    """Nothing is left of a corpus once the task's held-out texts are taken out."""
 
 
 def note_left_out(name: str, lines: int) -> None:

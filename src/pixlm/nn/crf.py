@@ -45,7 +45,8 @@ def tag_probabilities(emissions: Scores, transitions: Scores, tags: Indices, bou
     return 1 + crf_gradients(emissions, transitions, tags, bounds)[1][np.arange(len(tags)), tags]
 
 
-@compiled(fastmath=True)
+# If training diverges, the loss must come out as NaN, which the loop reports, and not as an exception.
+@compiled(fastmath={"contract", "reassoc"}, error_model="numpy")
 def crf_gradients(
     emissions: Scores, transitions: Scores, tags: Indices, bounds: Indices
 ) -> tuple[float, Scores, Scores]:

@@ -122,6 +122,8 @@ def holding_out_unseen(seen: Seen, data: TaskData, task: PathLike, seed: int) ->
     splits: dict[str, Any] = {split: [] for split in ("train", *data.carved)}
     for key, row in zip(keys, rows, strict=True):
         splits[homes.get(key, "train")].append(row)
+    # Bootstrap intervals depend on the order, and `evaluate` can find this one again.
+    splits.get("test", []).sort(key=repr)
     log.info("The model has trained on rows of %s, so %d others are held out.", task, len(homes))
     return replace(data, **splits)
 
@@ -138,6 +140,8 @@ def without_seen_rows(history: History, data: TaskData, task: PathLike) -> list[
             return data.test
         rows = data.test
     unseen = list(compress(rows, ~used))
+    if history.task and examples_digest(sorted(unseen, key=repr)) == history.task.test_sha256:
+        unseen.sort(key=repr)
     if not unseen:
         log.warning("The model was trained on %s, so this score says nothing about new text.", task)
     elif len(unseen) < len(rows):

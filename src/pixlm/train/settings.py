@@ -21,7 +21,7 @@ _BUDGETS = ("steps", "epochs", "minutes")
 # Release 0.2.0 recorded these only when they were set, and its unfinished runs must still resume.
 _RECORDED_IF_SET = {
     *("stop_after_samples", "curriculum", "regime", "onecycle_divisor"),
-    *("dev_samples", "dev_every", "optimizer", "freeze", "least_steps"),
+    *("dev_samples", "dev_every", "optimizer", "freeze", "least_steps", "head_learning_rate"),
 }
 
 

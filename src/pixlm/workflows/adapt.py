@@ -1,14 +1,16 @@
 """The main job, a text file in and an adapted and evaluated model out: `pixlm adapt`."""
 
 import copy
+import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack, cast
 
 from pixlm.checkpoint import load_checkpoint, model_identity, open_model
 from pixlm.errors import PixlmError
 from pixlm.families import DEFAULT_PRESET, get_family, is_preset
-from pixlm.families.pretraining import PretrainingData, Request
+from pixlm.families.pretraining import NoTextLeftError, PretrainingData, Request
 from pixlm.files import PathLike
 from pixlm.nn.base import PRETRAINING, Fonts, Rendering, TextModel
 from pixlm.nn.devices import pick_device
@@ -21,6 +23,8 @@ from pixlm.text.sources import Source, as_paths_if_files
 from pixlm.train.settings import TrainingConfig, TrainingOptions
 from pixlm.workflows.finetuning_plan import FinetuningPlan
 from pixlm.workflows.run import Run, open_run
+
+log = logging.getLogger(__name__)
 
 # Each holds a file open, and macOS allows a process 256.
 _MOST_CORPORA = 200
@@ -108,9 +112,15 @@ def adapt(
     # those fitted to the corpus, so that the comparison isolates what pre-training adds.
     unadapted = copy.deepcopy(model) if plan and not fresh else None
     budgets, labelled = list(blocks or [None] * len(sources)), plan.for_pretraining() if plan else None
-    data = family.pretraining_data(
-        model, Request(sources, budgets, column, settings, rendering, split_seed, fresh, labelled, hold_out)
-    )
+    request = Request(sources, budgets, column, settings, rendering, split_seed, fresh, labelled, hold_out)
+    try:
+        data = family.pretraining_data(model, request)
+    except NoTextLeftError:
+        if task is None or folds or not (plan and plan.folds):
+            raise
+        log.info("The corpus is the task's own text, so one split is drawn in place of the folds.")
+        plan = FinetuningPlan.read(task, kind, options, model, finetuning or {}, Sampling(examples, 1, seed))
+        data = family.pretraining_data(model, replace(request, task=plan.for_pretraining()))
     if plan and not unadapted:
         unadapted = copy.deepcopy(model)
     results = results_header("adapt", start, seed) | {"note": note} | data.results

@@ -13,7 +13,7 @@ from pixlm.errors import PixlmError
 from pixlm.families.dualgpt.model import DualGPT
 from pixlm.families.dualgpt.objectives import DualPretraining, Pair
 from pixlm.families.dualgpt.preparation import choose_tokenizer, drop_too_long, learn_lines, script_for
-from pixlm.families.pretraining import PretrainingData, Request, note_left_out
+from pixlm.families.pretraining import NoTextLeftError, PretrainingData, Request, note_left_out
 from pixlm.nn.legibility import choose_geometry, require_drawable, sample_of
 from pixlm.sections import ReportSection, corpus_section, seen_section
 from pixlm.tasks.inputs import refuse_pictures
@@ -63,7 +63,7 @@ class Pairs(PretrainingData):
             corpora.append({"name": name, **counts})
         everything = [pair for train, _ in parts for pair in train]
         if not everything:
-            raise PixlmError("The corpus has no line to train on. Give more text.")
+            raise NoTextLeftError("The corpus has no line to train on. Give more text.")
         everything += as_pairs(task.train) if task else []
         self.sample = sample_of([written for written, _ in everything if written])
         require_drawable("the corpus", model, self.sample)
