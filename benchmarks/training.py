@@ -55,7 +55,7 @@ def matrix_rate(device):
     side = 2048 if device.type == "cpu" else 8192
     dtype = torch.bfloat16 if uses_bfloat16(device, "auto") else torch.float32
     matrix = torch.randn(side, side, device=device, dtype=dtype)
-    return 2 * side**3 / seconds_per_call(lambda: matrix @ matrix.T.clone(), device, 7)
+    return 2 * side**3 / seconds_per_call(lambda: matrix @ matrix, device, 7)
 
 
 def baseline_seconds(patches, labels, batch, micro_batch, device, repeats):
