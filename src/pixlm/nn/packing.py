@@ -48,6 +48,12 @@ class Packing:
         sums = sums.index_add(0, send(self.owners, self.device), values.float())
         return sums / send(self.lengths, self.device)[:, None]
 
+    def maximum(self, values: Tensor) -> Tensor:
+        """One row for each sequence."""
+        owners = send(self.owners, self.device)[:, None].expand_as(values)
+        lowest = torch.full((len(self.lengths), values.shape[1]), -torch.inf, device=self.device)
+        return lowest.scatter_reduce(0, owners, values.float(), "amax")
+
     def attend(self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float) -> Tensor:
         """Self-attention within each sequence. Inputs and output are (rows, heads, head width)."""
         if self.device.type == "cpu":

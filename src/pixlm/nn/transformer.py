@@ -1,4 +1,4 @@
-"""A stack of pre-norm transformer blocks over packed rows, and PIXEL's position table."""
+"""Pre-norm transformer blocks over packed rows, with PIXEL's position table and rotary positions."""
 
 import torch
 import torch.nn.functional as F
@@ -20,6 +20,20 @@ def position_table(patches: int, width: int) -> Tensor:
     return F.pad(table, (0, 0, 1, 0)).float()[None]
 
 
+def rotary_factors(positions: Tensor, head_width: int, theta: float) -> Tensor:
+    """The cosines and signed sines by which `_rotate` turns each row, shaped (2, rows, 1, head width)."""
+    frequencies = theta ** -(torch.arange(0, head_width, 2, device=positions.device) / head_width)
+    angles = positions[:, None, None] * frequencies
+    cosines, sines = angles.cos(), angles.sin()
+    return torch.stack([torch.cat([cosines, cosines], -1), torch.cat([-sines, sines], -1)])
+
+
+def _rotate(heads: Tensor, rotation: Tensor) -> Tensor:
+    """Rotary positions in Llama's form, where each channel pairs with the one half a head away."""
+    partners = heads.roll(heads.shape[-1] // 2, -1)
+    return (heads * rotation[0] + partners * rotation[1]).to(heads.dtype)
+
+
 class Block(nn.Module):
     """Self-attention and an MLP. `dropouts` are those of the hidden states and of the attention weights."""
 
@@ -36,15 +50,22 @@ class Block(nn.Module):
         self.mlp_in = nn.Linear(width, hidden_width)
         self.mlp_out = nn.Linear(hidden_width, width)
 
-    def forward(self, states: Tensor, packing: Packing, wanted: Tensor | None = None) -> Tensor:
-        query, key, value = self.before_attention(states).unflatten(1, (3, self.heads, -1)).unbind(1)
+    def forward(
+        self, states: Tensor, packing: Packing, wanted: Tensor | None = None, rotation: Tensor | None = None
+    ) -> Tensor:
+        query, key, value = self.before_attention(states, rotation).unbind(1)
         mixed = packing.attend(query, key, value, self.attention_dropout * self.training).flatten(1)
         if wanted is not None:
             states, mixed = states.index_select(0, wanted), mixed.index_select(0, wanted)
         return self.after_attention(states, mixed)
 
-    def before_attention(self, states: Tensor) -> Tensor:
-        return self.qkv(self.attention_norm(states))
+    def before_attention(self, states: Tensor, rotation: Tensor | None) -> Tensor:
+        """Queries, keys and values, shaped (rows, 3, heads, head width)."""
+        projected = self.qkv(self.attention_norm(states)).unflatten(1, (3, self.heads, -1))
+        if rotation is None:
+            return projected
+        query, key, value = projected.unbind(1)
+        return torch.stack([_rotate(query, rotation), _rotate(key, rotation), value], 1)
 
     def after_attention(self, states: Tensor, mixed: Tensor) -> Tensor:
         probability = self.hidden_dropout if self.training else 0.0
@@ -53,19 +74,23 @@ class Block(nn.Module):
 
 
 class Transformer(nn.Module):
-    """Blocks followed by a layer norm."""
+    """Blocks followed by a layer norm. With a `rope_theta`, their attention has rotary positions."""
 
-    def __init__(self, blocks: list[Block], norm: nn.LayerNorm) -> None:
+    def __init__(self, blocks: list[Block], norm: nn.LayerNorm, rope_theta: float | None = None) -> None:
         super().__init__()
         self.blocks = nn.ModuleList(blocks)
         self.norm = norm
+        self.rope_theta, self.head_width = rope_theta, blocks[0].qkv.in_features // blocks[0].heads
 
-    def forward(self, states: Tensor, packing: Packing, wanted: Tensor | None = None) -> Tensor:
+    def forward(
+        self, states: Tensor, packing: Packing, positions: Tensor, wanted: Tensor | None = None
+    ) -> Tensor:
         """The final states of the `wanted` rows. The last block spends nothing on the others."""
+        rotation = rotary_factors(positions, self.head_width, self.rope_theta) if self.rope_theta else None
         *inner, last = self.blocks
         for block in inner:
-            states = block(states, packing)
-        return self.norm(last(states, packing, wanted))
+            states = block(states, packing, None, rotation)
+        return self.norm(last(states, packing, wanted, rotation))
 
 
 def compiler_problem(device: torch.device) -> str | None:

@@ -1,11 +1,17 @@
 """PIXEL's settings, as `config.json` holds them, and its presets."""
 
 import math
-from typing import Literal, Self
+from collections.abc import Callable
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, model_serializer, model_validator
 
 from pixlm.nn.weight_files import Probability
+
+# The share of patches that pre-training hides.
+MASK_RATIO = 0.25
+# Left out of the record at their defaults, so that runs which began before they existed still resume.
+_RECORDED_IF_SET = ("model_type", "rope_theta", "pooler_add_layer_norm")
 
 
 class PixelConfig(BaseModel):
@@ -29,10 +35,15 @@ class PixelConfig(BaseModel):
     hidden_dropout_prob: Probability = 0.1
     attention_probs_dropout_prob: Probability = 0.1
     initializer_range: float = 0.02
+    # MPIXEL has a folder format of its own, and differs in the decoder's last norm and in `cls` pooling.
+    model_type: Literal["pixel", "mpixel"] = "pixel"
+    # The base of rotary positions, which then replace the position tables.
+    rope_theta: PositiveFloat | None = None
+    pooler_add_layer_norm: bool = True
 
     # The rest are pixlm's own.
     max_patches: PositiveInt = 529
-    pooling: Literal["mean", "cls"] = "mean"
+    pooling: Literal["mean", "max", "cls"] = "mean"
     preset: str | None = None
 
     @model_validator(mode="after")
@@ -43,7 +54,28 @@ class PixelConfig(BaseModel):
         ]
         if any(width % math.lcm(4, heads) for width, heads in sizes):
             raise ValueError("each hidden size must be a multiple of 4 and of its number of attention heads")
+        if self.rope_theta and any(width // heads % 2 for width, heads in sizes):
+            raise ValueError("with rope_theta, each attention head must have an even width")
+        if self.model_type == "mpixel" and not self.rope_theta:
+            raise ValueError("MPIXEL needs a rope_theta")
         return self
+
+    @model_serializer(mode="wrap")
+    def _record(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        unset = {
+            name for name in _RECORDED_IF_SET if getattr(self, name) == PixelConfig.model_fields[name].default
+        }
+        return {name: value for name, value in dump(self).items() if name not in unset}
+
+    @property
+    def decoder_norm_eps(self) -> float:
+        """The last norm of PIXEL's decoder does not follow `layer_norm_eps`."""
+        return self.layer_norm_eps if self.model_type == "mpixel" else 1e-5
+
+    @property
+    def has_cls_pooler(self) -> bool:
+        """Whether CLS passes a dense layer and tanh before the head. MPIXEL's head reads it directly."""
+        return self.pooling == "cls" and self.model_type == "pixel"
 
 
 def _laptop_preset(name: str, width: int, layers: int, decoder_layers: int) -> PixelConfig:

@@ -1,4 +1,4 @@
-"""The PIXEL family: its presets, the published checkpoints, and ViT-MAE as a starting point."""
+"""The PIXEL family: its presets, PIXEL's and MPIXEL's checkpoints, and ViT-MAE as a starting point."""
 
 import logging
 import re
@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from pixlm.families.base import Family
 from pixlm.families.blocks import Blocks
+from pixlm.families.pixel import mpixel_format
 from pixlm.families.pixel.config import PRESETS, PixelConfig
 from pixlm.families.pixel.model import PixelModel
 from pixlm.families.pixel.pixel_format import from_stored, read_pixel_files
@@ -15,6 +16,7 @@ from pixlm.families.pixel.pretrain import Reconstruction
 from pixlm.families.pretraining import PretrainingData, Request
 from pixlm.nn.base import Rendering
 from pixlm.nn.weight_files import VERSION_KEY, ModelFiles
+from pixlm.render.renderer import Renderer
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +24,7 @@ log = logging.getLogger(__name__)
 class PixelFamily(Family):
     """Transformer encoders that are pre-trained to reconstruct masked patches."""
 
-    title, model_types, presets = "a PIXEL model", ("pixel", "vit_mae"), PRESETS
+    title, model_types, presets = "a PIXEL model", ("pixel", "mpixel", "vit_mae"), PRESETS
     learning_rates: ClassVar = {"tiny": 1e-3, "small": 6e-4, "base": 2e-4}
 
     def layout(self, config: PixelConfig) -> str:
@@ -33,16 +35,9 @@ class PixelFamily(Family):
         return PixelModel(config, rendering.renderer(self.layout(config), **sizes))
 
     def load(self, files: ModelFiles, rendering: Rendering) -> PixelModel:
-        settings = files.settings
-        names = f"{Path(files.name).resolve().name} {settings.get('_name_or_path', '')}"
-        if not rendering.layout and VERSION_KEY not in settings and re.search("(?i)m4|bigram", names):
-            log.info(
-                "Going by its name, %s was trained on bigrams, so that layout is used (see --layout).",
-                files.name,
-            )
-            rendering = replace(rendering, layout="bigram")
         config, spec, stored = read_pixel_files(files)
-        renderer = files.renderer(rendering, config.patch_size, optional=settings["model_type"] == "vit_mae")
+        read_renderer = mpixel_format.read_renderer if config.model_type == "mpixel" else _pixel_renderer
+        renderer = read_renderer(files, rendering, config.patch_size)
         model = PixelModel(
             config, renderer.replace(max_patches=min(renderer.max_patches, config.max_patches)), spec
         )
@@ -51,3 +46,14 @@ class PixelFamily(Family):
 
     def pretraining_data(self, model: PixelModel, request: Request) -> PretrainingData:
         return Blocks(model, request, Reconstruction)
+
+
+def _pixel_renderer(files: ModelFiles, rendering: Rendering, patch_size: int) -> Renderer:
+    settings = files.settings
+    names = f"{Path(files.name).resolve().name} {settings.get('_name_or_path', '')}"
+    if not rendering.layout and VERSION_KEY not in settings and re.search("(?i)m4|bigram", names):
+        log.info(
+            "Going by its name, %s was trained on bigrams, so that layout is used (see --layout).", files.name
+        )
+        rendering = replace(rendering, layout="bigram")
+    return files.renderer(rendering, patch_size, optional=settings["model_type"] == "vit_mae")

@@ -1,4 +1,4 @@
-"""PIXEL (Rust et al. 2023) over packed strips: an encoder, with a decoder or a task head."""
+"""PIXEL (Rust et al. 2023) and MPIXEL over packed strips: an encoder, with a decoder or a task head."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,19 +12,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pixlm.families.pixel.config import PixelConfig
-from pixlm.families.pixel.pixel_format import to_stored
+from pixlm.families.pixel.pixel_format import write_pixel_files
 from pixlm.nn.base import Encoded
 from pixlm.nn.devices import send
 from pixlm.nn.dropout import dropout
 from pixlm.nn.encoder import Head, HeadSpec, StripEncoder
 from pixlm.nn.packing import Packing
 from pixlm.nn.transformer import Block, Transformer, position_table
-from pixlm.nn.weight_files import write_config_and_weights
 from pixlm.render.renderer import Renderer
 from pixlm.render.strips import Input
-
-# The published decoder's last norm does not follow `layer_norm_eps`.
-_DECODER_NORM_EPS = 1e-5
 
 
 @dataclass
@@ -58,6 +54,16 @@ def _blocks(config: PixelConfig, count: int, width: int, heads: int, hidden_widt
     return [Block(width, heads, hidden_width, config.layer_norm_eps, dropouts) for _ in range(count)]
 
 
+def _position_table(config: PixelConfig, width: int) -> nn.Parameter | None:
+    if config.rope_theta:
+        return None
+    return nn.Parameter(position_table(config.max_patches, width), requires_grad=False)
+
+
+def _add_positions(states: Tensor, positions: Tensor, table: Tensor | None) -> Tensor:
+    return states if table is None else states + F.embedding(positions, table[0])
+
+
 class PatchEncoder(nn.Module):
     """A vision transformer over the patches that are not masked."""
 
@@ -66,11 +72,11 @@ class PatchEncoder(nn.Module):
         width = config.hidden_size
         self.stem = Projection(config)
         self.cls = nn.Parameter(torch.randn(1, 1, width) * config.initializer_range)
-        self.positions = nn.Parameter(position_table(config.max_patches, width))
+        self.positions = _position_table(config, width)
         blocks = _blocks(
             config, config.num_hidden_layers, width, config.num_attention_heads, config.intermediate_size
         )
-        self.transformer = Transformer(blocks, nn.LayerNorm(width, config.layer_norm_eps))
+        self.transformer = Transformer(blocks, nn.LayerNorm(width, config.layer_norm_eps), config.rope_theta)
 
     def forward(
         self,
@@ -88,8 +94,9 @@ class PatchEncoder(nn.Module):
         places[patch_rows] = strips.positions[visible] + 1
         embedded = self.stem(send(patches[visible], device)).float()
         states = self.cls[0].expand(packing.rows, -1).index_copy(0, send(patch_rows, device), embedded)
-        states = dropout(states + F.embedding(send(places, device), self.positions[0]), input_dropout)
-        return self.transformer(states, packing, None if wanted is None else send(wanted, device))
+        positions = send(places, device)
+        states = dropout(_add_positions(states, positions, self.positions), input_dropout)
+        return self.transformer(states, packing, positions, None if wanted is None else send(wanted, device))
 
 
 class PatchDecoder(nn.Module):
@@ -100,10 +107,12 @@ class PatchDecoder(nn.Module):
         width = config.decoder_hidden_size
         self.embed = nn.Linear(config.hidden_size, width)
         self.mask_token = nn.Parameter(torch.randn(1, 1, width) * config.initializer_range)
-        self.positions = nn.Parameter(position_table(config.max_patches, width), requires_grad=False)
+        self.positions = _position_table(config, width)
         sizes = width, config.decoder_num_attention_heads, config.decoder_intermediate_size
         blocks = _blocks(config, config.decoder_num_hidden_layers, *sizes)
-        self.transformer = Transformer(blocks, nn.LayerNorm(width, _DECODER_NORM_EPS))
+        self.transformer = Transformer(
+            blocks, nn.LayerNorm(width, config.decoder_norm_eps), config.rope_theta
+        )
         self.predict = nn.Linear(width, config.patch_size**2 * config.num_channels)
 
     def forward(self, encoded: Tensor, strips: Packing, masked: NDArray[np.bool_]) -> Tensor:
@@ -113,8 +122,11 @@ class PatchDecoder(nn.Module):
         hidden = np.insert(masked, strips.offsets[:-1], False)
         states = self.mask_token[0].expand(packing.rows, -1)
         states = states.index_copy(0, send(np.flatnonzero(~hidden), device), self.embed(encoded).float())
-        states = states + F.embedding(send(packing.positions, device), self.positions[0])
-        return self.predict(self.transformer(states, packing, send(np.flatnonzero(hidden), device)))
+        positions = send(packing.positions, device)
+        states = _add_positions(states, positions, self.positions)
+        return self.predict(
+            self.transformer(states, packing, positions, send(np.flatnonzero(hidden), device))
+        )
 
 
 class PixelModel(StripEncoder):
@@ -128,16 +140,21 @@ class PixelModel(StripEncoder):
         self.config, self.renderer, self.preset = config, renderer, config.preset
         self.width = width = config.hidden_size
         self.encoder = PatchEncoder(config)
-        # As published: fixed in pre-training, learned in fine-tuning.
-        self.encoder.positions.requires_grad = bool(spec)
+        if self.encoder.positions is not None:
+            # As published: fixed in pre-training, learned in fine-tuning.
+            self.encoder.positions.requires_grad = bool(spec)
         if spec:
             self.classifier = spec.build(width)
         else:
             self.decoder = PatchDecoder(config)
         if self.level == "text":
             self.pooler = nn.Linear(width, width)
-            if config.pooling == "mean":
-                self.pooler_norm = nn.LayerNorm(width, config.layer_norm_eps)
+            has_norm = config.pooler_add_layer_norm and not config.has_cls_pooler
+            self.pooler_norm = nn.LayerNorm(width, config.layer_norm_eps) if has_norm else nn.Identity()
+            if config.pooling == "cls" and not config.has_cls_pooler:
+                # MPIXEL's format holds them, although this pooling does not use them.
+                self.pooler.requires_grad_(False)
+                self.pooler_norm.requires_grad_(False)
         for module in self.modules():
             if isinstance(module, nn.Linear):
                 nn.init.normal_(module.weight, std=config.initializer_range)
@@ -169,9 +186,10 @@ class PixelModel(StripEncoder):
         if self.config.pooling == "cls":
             cls_rows = packing.offsets[:-1] + np.arange(len(strips.lengths))
             states = self.encoder(strips.patches, packing, np.arange(packing.rows), cls_rows, probability)
-            return self.pooler(states).tanh()
+            return self.pooler(states).tanh() if self.config.has_cls_pooler else states
         states = self.pooler_norm(F.gelu(self.pooler(self._states(strips, packing, None, probability))))
-        return packing.mean(dropout(states, probability))
+        pool = packing.maximum if self.config.pooling == "max" else packing.mean
+        return pool(dropout(states, probability))
 
     def embed(self, encoded: Strips) -> Tensor:
         packing = Packing(encoded.lengths, self.device)
@@ -197,12 +215,4 @@ class PixelModel(StripEncoder):
         return model
 
     def write_files(self, folder: Path) -> None:
-        settings = {
-            "architectures": self.architecture("PIXEL"),
-            "model_type": "pixel",
-            **self.config.model_dump(),
-            "image_size": [self.config.patch_size, self.config.patch_size * self.config.max_patches],
-            "norm_pix_loss": True,
-        }
-        write_config_and_weights(folder, settings, self.labels, to_stored(self.state_dict(), self.config))
-        self.renderer.save(folder)
+        write_pixel_files(folder, self, self.config)

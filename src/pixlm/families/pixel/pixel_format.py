@@ -2,16 +2,18 @@
 
 import logging
 import re
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from pixlm.families.base import stored_head
+from pixlm.families.pixel import mpixel_format
 from pixlm.families.pixel.config import PixelConfig
-from pixlm.nn.encoder import HeadSpec
+from pixlm.nn.encoder import HeadSpec, StripEncoder
 from pixlm.nn.transformer import position_table
-from pixlm.nn.weight_files import ModelFiles
+from pixlm.nn.weight_files import ModelFiles, write_config_and_weights
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +42,7 @@ _RENAMES = (
 
 def _stored_names(name: str, config: PixelConfig) -> list[str]:
     """The stored tensors that one of ours joins along its first axis."""
-    name = re.sub(r"^pooler(?=\.)", _CLS_POOLER if config.pooling == "cls" else "pooler.linear", name)
+    name = re.sub(r"^pooler(?=\.)", _CLS_POOLER if config.has_cls_pooler else "pooler.linear", name)
     for ours, theirs in _RENAMES:
         name = re.sub(ours, theirs, name)
     if ".qkv." in name:
@@ -61,7 +63,7 @@ def from_stored(
 ) -> dict[str, Tensor]:
     """A state like `wanted`."""
     # CLS-pooled checkpoints also store the mean pooler, and never use it.
-    unused = ("pooler.linear.", "pooler.ln.") if config.pooling == "cls" else ()
+    unused = ("pooler.linear.", "pooler.ln.") if config.has_cls_pooler else ()
     used = {name: tensor for name, tensor in stored.items() if not name.startswith(unused)}
     files.matched(used, to_stored(wanted, config))
     return {
@@ -77,7 +79,11 @@ def read_pixel_files(files: ModelFiles) -> tuple[PixelConfig, HeadSpec | None, d
         spec = stored_head(
             files, "classification" if pools_cls or "pooler.linear.weight" in stored else "tagging"
         )
-    found: dict[str, Any] = {"pooling": "cls" if pools_cls else "mean"}
+    if settings["model_type"] == "mpixel":
+        return mpixel_format.read_config(files, spec), spec, stored
+    # Only pixlm's own folders record the pooling.
+    pooling = "cls" if pools_cls else "max" if settings.get("pooling") == "max" else "mean"
+    found: dict[str, Any] = {"model_type": "pixel", "pooling": pooling}
     # Fine-tuned checkpoints store a shortened position table.
     if settings["model_type"] == "pixel" and _POSITIONS in stored:
         found["max_patches"] = stored[_POSITIONS].shape[1] - 1
@@ -89,3 +95,19 @@ def read_pixel_files(files: ModelFiles) -> tuple[PixelConfig, HeadSpec | None, d
         stored[_POSITIONS] = position_table(config.max_patches, config.hidden_size)
         stored[_DECODER_POSITIONS] = position_table(config.max_patches, config.decoder_hidden_size)
     return config, spec, stored
+
+
+def write_pixel_files(folder: Path, model: StripEncoder, config: PixelConfig) -> None:
+    settings = {
+        "architectures": model.architecture(config.model_type.upper()),
+        "model_type": config.model_type,
+        **config.model_dump(),
+        "norm_pix_loss": True,
+    }
+    if config.model_type == "mpixel":
+        settings = mpixel_format.with_published_names(settings)
+        mpixel_format.write_preprocessor(folder, model.renderer)
+    else:
+        settings["image_size"] = [config.patch_size, config.patch_size * config.max_patches]
+    write_config_and_weights(folder, settings, model.labels, to_stored(model.state_dict(), config))
+    model.renderer.save(folder)

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pixlm.families.blocks import MASK_GREY, MaskedObjective
+from pixlm.families.pixel.config import MASK_RATIO
 from pixlm.families.pixel.model import PixelModel, Strips
 from pixlm.nn.devices import send
 from pixlm.train.objective import Batch
 
-MASK_RATIO = 0.25
 _SPAN_LENGTH_CUMULATIVE_WEIGHTS = (0.2, 0.4, 0.6, 0.8, 0.9, 1.0)
 _MAX_REJECTIONS = 100
 _VARIANCE_FLOOR = 1e-6
