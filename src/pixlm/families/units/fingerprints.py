@@ -32,7 +32,6 @@ INSIDE, PREFIX, SUFFIX = range(3)
 class Units(Encoded):
     """A batch as sequences of units. Each distinct unit is described once."""
 
-    patches: NDArray[np.uint8]
     # The first patch of each unit in turn, and the end.
     bounds: NDArray[np.int64]
     # Units in each input, its closing black patch included; and for each unit, which distinct one it is.
@@ -56,11 +55,15 @@ class Units(Encoded):
         return self.windows[wanted], np.append(0, np.cumsum(wanted))[self.window_bounds]
 
 
-def read_units(renderer: Renderer, inputs: Sequence[Input], windows: Windows) -> Units:
+def read_units(
+    renderer: Renderer, inputs: Sequence[Input], windows: Windows, as_words: bool = False
+) -> Units:
+    """Render the inputs and hash their pixels. With `as_words`, each text is one unit, like a given word."""
     batch = renderer.batch(inputs)
     stops = np.cumsum(batch.lengths)
     # In a word list each word is one unit: a tag belongs to the whole word, and not to its first syllable.
-    opens = batch.unit_starts & ~np.repeat([isinstance(item, list) for item in inputs], batch.lengths)
+    joined = [as_words or isinstance(item, list) for item in inputs]
+    opens = batch.unit_starts & ~np.repeat(joined, batch.lengths)
     opens[np.concatenate([batch.first_patches, stops - batch.lengths, stops - 1])] = True
     bounds = np.append(np.flatnonzero(opens), len(batch.patches))
     pixels = batch.patches.reshape(len(batch.patches), -1).view(np.uint64)
@@ -76,7 +79,6 @@ def read_units(renderer: Renderer, inputs: Sequence[Input], windows: Windows) ->
         batch.lengths,
         batch.truncated,
         batch.missing,
-        patches=batch.patches,
         bounds=bounds,
         counts=counts,
         which=which,

@@ -13,13 +13,14 @@ from torch import Tensor, nn
 
 from pixlm.families.units.config import MODEL_TYPE, UnitConfig
 from pixlm.families.units.features import bags_of, hashed_tfidf, topics_of
-from pixlm.families.units.fingerprints import Units, read_units
+from pixlm.families.units.fingerprints import Units
 from pixlm.families.units.linear_classifier import LinearClassifier, TextFeatures, text_features
 from pixlm.families.units.linear_multilabel import LinearMultilabel
 from pixlm.families.units.linear_regressor import LinearRegressor
 from pixlm.families.units.linear_tagger import LinearTagger
 from pixlm.families.units.network import Context, UnitEncoder
 from pixlm.families.units.tables import unit_length
+from pixlm.families.units.unit_cache import UnitCache
 from pixlm.families.units.vectors import Lexicon
 from pixlm.nn.devices import send
 from pixlm.nn.dropout import dropout
@@ -51,6 +52,7 @@ class UnitModel(StripEncoder):
     def __init__(self, config: UnitConfig, renderer: Renderer, spec: HeadSpec | None = None) -> None:
         super().__init__(spec)
         self.config, self.renderer = config, renderer
+        self._cache = UnitCache(config.windows)
         self.width, self.preset = config.feature_size, config.preset
         # Pre-training may leave the table out.
         self.uses_every_weight = spec is not None
@@ -73,7 +75,7 @@ class UnitModel(StripEncoder):
         self.linear = LinearTagger(len(self.labels)) if self.level == "word" else _TEXT_PATHS[self.kind]()
 
     def encode(self, inputs: Sequence[Input]) -> Units:
-        return read_units(self.renderer, inputs, self.config.windows)
+        return self._cache.read(self.renderer, inputs)
 
     def forward(self, units: Units) -> Any:
         if not self.spec:

@@ -115,12 +115,13 @@ class MaskedUnits(MaskedObjective):
         units = self.mask([text], [np.random.default_rng(0)]).inputs
         assert isinstance(units, Units) and units.masked is not None
         picks = np.unique(np.linspace(0, len(self.mix) - 1, _CANDIDATE_BLOCKS, dtype=np.int64))
-        known = self.model.encode([self.mix[index] for index in picks])
+        blocks = [self.mix[index] for index in picks]
+        known, candidates = self.model.encode(blocks), self.model.renderer.batch(blocks).patches
         _, places, counts = np.unique(known.which, return_index=True, return_counts=True)
         codes, widths = self._codes(known, known.which[places]), np.diff(known.bounds)[places]
         # A code's probability is shared among its units by their frequency.
         shares = np.log(counts / np.bincount(codes, counts)[codes])
-        rows = np.stack([units.patches] * 3)
+        rows = np.stack([self.model.renderer(text).patches] * 3)
         for unit, logits in zip(
             np.flatnonzero(units.masked), self.model.eval()(units).cpu().numpy(), strict=True
         ):
@@ -128,5 +129,5 @@ class MaskedUnits(MaskedObjective):
             rows[1:, start:end] = MASK_GREY
             if (fitting := widths == end - start).any():
                 first = known.bounds[places[np.where(fitting, logits[codes] + shares, -np.inf).argmax()]]
-                rows[2, start:end] = known.patches[first : first + end - start]
+                rows[2, start:end] = candidates[first : first + end - start]
         return rows

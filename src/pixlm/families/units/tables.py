@@ -90,6 +90,25 @@ def _find(keys: Hashes, starts: NDArray[np.int32], shift: np.uint64, wanted: Has
     return rows
 
 
+@compiled()
+def distinct(keys: Hashes) -> tuple[Hashes, NDArray[np.int32]]:
+    """Each key once, in order of appearance, and for each key its place among them. It does not sort."""
+    bits = 4
+    while 1 << bits < 2 * len(keys):
+        bits += 1
+    slots, count = np.full(1 << bits, -1, np.int32), 0
+    found, places = np.empty_like(keys), np.empty(len(keys), np.int32)
+    for number, key in enumerate(keys):
+        slot = np.int64(key * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - bits))
+        while slots[slot] >= 0 and found[slots[slot]] != key:
+            slot = (slot + 1) & (len(slots) - 1)
+        if slots[slot] < 0:
+            slots[slot], found[count] = count, key
+            count += 1
+        places[number] = slots[slot]
+    return found[:count], places
+
+
 @compiled(fastmath=True)
 def sum_rows(
     values: NDArray[Any], rows: NDArray[Any], weights: NDArray[np.float32], bounds: NDArray[Any]
