@@ -121,18 +121,21 @@ def aksara(
     pairs: Annotated[
         bool, Option("--pairs", help="Write a task for `pixlm finetune`: sentences in Latin and the script.")
     ] = False,
+    words: Annotated[
+        Path | None, Option(help="Latin text whose words restore the spaces that the script leaves out.")
+    ] = None,
     column: Column = None,
 ) -> None:
     """Convert between Latin and an Indonesian script by rule, line for line."""
     from pixlm.workflows.aksara import convert_lines, task_rows
 
-    if pairs and to != "script":
-        raise PixlmError("--pairs starts from Latin text. Leave out --to.")
+    if pairs and (to != "script" or words):
+        raise PixlmError("--pairs starts from Latin text. Leave out --to and --words.")
     if pairs:
         writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
         writer.writerows(task_rows(files or None, script, spaces, column))
     else:
-        for line in convert_lines(files or None, script, to, spaces, column):
+        for line in convert_lines(files or None, script, to, spaces, column, words):
             sys.stdout.write(line + "\n")
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import tee
 from typing import overload
 
@@ -19,30 +19,44 @@ log = logging.getLogger(__name__)
 
 
 @overload
-def aksara(text: str, script: PathLike | Script, to: str = ..., spaces: bool = ...) -> str: ...
-@overload
-def aksara(text: list[str], script: PathLike | Script, to: str = ..., spaces: bool = ...) -> list[str]: ...
 def aksara(
-    text: str | Iterable[str], script: PathLike | Script, to: str = "script", spaces: bool = True
+    text: str, script: PathLike | Script, to: str = ..., spaces: bool = ..., words: Source | None = ...
+) -> str: ...
+@overload
+def aksara(
+    text: list[str], script: PathLike | Script, to: str = ..., spaces: bool = ..., words: Source | None = ...
+) -> list[str]: ...
+def aksara(
+    text: str | Iterable[str],
+    script: PathLike | Script,
+    to: str = "script",
+    spaces: bool = True,
+    words: Source | None = None,
 ) -> str | list[str]:
     """Write Latin text in a script, or with `to="latin"` read it. A list of texts gives a list.
 
     `script` is javanese, balinese, sundanese or the path of a key map. With `spaces=False`, Javanese and
-    Balinese words run together. Text that the script has no rule for passes through.
+    Balinese words run together. Text that the script has no rule for passes through. `words` is a source of
+    Latin text, from whose words reading restores the spaces that the script leaves out.
     """
     if isinstance(text, str):
-        (converted,) = _convert([text], _opened(script), to, spaces)
+        (converted,) = _convert([text], _opened(script), to, spaces, words)
         return converted
-    return list(_convert(text, _opened(script), to, spaces))
+    return list(_convert(text, _opened(script), to, spaces, words))
 
 
 def convert_lines(
-    source: Source | None, script: PathLike, to: str, spaces: bool, column: Column | None = None
+    source: Source | None,
+    script: PathLike,
+    to: str,
+    spaces: bool,
+    column: Column | None = None,
+    words: Source | None = None,
 ) -> Iterator[str]:
     """`aksara` for each line of a source, or of standard input, as it is read."""
     opened, changed, filled = open_script(script), False, False
     given, kept = tee(_lines(source, column))
-    for converted, line in zip(_convert(given, opened, to, spaces), kept, strict=True):
+    for converted, line in zip(_convert(given, opened, to, spaces, words), kept, strict=True):
         changed, filled = changed or converted != line, filled or bool(line.strip())
         yield converted
     if filled and not changed:
@@ -73,14 +87,29 @@ def _lines(source: Source | None, column: Column | None) -> Iterator[str]:
     return (line.rstrip("\n") for line in sys.stdin) if sys.stdin.isatty() else text_lines(STDIN)
 
 
-def _convert(texts: Iterable[str], script: Script, to: str, spaces: bool) -> Iterator[str]:
+def _reading(script: Script, words: Source | None) -> Callable[[str], str]:
+    if words is None:
+        return script.to_latin
+    from pixlm.text.word_breaks import WordBreaker  # it imports numpy, which plain conversion does not need
+
+    breaker = WordBreaker.learn(line.text for line in read_lines(words))
+    if not breaker.counts:
+        raise PixlmError("--words holds no Latin word. Give running text of the language, in Latin letters.")
+    return lambda text: text if (latin := script.to_latin(text)) == text else breaker.restore(latin)
+
+
+def _convert(
+    texts: Iterable[str], script: Script, to: str, spaces: bool, words: Source | None
+) -> Iterator[str]:
     if to not in ("script", "latin"):
         raise PixlmError(f"Cannot convert to {to!r}. Choose script or latin.")
-    lost = first = 0
+    if words is not None and to != "latin":
+        raise PixlmError("--words restores the spaces of what is read. Add --to latin, or leave it out.")
+    read, lost, first = _reading(script, words), 0, 0
     for number, text in enumerate(texts, 1):
         if not isinstance(text, str):
             raise PixlmError(f"Item {number} is {type(text).__name__}, not text. Give strings.")
-        converted = script.to_latin(text) if to == "latin" else script.to_script(text, spaces)
+        converted = read(text) if to == "latin" else script.to_script(text, spaces)
         if UNWRITABLE in converted:
             lost += converted.count(UNWRITABLE) - text.count(UNWRITABLE)
             first = first or (number if lost else 0)

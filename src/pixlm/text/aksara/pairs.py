@@ -31,7 +31,7 @@ def make_pairs(lines: Iterable[str], script: Script, spaces: bool = True) -> Ite
         written = script.to_script(latin, spaces)
         if not letter.search(latin):
             left_out["with no Latin letter"] += 1
-        elif UNWRITABLE in written:
+        elif UNWRITABLE in written or not script.has_letters_for(latin):
             left_out["with a character that cannot be written"] += 1
         else:
             kept += 1

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from pixlm.text.aksara.table import CACHE_SIZE, Table, any_of
+from pixlm.text.aksara.typed import Tidier
 
 
 class _Cluster(NamedTuple):
@@ -38,7 +39,7 @@ class Reader:
         variants = _inverse(table.ligatures) | table.variants
         # A variant must not be found inside a longer sign, as the tarung would be in taling tarung.
         whole = [sign for sign in table.signs if any(variant in sign for variant in variants)]
-        self._variants = {sign: sign for sign in whole} | variants
+        self._variants = {sign: sign for sign in whole} | variants | {sign: sign for sign in table.symbols}
         mark, digit = re.escape(table.number_mark), any_of(table.digits)
         number = f"{mark}({digit}+(?:[.,]{digit}+)*){mark}" if mark else "((?!))"
         self._variant = re.compile(f"{number}|{any_of(self._variants)}")
@@ -47,12 +48,14 @@ class Reader:
         signs = [*self._medials, *self._vowels, *self._finals]
         stack = f"{letter}(?:{virama}{letter})*+" if table.conjuncts else letter
         self._cluster = re.compile(
-            f"{stack}{any_of([*signs, table.virama])}*+|{any_of(self._independent)}{any_of(signs)}*+"
+            f"{any_of(table.symbols)}|{stack}{any_of([*signs, table.virama])}*+"
+            f"|{any_of(self._independent)}{any_of(signs)}*+"
             f"|{any_of(self._alone)}|.",
             re.DOTALL,
         )
         self._sign = re.compile(any_of(table.signs))
         self._clusters = lru_cache(CACHE_SIZE)(self._read_cluster)
+        self.tidier = Tidier(table)
 
     def read(self, text: str) -> str:
         return "".join(self.pieces(text))
@@ -60,7 +63,7 @@ class Reader:
     def pieces(self, text: str) -> list[str]:
         """The Latin of each cluster. Any other character is a piece by itself."""
         pieces, before = [], ""
-        usual = self._variant.sub(lambda found: found[1] or self._variants[found[0]], text)
+        usual = self._variant.sub(lambda found: found[1] or self._variants[found[0]], self.tidier.tidy(text))
         for cluster in self._cluster.findall(usual):
             latin, vowel, carried = self._clusters(cluster)
             pieces.append("h" + latin if carried == before else latin)
@@ -68,6 +71,8 @@ class Reader:
         return pieces
 
     def _read_cluster(self, cluster: str) -> _Cluster:
+        if cluster in self.table.symbols:
+            return _Cluster(self.table.symbols[cluster])
         signs = self._sign.findall(cluster)
         letters = [sign for sign in signs if sign in self._consonants]
         if not letters and not (signs and signs[0] in self._independent):

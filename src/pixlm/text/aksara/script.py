@@ -31,6 +31,7 @@ class Script:
         self.name = self.table.name
         writer, reader = Writer(self.table), Reader(self.table)
         self._write, self._read = lru_cache(CACHE_SIZE)(writer.write), lru_cache(CACHE_SIZE)(reader.read)
+        self.has_letters_for, self.with_spaces = writer.has_letters_for, reader.tidier.with_spaces
         self._pieces = lru_cache(CACHE_SIZE)(lambda word: [" ", *reader.pieces(writer.write(word))])
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -51,7 +52,10 @@ class Script:
     def to_script(self, text: str, spaces: bool = True) -> str:
         """Write Latin text. Without `spaces`, words run together, as they do in scripts with conjuncts."""
         written = " ".join(_by_word(self._write, text))
-        return written if spaces or not self.table.conjuncts else self._gap.sub("", written)
+        return written if spaces or not self.table.conjuncts else self.without_spaces(written)
+
+    def without_spaces(self, written: str) -> str:
+        return self._gap.sub("", written)
 
     def to_latin(self, text: str) -> str:
         return " ".join(_by_word(self._read, text))
@@ -76,7 +80,8 @@ class Script:
     @cached_property
     def _gap(self) -> re.Pattern[str]:
         """Spaces or a hyphen inside the script. Digits keep theirs, or two numbers would become one."""
-        own = any_of(self.table.characters - set(self.table.digits))
+        letters = self.table.characters | set(filter(str.isprintable, "".join(self.table.variants))) - {" "}
+        own = any_of(letters - set(self.table.digits))
         return re.compile(f"[ -](?<={own}.)(?:(?<= ) *+)?(?={own})")
 
 

@@ -16,7 +16,8 @@ CACHE_SIZE = 1 << 17  # running text repeats its words and syllables, so each is
 class Table:
     """A parsed key map. Each dict maps Latin to the script, except where a comment says otherwise.
 
-    Its repr is part of a grapheme tokenizer's digest, which stored runs hold. So do not rename it.
+    Its repr is part of a grapheme tokenizer's digest, which stored runs hold. So do not rename it, and leave
+    new fields out of it.
     """
 
     name: str
@@ -39,6 +40,9 @@ class Table:
     spellings: dict[str, str] = field(default_factory=dict)  # Latin to Latin, before writing
     ligatures: dict[str, str] = field(default_factory=dict)  # script to script, in both directions
     variants: dict[str, str] = field(default_factory=dict)  # script to script, before reading
+    after_virama: dict[str, str] = field(default_factory=dict, repr=False)  # punctuation that differs there
+    diacritics: dict[str, str] = field(default_factory=dict, repr=False)  # Latin to Latin, as `spellings`
+    symbols: dict[str, str] = field(default_factory=dict, repr=False)  # script to Latin, only read
 
     @property
     def inherent(self) -> str:
@@ -105,7 +109,8 @@ def _check_types(entries: dict[str, Any]) -> None:
 
 def _check_meaning(table: Table) -> None:
     letters = table.consonants, table.medials, table.independent, table.finals, table.punctuation
-    if not table.virama or not table.consonants or not all(all(part.values()) for part in letters):
+    keys = [key for part in (*letters, table.after_virama) for key in part.values()]
+    if not table.virama or not table.consonants or not all(keys):
         raise ValueError("the virama, the consonants and every sign but the inherent vowel need a key")
     if list(table.vowels.values()).count("") != 1:
         raise ValueError('exactly one of [vowels] must be the inherent one, as in a = ""')
@@ -122,10 +127,11 @@ def _check_meaning(table: Table) -> None:
     if twice := [sign for sign in signs if signs.count(sign) > 1]:
         raise ValueError(f"the key {twice[0]!r} has two meanings (a second Latin form goes in [spellings])")
     sounds = [*table.consonants, *table.vowels]
-    if odd := [sound for sound in (*sounds, *table.spellings) if sound != sound.lower()]:
+    if odd := [sound for sound in (*sounds, *table.spellings, *table.diacritics) if sound != sound.lower()]:
         raise ValueError(f"the Latin side must be in lower case, unlike {odd[0]!r}")
     if both := set(table.consonants) & set(table.vowels):
         raise ValueError(f"{min(both)!r} is both a consonant and a vowel")
-    for spelling, usual in table.spellings.items():
-        if not re.fullmatch(f"{any_of(sounds)}*", usual):
-            raise ValueError(f"[spellings] turns {spelling!r} into {usual!r}, which has no letters here")
+    for name, section in (("spellings", table.spellings), ("diacritics", table.diacritics)):
+        for spelling, usual in section.items():
+            if not re.fullmatch(f"{any_of(sounds)}*", usual):
+                raise ValueError(f"[{name}] turns {spelling!r} into {usual!r}, which has no letters here")

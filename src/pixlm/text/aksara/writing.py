@@ -2,11 +2,21 @@
 
 import re
 from functools import lru_cache
+from unicodedata import category
 
 from pixlm.text.aksara.table import CACHE_SIZE, Table, any_of, one_of
 from pixlm.text.normalization import normalize
 
 UNWRITABLE = "\ufffd"
+_ACCENTED = (range(0xC0, 0x250), range(0x1E00, 0x1F00))
+_ACCENTS = "".join(map(chr, range(0x300, 0x370)))
+
+
+def _without_accents(usual: dict[str, str]) -> dict[str, str]:
+    """Each accented Latin letter, with the spelling of the letter under the accent."""
+    letters = (chr(point) for block in _ACCENTED for point in block)
+    bases = {letter: normalize("NFD", letter)[0] for letter in letters}
+    return {letter: usual[base] for letter, base in bases.items() if base in usual}
 
 
 class Writer:
@@ -15,9 +25,14 @@ class Writer:
     def __init__(self, table: Table) -> None:
         self.table = table
         sounds = [*table.consonants, *table.vowels]
-        usual = {sound: sound for sound in sounds} | table.spellings
+        usual = {sound: sound for sound in sounds} | table.diacritics | table.spellings
+        usual = _without_accents(usual) | usual
         decomposed = {normalize("NFD", key): value for key, value in usual.items()}
-        self._spellings = {key: value for key, value in (decomposed | usual).items() if key != value}
+        # An accent that a sound of the table has is kept, and any other is dropped.
+        accents = dict.fromkeys(_ACCENTS, "") | {sound: sound for sound in sounds if not sound.isascii()}
+        self._spellings = {
+            key: value for key, value in (decomposed | usual).items() if key != value
+        } | accents
         self._spelling = re.compile(any_of(self._spellings))
 
         consonant, vowel = any_of(table.consonants), any_of(table.vowels)
@@ -31,12 +46,14 @@ class Writer:
         self._syllables = lru_cache(CACHE_SIZE)(self._write_syllable)
         self._ligature = re.compile(f"(?<!{re.escape(table.virama)}){any_of(table.ligatures)}")
 
-        letters = set("".join([*usual, *decomposed]))
+        letters = set("".join([*usual, *decomposed])) - set(_ACCENTS)
         letters |= {letter.upper() for letter in letters if letter.upper().lower() == letter}
-        self._word = re.compile(one_of(letters) + "+")
+        self._letters = letters
+        self._word = re.compile(f"{one_of(letters)}{one_of([*letters, *_ACCENTS])}*+")
         number = r"[0-9]+(?:[.,][0-9]+)*" if table.digits else "(?!)"
         self._piece = re.compile(
-            f"({self._word.pattern})|({number})|{any_of(table.punctuation)}|.", re.DOTALL
+            f"({self._word.pattern})({any_of(table.after_virama)})?|({number})|{any_of(table.punctuation)}|.",
+            re.DOTALL,
         )
         self._digits = dict(zip("0123456789", table.digits, strict=False))
         # A font that reuses ASCII keys would draw these characters as letters that the text does not have.
@@ -50,14 +67,24 @@ class Writer:
             return self._write_word(text)
         return self._piece.sub(self._write_piece, text)
 
+    def has_letters_for(self, text: str) -> bool:
+        """Whether every letter of the text has a rule. Modifier letters, such as an apostrophe, need none."""
+        return not any(category(each) in ("Ll", "Lu", "Lo") for each in set(text) - self._letters)
+
     def _write_piece(self, piece: re.Match[str]) -> str:
-        word, number = piece.groups()
+        word, mark, number = piece.groups("")
         if word:
-            return self._write_word(word)
+            written = self._write_word(word)
+            if mark and written.endswith(self.table.virama):
+                return written + self.table.after_virama[mark]
+            return written + (mark and self._write_mark(mark))
         if number:
             digits = "".join(self._digits.get(each) or self._pass_through(each) for each in number)
             return self.table.number_mark + digits + self.table.number_mark
-        return self.table.punctuation.get(piece[0]) or self._pass_through(piece[0])
+        return self._write_mark(piece[0])
+
+    def _write_mark(self, mark: str) -> str:
+        return self.table.punctuation.get(mark) or self._pass_through(mark)
 
     def _pass_through(self, character: str) -> str:
         return UNWRITABLE if character in self._taken else character
