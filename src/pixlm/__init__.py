@@ -22,6 +22,7 @@ _HOMES = {
     "finetune": "workflows.finetune",
     "load": "workflows.model",
     "prepare": "workflows.prepare",
+    "search": "workflows.search",
     "similar": "workflows.similar",
     "study": "workflows.study",
     "vlm": "workflows.vlm",

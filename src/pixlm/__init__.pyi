@@ -11,6 +11,7 @@ from pixlm.workflows.evaluate import evaluate as evaluate
 from pixlm.workflows.finetune import finetune as finetune
 from pixlm.workflows.model import load as load
 from pixlm.workflows.prepare import prepare as prepare
+from pixlm.workflows.search import search as search
 from pixlm.workflows.similar import similar as similar
 from pixlm.workflows.study import study as study
 from pixlm.workflows.vlm import vlm as vlm

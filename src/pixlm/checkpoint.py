@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -113,13 +114,35 @@ def _rendering_change(model: TextModel, files: ModelFiles, rendering: Rendering)
 def save_checkpoint(model: TextModel, folder: PathLike) -> None:
     with atomic(folder) as scratch:
         scratch.mkdir()
-        model.write_files(scratch)
-        add_checksum(scratch)
-        settings = read_json(scratch / CONFIG_FILE) | model.history.write(scratch) | model.saved_settings()
-        settings.pop(SPLITTER_KEY, None)
-        settings |= model.splitter.write(scratch) if model.splitter else {}
-        write_json(scratch / CONFIG_FILE, settings | {VERSION_KEY: FORMAT_VERSION})
-        write_text(scratch / "README.md", _model_card(model, (scratch / RENDERER_FILE).exists()))
+        write_checkpoint(model, scratch)
+
+
+def write_checkpoint(model: TextModel, folder: Path) -> None:
+    """Write the files of a checkpoint into a folder that no one else sees yet."""
+    model.write_files(folder)
+    add_checksum(folder)
+    settings = read_json(folder / CONFIG_FILE) | model.history.write(folder) | model.saved_settings()
+    settings.pop(SPLITTER_KEY, None)
+    settings |= model.splitter.write(folder) if model.splitter else {}
+    write_json(folder / CONFIG_FILE, settings | {VERSION_KEY: FORMAT_VERSION})
+    write_text(folder / "README.md", _model_card(model, (folder / RENDERER_FILE).exists()))
+
+
+def checkpoint_bytes(model: TextModel) -> dict[str, bytes]:
+    """The content of each file of the model's checkpoint, by name. This is how a model is pickled."""
+    with tempfile.TemporaryDirectory(prefix="pixlm-") as folder:
+        write_checkpoint(model, Path(folder))
+        files = sorted(filter(Path.is_file, Path(folder).rglob("*")))
+        return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+
+
+def from_checkpoint_bytes(files: Mapping[str, bytes]) -> TextModel:
+    # Windows cannot delete a font that is mapped into memory.
+    with tempfile.TemporaryDirectory(prefix="pixlm-", ignore_cleanup_errors=True) as folder:
+        for name, content in files.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_bytes(content)
+        return load_checkpoint(Path(folder))
 
 
 def model_identity(model: TextModel) -> dict[str, Any]:

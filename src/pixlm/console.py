@@ -1,11 +1,12 @@
 """Showing progress: a live bar where one works, and plain lines elsewhere."""
 
 import logging
+from collections.abc import Iterable
 from datetime import timedelta
 from importlib.util import find_spec
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, track
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +22,11 @@ def show_line(console: Console, line: str) -> None:
         print(line, flush=True)
     else:
         log.info("%s", line)
+
+
+def tracked(steps: range, title: str, visible: bool) -> Iterable[int]:
+    """The steps of a loop, with a bar if it is `visible`."""
+    return track(steps, title, console=Console(stderr=True)) if visible else steps
 
 
 class ProgressBar:

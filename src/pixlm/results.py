@@ -213,6 +213,22 @@ class SimilarityResults(TypedDict):
     clustering: NotRequired[dict[str, Any]]
 
 
+class Hit(TypedDict):
+    """A text that a search found. One that was given in Python has no `file`, and `line` is its position."""
+
+    text: str
+    file: str | None
+    line: int
+    score: float
+
+
+class SearchResults(TypedDict):
+    """What `pixlm.search` returns for each query. The best hit is first."""
+
+    query: str
+    hits: list[Hit]
+
+
 class Spread(TypedDict):
     """A score's mean and sample standard deviation over seeds."""
 

@@ -12,7 +12,7 @@ from typing import Any, TextIO
 import typer
 
 from pixlm import __version__
-from pixlm.cli import experiments, predict, text, tokenizer, train
+from pixlm.cli import experiments, predict, search, text, tokenizer, train
 from pixlm.errors import PixlmError, as_text, explain_os_error
 
 
@@ -50,6 +50,7 @@ for command in (
     predict.evaluate,
     predict.predict,
     predict.embed,
+    search.search,
     experiments.analyze,
     experiments.vlm,
     experiments.study,

@@ -13,6 +13,7 @@ from pixlm.cli.options import (
     TASK_HELP,
     Column,
     Device,
+    Documents,
     Fonts,
     IgnoreLabels,
     Json,
@@ -31,7 +32,7 @@ from pixlm.errors import PixlmError
 
 log = logging.getLogger(__name__)
 
-_FILE_HELP = "Texts, one to a line or row, or - for standard input."
+_FILE_HELP = "Texts, one to a line or row, or - for standard input. With --documents, a folder or glob."
 _TEXTS_AT_ONCE = 50_000
 # The header of a .npy file that holds a float32 matrix.
 _VECTORS_MARK = rb"^\x93NUMPY.{,20}'<f4'.{,40}\(\d+, \d+\)"
@@ -65,11 +66,15 @@ def evaluate(
 
 def predict(
     model: ModelName,
-    texts: Annotated[list[str] | None, Argument(metavar="[TEXT]...", help="Texts to label.")] = None,
+    texts: Annotated[
+        list[str] | None,
+        Argument(metavar="[TEXT]...", help="Texts to label, or with --documents their files."),
+    ] = None,
     file: Annotated[Path | None, Option(help=_FILE_HELP)] = None,
     images: Annotated[
         list[Path] | None, Option("--image", help="With DualGPT: a picture of one line; repeat it for more.")
     ] = None,
+    documents: Documents = False,
     column: Column = None,
     pair: Annotated[bool, Option("--pair", help="Each text is two, with a tab between them.")] = False,
     continue_by: Annotated[
@@ -88,6 +93,8 @@ def predict(
         raise PixlmError("There is nothing to read. Give a text, --file or --image.")
     if form and as_json:
         raise PixlmError("--format and --json both choose the output. Give one of them.")
+    if documents and (images or pair):
+        raise PixlmError("With --documents each file is one text. Leave out --image and --pair.")
     from pixlm.tasks.conllu_output import as_conllu
     from pixlm.tasks.inputs import as_picture
     from pixlm.workflows.model import load
@@ -98,6 +105,23 @@ def predict(
         raise PixlmError(f"Only DualGPT reads pictures, and {model} is a {loaded.kind} model. Give it text.")
     if form and getattr(loaded.network, "level", None) != "word":
         raise PixlmError(f"CoNLL-U holds words, and {model} is a {loaded.kind} model. Leave out --format.")
+    numbers = count(1)
+
+    def show(text: Any, prediction: dict[str, Any], heading: str = "") -> None:
+        if form:
+            print(heading + as_conllu(prediction, text, next(numbers)), end="")
+        elif as_json:
+            print_json(prediction)
+        else:
+            remark = "\tunlike the training text" * ("unlike_training" in prediction)
+            print(heading + task.as_line(prediction) + remark)
+
+    if documents:
+        files = [Path(name) for name in (*(texts or ()), file) if name]
+        for document, prediction in loaded.predict_documents(files, column, continue_by):
+            name = " ".join(document.file.splitlines())
+            show(document.text, prediction, f"# newdoc id = {name}\n" if form else f"{name}\t")
+        return
     named: list[Any] = [*(texts or ())]
     rows = iter(()) if file is None else loaded.read_file(file, column, pair)
     if task.reads_pictures:
@@ -111,24 +135,16 @@ def predict(
             log.warning("%s is read as a text. To read the lines of that file, use --file.", text)
     if pair:
         inputs = (_split_pair(text, number) for number, text in enumerate(inputs, 1))
-    numbers = count(1)
     while chunk := list(islice(inputs, _TEXTS_AT_ONCE)):
         for text, prediction in zip(chunk, loaded.predict(chunk, continue_by=continue_by), strict=True):
-            if form:
-                print(as_conllu(prediction, text, next(numbers)), end="")
-            elif as_json:
-                print_json(prediction)
-            else:
-                print(
-                    task.as_line(prediction)
-                    + "\tunlike the training text" * ("unlike_training" in prediction)
-                )
+            show(text, prediction)
 
 
 def embed(
     model: ModelName,
     file: Annotated[Path, Option(help=_FILE_HELP)],
     out: Annotated[Path, Option(help="The .npy file to write, with a row for each text.")],
+    documents: Documents = False,
     column: Column = None,
     fonts: Fonts = None,
     layout: Layout = None,
@@ -136,7 +152,7 @@ def embed(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Turn each line into a vector."""
+    """Turn each line, or each document, into a vector."""
     import numpy as np
 
     from pixlm.files import atomic
@@ -145,13 +161,19 @@ def embed(
     from pixlm.workflows.model import load
 
     refuse_occupied_file(out, "embed", _VECTORS_MARK, overwrite, [file])
-    require_room(file)
+    if not documents:
+        require_room(file)
     loaded = load(model, fonts=fonts, layout=layout, device=device)
-    vectors = loaded.embed(loaded.read_file(file, column))
+    if documents:
+        vectors, files = loaded.embed_documents(file, column)
+    else:
+        vectors, files = loaded.embed(loaded.read_file(file, column)), []
     with atomic(out) as scratch, scratch.open("wb") as stream:
         np.save(stream, vectors)
     written = {"out": str(out), "rows": vectors.shape[0], "width": vectors.shape[1]}
-    print_result(as_json, written, "Wrote {rows:,} vectors of {width} numbers to {out}.".format_map)
+    summary = "Wrote {rows:,} vectors of {width} numbers to {out}.".format_map
+    rows = "\n".join(f"{row}\t{name}" for row, name in enumerate(files))
+    print_result(as_json, written | ({"files": files} if documents else {}), summary, rows)
 
 
 def _split_pair(text: str, number: int) -> tuple[str, str]:

@@ -71,13 +71,17 @@ def count_unseen(
     model: TextModel, name: str, truncated: NDArray[np.int64], missing: NDArray[np.int64]
 ) -> dict[str, int]:
     """Count, and warn of, inputs that were truncated or hold something that the model cannot represent."""
-    cut, unknown, total = int(np.count_nonzero(truncated)), int(np.count_nonzero(missing)), len(truncated)
+    cut, unknown = int(np.count_nonzero(truncated)), int(np.count_nonzero(missing))
+    warn_of_unseen(model, name, cut, unknown, len(truncated))
+    return {"truncated": cut, "with_unknowns": unknown}
+
+
+def warn_of_unseen(model: TextModel, name: str, cut: int, unknown: int, total: int) -> None:
     if cut:
         limit = f"{model.max_length} {model.length_unit}"
         log.warning("%s were cut to the model's %s.", f"{cut:,} of {total:,} {name}", limit)
     if unknown:
         log.warning("%s hold %s.", f"{unknown:,} of {total:,} {name}", model.missing_name)
-    return {"truncated": cut, "with_unknowns": unknown}
 
 
 def sample_of(texts: list[str]) -> list[str]:

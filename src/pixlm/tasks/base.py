@@ -92,6 +92,10 @@ class LabelledTask(Task):
     def infer(self, model: Any, inputs: Sequence[Any]) -> Predictions:
         """Run the model on inputs of the task's own form."""
 
+    def infer_whole(self, model: Any, inputs: Sequence[Any]) -> Predictions:
+        """`infer` for documents. A task whose `infer` truncates long texts reads them in pieces here."""
+        return self.infer(model, inputs)
+
     @abstractmethod
     def stage(self, data: TaskData) -> str:
         """The key of the training defaults that suit this data."""
@@ -142,7 +146,8 @@ class LabelledTask(Task):
         return with_intervals({self.metric: self.resample(gold, predicted, ignored)}, len(gold))
 
     def predict(self, model: Any, inputs: list[Any], **options: Any) -> list[Prediction]:
-        found = self.infer(model, self.as_inputs(model, inputs))
+        infer = self.infer_whole if options.get("whole") else self.infer
+        found = infer(model, self.as_inputs(model, inputs))
         count_unseen(model, "texts", found.truncated, found.missing)
         for number in np.flatnonzero(found.truncated):
             found.items[number]["truncated"] = int(found.truncated[number])

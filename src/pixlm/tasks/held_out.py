@@ -10,7 +10,6 @@ from itertools import chain, compress
 from typing import Any
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
@@ -32,6 +31,8 @@ def _sides(examples: Sequence[Example], shape: Shape) -> list[list[str]]:
 
 def copy_groups(examples: Sequence[Example], shape: Shape) -> list[int]:
     """For each example, a number that it shares with its copies, whatever their case or punctuation."""
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import, and prediction does not need it
+
     groups = DisjointSet(range(len(examples)))
     for side in _sides(examples, shape):
         first: dict[int, int] = {}

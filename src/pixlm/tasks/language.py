@@ -42,7 +42,7 @@ class LanguageModelling(Task):
     lower_is_better = ("perplexity",)
 
     def predict(self, model: LanguageModel, inputs: list[Any], **options: Any) -> list[Prediction]:
-        return model.predict_next(as_strings(inputs), **options)
+        return model.predict_next(as_strings(inputs), options.get("continue_by", 0))
 
     def as_line(self, prediction: Prediction) -> str:
         if "continuation" in prediction:

@@ -15,6 +15,7 @@ from pixlm.nn.splitter import Splitter
 from pixlm.tasks.base import LabelledTask, Prediction, Predictions, Target
 from pixlm.tasks.inference import encode, run_batches, survey, windows
 from pixlm.tasks.inputs import require_texts
+from pixlm.tasks.long_texts import whole_vectors
 from pixlm.text.examples import Words, locate
 from pixlm.text.labelled import Example, TaskData
 from pixlm.text.units import split_words
@@ -89,6 +90,12 @@ class EncoderTask(LabelledTask):
         return Predictions(
             items, *(np.bincount(owners, each, len(inputs)).astype(np.int64) for each in counts)
         )
+
+    def infer_whole(self, model: Encoder, inputs: Sequence[Any]) -> Predictions:
+        if self.head.level == "word":
+            return self.infer(model, inputs)
+        outputs, truncated, missing = whole_vectors(model, model, inputs, len(model.labels))
+        return Predictions(model.head.decode(send(outputs, model.device), inputs), truncated, missing)
 
 
 def cut_into_words(model: Encoder, texts: Sequence[str]) -> list[Any]:

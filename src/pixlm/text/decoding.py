@@ -84,6 +84,11 @@ def _open_text(path: Path) -> Iterator[TextIO]:
         ) from None
 
 
+def as_one_line(lines: Iterable[str]) -> str:
+    """A document's lines as one text, with a single space between them."""
+    return " ".join(filter(None, map(str.strip, lines)))
+
+
 def peek(items: Iterable[Item], count: int | None) -> tuple[list[Item], Iterator[Item]]:
     """The first `count` items (all, if None), and an iterator that still yields every item."""
     rest = iter(items)

@@ -25,6 +25,7 @@ Source = PathLike | Iterable[Any]
 _NumberedTexts = Iterable[tuple[int, str]]
 _GIVEN = "the given texts"
 _OPTION = "--column"
+_CHUNK_TEXTS, _CHUNK_CHARACTERS = 4096, 2_000_000
 
 
 class Line(NamedTuple):
@@ -56,6 +57,44 @@ def read_lines(source: Source, column: Column | None = None, keep_blank: bool = 
         raise PixlmError(f"There is no text in {paths.some(empty) or _GIVEN}. Name a source that has some.")
     if empty := [file for file in empty if file != _GIVEN]:
         log.warning("There is no text in %s.", paths.some(empty))
+
+
+def read_documents(source: Source, column: Column | None = None) -> Iterator[Line]:
+    """Stream one text for each file, with line feeds between its lines or rows, and each given text whole."""
+    for file, texts in _SourceReader(column).parts(source):
+        if file == _GIVEN:
+            yield from (Line(text, file, number) for number, text in texts)
+            continue
+        lines, size = [], 0
+        for _, text in texts:
+            lines.append(text)
+            if (size := size + len(text) + 1) > MAX_LINE_CHARACTERS:
+                raise PixlmError(
+                    f"{file} has over {MAX_LINE_CHARACTERS:,} characters, the limit for one document. "
+                    "Split the file, or leave out --documents."
+                )
+        if not any(map(str.strip, lines)):
+            log.warning("There is no text in %s.", file)
+        yield Line("\n".join(lines), file, 1)
+
+
+def file_of(line: Line) -> str | None:
+    """The file that a text came from, or None if it was given in Python."""
+    return None if line.file == _GIVEN else line.file
+
+
+def in_chunks(lines: Iterable[Line]) -> Iterator[list[Line]]:
+    """Consecutive texts in lists that are small enough to hold, whether the texts are short or long."""
+    chunk: list[Line] = []
+    size = 0
+    for line in lines:
+        chunk.append(line)
+        size += len(line.text)
+        if len(chunk) == _CHUNK_TEXTS or size >= _CHUNK_CHARACTERS:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
 
 
 def split_lines(text: str) -> list[str]:

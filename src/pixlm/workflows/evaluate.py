@@ -15,7 +15,7 @@ from pixlm.results import Scores, displayable
 from pixlm.run_folder import RESULTS_FILE, claim_folder, refuse_occupied, results_header, write_predictions
 from pixlm.tasks.reading import TaskOptions, source_name, task_paths
 from pixlm.text.labelled import TaskSource
-from pixlm.workflows.model import Model, load
+from pixlm.workflows.model import Model, as_loaded
 
 
 def evaluate(
@@ -45,12 +45,8 @@ def evaluate(
     """
     if out is not None:
         refuse_occupied(out, "evaluate", overwrite, [model, task_paths(task), fonts])
-    if not isinstance(model, Model):
-        loaded = load(model, fonts=fonts, layout=layout, device=device, allow_redrawing=allow_redrawing)
-    elif fonts or layout or device:
-        raise PixlmError("A loaded model has its fonts, layout and device. Give them to `pixlm.load`.")
-    else:
-        loaded, model = model, "the given model"
+    loaded = as_loaded(model, fonts=fonts, layout=layout, device=device, allow_redrawing=allow_redrawing)
+    model = "the given model" if isinstance(model, Model) else model
     if loaded.task is None or kind not in (None, loaded.kind):
         raise PixlmError(
             f"{model} is a {loaded.kind} model. Fine-tune it first, on a task like {source_name(task)}."

@@ -8,7 +8,7 @@ from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.text import columns, paths, splits
-from pixlm.text.decoding import text_lines
+from pixlm.text.decoding import as_one_line, text_lines
 from pixlm.text.examples import Shape
 from pixlm.text.formats.reading import find_format, load_lines, open_table
 from pixlm.text.formats.table import SAMPLE_ROWS, DataTable, ReadOptions
@@ -43,7 +43,7 @@ def read(folder: Path, options: ReadOptions) -> dict[str, list[DataTable]] | Non
     rows: dict[str, list[list[Any]]] = defaultdict(list)
     for file, lines in load_lines(list(places)).items():
         split, names = places[file]
-        texts = [" ".join(filter(None, map(str.strip, lines)))] if depth > 1 else filter(str.strip, lines)
+        texts = [as_one_line(lines)] if depth > 1 else filter(str.strip, lines)
         rows[split_of.get(split, splits.UNSPLIT)] += [[text, text, [names[0]]] for text in texts]
     how = (
         "a text in each file, labelled by its folder"
