@@ -44,7 +44,7 @@ _SHARED = ("ng", "r", "h")
 _DISCOUNT = 0.7
 _OTHER_SPELLING_COST = 3.0
 _SHARED_COST = 0.5
-_BREAK_IN_SPACED_TEXT_COST = 10.0
+_BREAK_IN_SPACED_TEXT_COST = 20.0
 # A line whose runs of letters are shorter than this many mean words already has its spaces.
 _SPACED_RUN = 1.5
 # Text marks é if at least this share of its e's have an accent.
