@@ -38,12 +38,11 @@ TEXTS = ["a short line", "", "and another, which is a good deal longer"]
 
 def golden(shared, go_noto, name):
     folder = shared / "golden" / "models" / f"mpixel-{name}"
-    model = load_checkpoint(folder, Rendering(fonts=[go_noto], layout="continuous")).eval()
+    model = load_checkpoint(folder, Rendering(fonts=[go_noto])).eval()
     expected = load_file(folder / "expected.safetensors")
     strips = model.encode(json.loads((folder / "texts.json").read_text()))
-    strips.lengths = expected["num_text_patches"].numpy() + 1
+    assert (strips.lengths - 1).tolist() == expected["num_text_patches"].tolist()
     real = torch.arange(expected["pixels"].shape[2] // 16) < torch.from_numpy(strips.lengths)[:, None]
-    strips.patches = expected["pixels"].unflatten(2, (-1, 16)).transpose(1, 2)[real].numpy()
     return model, strips, expected, real
 
 

@@ -127,7 +127,7 @@ def test_a_batch_lays_its_strips_end_to_end(any_layout):
     assert np.array_equal(batch.patches, np.concatenate([strip.patches for strip in strips]))
     firsts = np.cumsum(batch.lengths) - batch.lengths
     assert batch.first_patches.tolist() == [firsts[1], firsts[1] + strips[1].word_starts[1], firsts[5]]
-    assert batch.unit_starts.all() == (any_layout.layout != "aligned")
+    assert batch.unit_starts.all() == (any_layout.layout in ("continuous", "bigram", "centred"))
     assert batch[-1].input == batch[5:][0].input == ["three"]
     assert any_layout.batch([]).patches.shape == (0, 16, 16)
 

@@ -22,7 +22,9 @@ Fonts = Annotated[
     list[Path] | None,
     Option("--font", help="A font file; repeat it for fallbacks.", show_default="installed Noto fonts"),
 ]
-Layout = Annotated[str | None, Option(help="aligned, continuous, bigram or centred.")]
+Layout = Annotated[
+    str | None, Option(help="aligned, continuous, bigram, centred, adaptive or adaptive-whole.")
+]
 FontSize = Annotated[float | None, Option(help="In points at 120 dpi.", show_default="8")]
 Baseline = Annotated[float | None, Option(help="In rows from the top.", show_default="PIXEL's")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Seed of every random choice.")]

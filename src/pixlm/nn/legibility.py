@@ -28,7 +28,7 @@ def choose_geometry(
     if asked.geometry:
         model.renderer = model.renderer.replace(**asked.geometry)
     # A fitted baseline would undo the centring, which is that layout's own way to keep the ink.
-    if asked.geometry or not asked.fit or model.renderer.centres:
+    if asked.geometry or not asked.fit or (model.renderer.centres and model.renderer.layout == "centred"):
         return None
     found = fit(texts, model.renderer)
     if found.needed and model.memorises_pixels and not fresh:

@@ -10,9 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
-from pixlm.render._kernels import cache, planning
+from pixlm.render._kernels import adaptive, cache, planning
 from pixlm.render._kernels.characters import script_tags
-from pixlm.render._kernels.constants import FINE, LAYOUTS, SPRITE_MASK, STORED_GLYPHS, SUBPIXELS, WANTED
+from pixlm.render._kernels.constants import (
+    ADAPTIVE_LAYOUTS,
+    FINE,
+    LAYOUTS,
+    SPRITE_MASK,
+    STORED_GLYPHS,
+    SUBPIXELS,
+    WANTED,
+)
 from pixlm.render._kernels.layouts import mark_units
 from pixlm.render._kernels.native import for_python, link
 from pixlm.render._kernels.normalisation import SCRATCH_SIZE
@@ -38,14 +46,15 @@ _MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 class Engine:
-    """One thread's HarfBuzz objects, caches and working arrays. With no `baseline`, lines are centred."""
+    """One thread's HarfBuzz objects, caches and working arrays. With no `baseline`, text is centred."""
 
     def __init__(
         self, fonts: tuple[Font, ...], layout: str, pixels: float, baseline: float | None, patch: int
     ) -> None:
         link()
-        as_pillow = layout == "centred"
-        self._atlas, self._patch, self._aligned = Atlas(fonts, pixels, as_pillow), patch, layout == "aligned"
+        as_pillow, as_mpixel = layout == "centred", layout in ADAPTIVE_LAYOUTS
+        self._atlas = Atlas(fonts, pixels, as_pillow, as_mpixel)
+        self._patch, self._aligned = patch, layout == "aligned"
         scale = round(pixels * (FINE if as_pillow else SUBPIXELS))
         handles, buffer = [font.new_handle(scale) for font in fonts], _make_buffer()
         weakref.finalize(self, _free, handles, buffer).atexit = False
@@ -60,11 +69,14 @@ class Engine:
             layout=LAYOUTS.index(layout),
             properties=properties_with(fonts),
             scripts=script_tags(),
-            fonts=[(*row, font.glyph_count, font.dotted_circle) for *row, font in rows],
+            fonts=[(*row, font.glyph_count, font.dotted_circle, *font.line(pixels)) for *row, font in rows],
             index_mask=cache.FIRST_INDEX_MASK,
             font_count=len(fonts),
             boxes=self._atlas.boxes,
         )
+        if as_mpixel:
+            kinds = adaptive.character_kinds(whole=layout == "adaptive-whole")
+            self._memory.set(kinds=kinds, properties=adaptive.with_control_pictures(properties_with(fonts)))
         self._memory.reserve(cache.SLOTS, "slots")
         self._memory.reserve(cache.BUCKETS, "index")
         self._memory["slots"][cache.UNCACHED]["flags"] = ASSUME_THE_WORST

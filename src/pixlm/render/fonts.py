@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import logging
+import math
 import os
 import unicodedata
 import weakref
@@ -88,6 +89,10 @@ class Font:
     @cached_property
     def sha256(self) -> str:
         return hashlib.sha256(self.data).hexdigest()
+
+    def line(self, pixels: float) -> tuple[int, int]:
+        """The ascent and descent at a size, rounded up to whole pixels as in Pango."""
+        return math.ceil(round(self.ascent * pixels, 3)), math.ceil(round(self.descent * pixels, 3))
 
     def glyphs_of(self, codes: Iterable[int]) -> list[int]:
         """The distinct glyphs that these characters map to, in order of number."""

@@ -17,8 +17,8 @@ from pixlm.render._kernels.paste import TILE
 from pixlm.render._kernels.state import FIELDS
 from pixlm.render.fonts import Font
 
-_AS_PILLOW = freetype.FT_LOAD_RENDER | freetype.FT_LOAD_NO_BITMAP
-_AS_CAIRO = _AS_PILLOW | freetype.FT_LOAD_TARGET_LIGHT
+_OWN_HINTS = freetype.FT_LOAD_RENDER | freetype.FT_LOAD_NO_BITMAP
+_LIGHT_HINTS = _OWN_HINTS | freetype.FT_LOAD_TARGET_LIGHT
 # Indic scripts and Khmer, whose sample clusters in the auto-hinter have several characters.
 _MEASURED_IN_CLUSTERS = [*range(0x0900, 0x0E00), *range(0x1780, 0x1800)]
 # FreeType's faces are shared and not thread-safe. A fork waits, or the child could inherit a held lock.
@@ -29,8 +29,8 @@ os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_i
 class Atlas:
     """The glyph bitmaps that one thread has needed so far, in one array in the format that `paste` reads."""
 
-    def __init__(self, fonts: tuple[Font, ...], pixels: float, as_pillow: bool) -> None:
-        self._fonts, self._size, self._as_pillow = fonts, int(pixels * 64 + 0.5), as_pillow
+    def __init__(self, fonts: tuple[Font, ...], pixels: float, as_pillow: bool, own_hints: bool) -> None:
+        self._fonts, self._size, self._hinting = fonts, int(pixels * 64 + 0.5), (as_pillow, own_hints)
         self.first_sprites = np.cumsum([0, *(font.glyph_count for font in fonts)])
         self.boxes = np.zeros(self.first_sprites[-1], dtype=FIELDS["boxes"])
         self.clear()
@@ -48,7 +48,7 @@ class Atlas:
         owners = np.searchsorted(self.first_sprites, new, side="right") - 1
         numbers = new - self.first_sprites[owners]
         for sprite, owner, number in zip(new.tolist(), owners.tolist(), numbers.tolist(), strict=True):
-            left, top, bitmap = draw_glyph(self._fonts[owner], self._size, number, self._as_pillow)
+            left, top, bitmap = draw_glyph(self._fonts[owner], self._size, number, *self._hinting)
             height, width = bitmap.shape
             at, bands = self._used, -(-width // TILE)
             self._used += bands * (height + TILE) * TILE
@@ -61,16 +61,19 @@ class Atlas:
 
 @lru_cache(maxsize=1 << 14)
 def draw_glyph(
-    font: Font, size: int, number: int, as_pillow: bool = False
+    font: Font, size: int, number: int, as_pillow: bool = False, own_hints: bool = False
 ) -> tuple[int, int, NDArray[np.uint8]]:
-    """A glyph's left and top offsets and its bitmap (ink is 255), at a size in 64ths of a pixel."""
+    """A glyph's left and top offsets and its bitmap (ink is 255), at a size in 64ths of a pixel.
+
+    Pillow and MPIXEL's Cairo run the font's `own_hints`, where PIXEL's Cairo hints lightly and automatically.
+    """
     with _lock:
         try:
             face = _face(font, as_pillow)
             if getattr(face, "last_size", None) != size:  # setting it makes the hinter scale its zones again
                 face.set_char_size(size, size, 72, 72)
                 face.last_size = size
-            face.load_glyph(number, _AS_PILLOW if as_pillow else _AS_CAIRO)
+            face.load_glyph(number, _OWN_HINTS if as_pillow or own_hints else _LIGHT_HINTS)
         except freetype.FT_Exception as error:
             raise PixlmError(f"FreeType cannot render {font.path} ({error}). Give an outline font.") from None
         slot = face._FT_Face.contents.glyph.contents  # the wrapper's own accessor copies byte by byte

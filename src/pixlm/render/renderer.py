@@ -19,7 +19,7 @@ from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.render import saved
 from pixlm.render._kernels import planning
-from pixlm.render._kernels.constants import LAYOUTS
+from pixlm.render._kernels.constants import ADAPTIVE_LAYOUTS, LAYOUTS
 from pixlm.render._kernels.state import Integers
 from pixlm.render.engine import Engine, blank_patches
 from pixlm.render.fonts import Font, drawable_with, open_fonts
@@ -40,11 +40,12 @@ class Renderer:
 
     Args:
         fonts: Font files in order of preference. By default, the installed Noto fonts.
-        layout: PIXEL's `continuous`, PIXEL-M4's `bigram`, `aligned`, which starts each unit on a patch, or
-            `centred`, which renders as Pillow does and centres each line's ink in the strip.
+        layout: PIXEL's `continuous`, PIXEL-M4's `bigram`, `aligned`, which starts each unit on a patch,
+            `centred`, which renders as Pillow does and centres each line's ink in the strip, MPIXEL's
+            `adaptive`, or `adaptive-whole`, which is the same but keeps every mark with its letter.
         font_size: In points at 120 dpi, so 8 is 13.3 pixels.
         baseline: In pixel rows from the top, for all the fonts. By default, where PIXEL's font would have it.
-            In `centred`, giving one turns the centring off.
+            In `centred` and the adaptive layouts, giving one turns the centring off.
         patch_size: The height of a strip and the width of a patch.
         max_patches: The longest strip, including its final black patch.
         threads: The most threads for a large job. By default, one for each core.
@@ -108,8 +109,8 @@ class Renderer:
 
     @property
     def centres(self) -> bool:
-        """Whether each line has a baseline of its own, so that `effective_baseline` does not apply."""
-        return self.layout == "centred" and self.baseline is None
+        """Whether each line or unit has its own baseline, so that `effective_baseline` does not apply."""
+        return self.layout in ("centred", *ADAPTIVE_LAYOUTS) and self.baseline is None
 
     @property
     def effective_baseline(self) -> float:
@@ -184,7 +185,7 @@ class Renderer:
         outputs = [(patches[start:end], unit_starts[start:end]) for start, end in pairwise(ends)]
         _in_threads(lambda n: engines[n].paste(codes, plans[n], *outputs[n]), len(plans))
         self._give_back(*engines)
-        return StripBatch(patches, unit_starts, plan, starts, inputs, self._offsets)
+        return StripBatch(patches, unit_starts, plan, starts, inputs, self._offsets, self.max_patches)
 
     def measure(self, texts: Iterable[str]) -> Integers:
         """The number of text patches that each text needs, before truncation."""

@@ -1,9 +1,10 @@
 """A renderer's inputs, and its results: strips of patches."""
 
+import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,9 @@ from pixlm.render._kernels import planning
 from pixlm.render._kernels.state import Codes, Integers
 from pixlm.render.pictures import Grey, data_uri, png, side_by_side, stacked
 from pixlm.text.scripts import code_points
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Input = str | tuple[str, str] | list[str]
 # Offsets into the text are 32-bit, and the kernels' working arrays have an entry for each character.
@@ -60,11 +64,12 @@ class StripBatch(Sequence[Strip]):
     """Many rendered inputs, whose patches lie end to end in one array. Indexing gives a `Strip`."""
 
     patches: Grey
-    unit_starts: NDArray[np.bool_]  # whether each patch starts a unit; only `aligned` has any that do not
+    unit_starts: NDArray[np.bool_]  # whether each patch starts a unit; all do, unless the layout has units
     _plan: Integers
     _word_starts: Integers
     _inputs: list[Input]
     _find_offsets: Callable[[Input], Integers]
+    _max_patches: int
 
     @cached_property
     def lengths(self) -> Integers:
@@ -74,6 +79,32 @@ class StripBatch(Sequence[Strip]):
     def split(self) -> list[Grey]:
         """The patches of each strip, as views."""
         return np.split(self.patches, np.cumsum(self.lengths))[:-1]
+
+    def padded(self, patches: int | None = None) -> dict[str, "Tensor"]:
+        """The batch as PIXEL's and MPIXEL's own classes take it, in float32 tensors.
+
+        `pixel_values` is [strips, 3, patch, patch * patches], from 0 for black to 1 for white.
+        `attention_mask` is [strips, patches], with 1 for the text and its black patch.
+
+        Args:
+            patches: The length of every strip once padded. By default, the renderer's `max_patches`.
+        """
+        import torch
+
+        count, longest = self._max_patches if patches is None else patches, self.lengths.max(initial=1)
+        if not isinstance(count, numbers.Integral) or count < longest:
+            raise PixlmError(
+                f"Strips of up to {longest} patches cannot be padded to {count!r}. Give at least {longest}, "
+                "or render with a lower max_patches."
+            )
+        attended, size = np.arange(count) < self.lengths[:, None], self.patches.shape[1]
+        grey = np.full((len(self), size, count, size), 255, dtype=np.uint8)
+        grey.transpose(0, 2, 1, 3)[attended] = self.patches
+        pixels = torch.from_numpy(grey).flatten(2)[:, None] / 255
+        return {
+            "pixel_values": pixels.repeat(1, 3, 1, 1),
+            "attention_mask": torch.from_numpy(attended).float(),
+        }
 
     @property
     def truncated(self) -> Integers:

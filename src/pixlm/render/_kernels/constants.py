@@ -1,7 +1,9 @@
 """Layout numbers, limits and bit fields that the kernels share."""
 
-LAYOUTS = ("continuous", "bigram", "aligned", "centred")
-BIGRAM, ALIGNED, CENTRED = range(1, 4)
+ADAPTIVE_LAYOUTS = ("adaptive", "adaptive-whole")
+LAYOUTS = ("continuous", "bigram", "aligned", "centred", *ADAPTIVE_LAYOUTS)
+# The adaptive layouts come last, and the kernels treat them alike.
+BIGRAM, ALIGNED, CENTRED, ADAPTIVE = range(1, 5)
 
 # HarfBuzz's units per pixel: Pango's value, and Pillow's for the centred layout.
 SUBPIXELS, FINE = 1024, 64

@@ -1,12 +1,14 @@
-"""The four layouts, each of which turns a stretch of text into positioned glyphs."""
+"""The layouts, each of which turns a stretch of text into positioned glyphs."""
 
 from typing import Any
 
 import numpy as np
 
 from pixlm.render._kernels import characters as c
+from pixlm.render._kernels.adaptive import GAP, SINGLE_CLUSTERS, WHOLE_SEGMENT, next_cluster
 from pixlm.render._kernels.bidi import bidi_type
 from pixlm.render._kernels.constants import (
+    ADAPTIVE,
     ALIGNED,
     BIGRAM,
     CENTRED,
@@ -37,6 +39,8 @@ def place_text(state: State, start: int, end: int, x: int, direction: int) -> in
         return _place_units(state, start, end, x)
     if state.layout == CENTRED:
         return _place_centred(state, start, end, x)
+    if state.layout >= ADAPTIVE:
+        return _place_adaptive(state, start, end, x)
     return place_line(state, start, end, x)
 
 
@@ -80,21 +84,48 @@ def mark_units(codes: Codes, starts: Any, ends: Any, places: Any) -> None:
 @step
 def _place_units(state: State, start: int, end: int, x: int) -> int:
     """The aligned layout: each unit is shaped alone and gets whole patches, so it always looks the same."""
-    places, size = state.places, state.patch
+    places = state.places
     while start < end:
         after = start + 1
-        if places[start] != _OUTSIDE and has_room(state, 1):
+        if places[start] != _OUTSIDE:
             while after < end and places[after] == INSIDE:
                 after += 1
-            frame = state.glyphs[state.placed]
-            state.placed += 1
-            width = place_cached(state, start, after, x + _UNIT_MARGIN) - x
-            patches = max(1, -(-width // size))
-            frame["sprite"], frame["x"], frame["char"], frame["row"] = FRAME, x, start, patches
-            frame["advance"] = patches * size - width + _UNIT_MARGIN
-            x += patches * size
+            x = _place_unit(state, start, after, x)
         start = after
     return x
+
+
+@step
+def _place_adaptive(state: State, start: int, end: int, x: int) -> int:
+    """MPIXEL's layout: by its scripts, a segment is one unit, or has one for each cluster or pair of them."""
+    while start < end:
+        stop, after, rules = start, start, 0
+        while stop < end:
+            after, kinds = next_cluster(state, stop, end)
+            if kinds & GAP:
+                break
+            stop, rules = after, rules | kinds
+        while start < stop:
+            cut = stop if rules & WHOLE_SEGMENT else next_cluster(state, start, stop)[0]
+            if cut < stop and not rules & SINGLE_CLUSTERS:
+                cut = next_cluster(state, cut, stop)[0]
+            x, start = _place_unit(state, start, cut, x), cut
+        start = after
+    return x
+
+
+@step
+def _place_unit(state: State, start: int, end: int, x: int) -> int:
+    """Shape a unit alone, in whole patches to which its ink is clipped."""
+    if not has_room(state, 1):
+        return x
+    frame, size = state.glyphs[state.placed], state.patch
+    state.placed += 1
+    width = place_cached(state, start, end, x + _UNIT_MARGIN) - x
+    patches = max(1, -(-width // size))
+    frame["sprite"], frame["x"], frame["char"], frame["row"] = FRAME, x, start, patches
+    frame["advance"] = patches * size - width + _UNIT_MARGIN
+    return x + patches * size
 
 
 @step

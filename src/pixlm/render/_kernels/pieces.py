@@ -11,8 +11,16 @@ from typing import Any
 
 from pixlm.render._kernels import characters as c
 from pixlm.render._kernels import shaping
+from pixlm.render._kernels.adaptive import centre_by_fonts
 from pixlm.render._kernels.cache import UNCACHED, make_room, string_slot, style_slot, window_slot
-from pixlm.render._kernels.constants import EDGE_SHIFT, LONGEST, STARTS_RUN, STORED_GLYPHS, STYLE_MASK
+from pixlm.render._kernels.constants import (
+    ADAPTIVE,
+    EDGE_SHIFT,
+    LONGEST,
+    STARTS_RUN,
+    STORED_GLYPHS,
+    STYLE_MASK,
+)
 from pixlm.render._kernels.native import linked, step
 from pixlm.render._kernels.runs import find_runs
 from pixlm.render._kernels.shaping import FIRST_CLUSTER, UNSAFE_TO_BREAK, cluster_flags
@@ -94,6 +102,8 @@ def place_cached(state: State, start: int, end: int, x: int) -> int:
             return x
         return x + _copy_cached(state, entry, x, start)
     pen = place_line(state, start, end, x)
+    if state.layout >= ADAPTIVE and state.centres:
+        centre_by_fonts(state, placed)
     slot, count = string_slot(state, start, end, style_slot(state, _ALONE)), state.placed - placed
     if slot and not state.overflowed and count <= _MOST_GLYPHS and _can_store(state):
         _copy(state.glyphs, placed, state.stored, state.stored_count, count, -x, -start)

@@ -9,7 +9,7 @@ from pixlm.render._kernels.state import Codes, Integers, State, open_state
 from pixlm.text.units import starts_suffix
 
 # Blank pixels on each side of a text, by layout. Layouts with no margin are truncated between units.
-MARGINS = (2, 0, 0, 4)
+MARGINS = (2, 0, 0, 4, 0, 0)
 
 TEXT, PAIR, WORDS = range(3)
 # The columns of a plan, which has a row for each input. The first three are given, and the rest are results.

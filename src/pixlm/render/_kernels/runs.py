@@ -1,6 +1,7 @@
 """Splitting a line into runs of one script, font and direction, in visual order."""
 
 from pixlm.render._kernels import characters as c
+from pixlm.render._kernels.adaptive import as_drawn
 from pixlm.render._kernels.bidi import resolve_levels
 from pixlm.render._kernels.constants import EDGE_SHIFT, LEVEL_SHIFT, LONGEST, STYLE_MASK
 from pixlm.render._kernels.native import for_kernels, linked, step
@@ -144,7 +145,7 @@ def has_all(state: State, font: int, length: int) -> bool:
     """Whether a font has the code points in `state.scratch`."""
     handle = state.fonts[font]["handle"]
     for index in range(length):
-        code = state.scratch[index]
+        code = as_drawn(state, state.scratch[index])
         if not state.properties[code] & c.BLANK and not _nominal_glyph(handle, code, result_address(state)):
             return False
     return True

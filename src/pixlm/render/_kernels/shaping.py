@@ -1,6 +1,7 @@
 """Shaping part of a run with HarfBuzz, and rounding the positions as Pango or Pillow does."""
 
 from pixlm.render._kernels import characters as c
+from pixlm.render._kernels.adaptive import as_drawn
 from pixlm.render._kernels.constants import (
     BIGRAM,
     BROKEN,
@@ -85,7 +86,7 @@ def shape(state: State, line: int, start: int, end: int, style: int, probe: int)
         for offset in range(length):
             code = state.scratch[offset] if normalise else state.codes[line + index + offset]
             is_space = state.properties[code] >> c.CLASS_SHIFT & 7 == c.SPACE
-            _add(buffer, 32 if is_space else code, FIRST_CLUSTER + index - start)
+            _add(buffer, 32 if is_space else as_drawn(state, code), FIRST_CLUSTER + index - start)
         index = after
     if probe:
         _add(buffer, _SENTINEL, FIRST_CLUSTER + end - start)

@@ -24,6 +24,7 @@ Integers = NDArray[np.int64]
 # `char` is the offset of the glyph's cluster; `x` and `row` place its origin.
 GLYPH = np.dtype([("sprite", "i4"), ("x", "i4"), ("char", "i4"), ("advance", "i2"), ("row", "i2")])
 GROUP = 4  # glyphs to a cache line
+_FONT = ("handle", "first_sprite", "glyph_count", "dotted_circle", "ascent", "descent")
 _NOTE = [(name, "i4") for name in ("run_start", "run_end", "advance", "partner", "order")]
 _NOTE += [(name, "i1") for name in ("kind", "embedding", "level", "done")]
 
@@ -33,12 +34,13 @@ FIELDS: dict[str, Any] = {
     "buffer": None,
     "unicode": None,
     "baseline": None,
-    "centres": None,  # whether each line finds its own baseline
+    "centres": None,  # whether each line or unit finds its own baseline
     "patch": None,
     "layout": None,
     "properties": np.int32,
     "scripts": np.int64,
-    "fonts": [("handle", "i8"), ("first_sprite", "i8"), ("glyph_count", "i8"), ("dotted_circle", "i8")],
+    "kinds": np.uint8,  # for the adaptive layouts: how each code point takes part in clusters and units
+    "fonts": [(name, "i8") for name in _FONT],
     "font_count": None,
     # The cache: slots (the first is unused), a hash table of their numbers, and the glyphs they point to.
     "slots": [("key", "i8"), ("first", "i4"), ("count", "i2"), ("flags", "i2")],
