@@ -112,7 +112,7 @@ def test_a_corpus_with_next_to_nothing_in_it_gives_finite_vectors(words, widths)
     lexicon, units = Lexicon(*widths), units_of(["ba ce new"])
     lexicon.learn(counted(words), 2)
     assert lexicon.near.of_units(units).shape == (4, widths[0])
-    assert np.isfinite(features.topics_of(units, features.bags_of(units, 3), lexicon)).all()
+    assert np.isfinite(features.topics_of(units, lexicon)).all()
 
 
 def test_hashed_vectors_have_the_cosines_of_the_tf_idf_vectors():

@@ -1,6 +1,8 @@
 """Running a model over many inputs of any length."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, pairwise
 from typing import Any
 
@@ -16,6 +18,18 @@ from pixlm.render.strips import Input
 
 # Large enough to fill a GPU.
 _ACCELERATOR_BATCH_CHARACTERS = 60_000
+
+
+@contextmanager
+def without_cycle_collection() -> Iterator[None]:
+    """Many new dicts and lists make Python search all its objects for cycles, which can double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def windows(model: Encoder, sentences: Sequence[list[str]]) -> Iterator[tuple[int, slice]]:
@@ -65,7 +79,7 @@ def run_batches(
 
     `call` gets an encoded batch and its inputs, and returns a result for each.
     """
-    model.eval()
+    _stop_training(model)
     results: list[Any] = [None] * len(inputs)
     truncated, missing = np.zeros((2, len(inputs)), np.int64)
     for indices, encoded in encode_all(model, inputs):
@@ -81,12 +95,18 @@ def vectors(
     model: TextModel, call: Callable[[Any], Tensor], inputs: Sequence[Input], width: int
 ) -> tuple[NDArray[np.float32], NDArray[np.int64], NDArray[np.int64]]:
     """Like `run_batches`, for a `call` that gives `width` numbers for each input of an encoded batch."""
-    model.eval()
+    _stop_training(model)
     values, counts = np.empty((len(inputs), width), np.float32), np.zeros((2, len(inputs)), np.int64)
     for indices, encoded in encode_all(model, inputs):
         values[indices] = call(encoded).float().cpu().numpy()
         counts[:, indices] = encoded.truncated, encoded.missing
     return values, counts[0], counts[1]
+
+
+def _stop_training(model: TextModel) -> None:
+    # Looking costs a fraction of what `eval` does, which counts when texts come one at a time.
+    if any(module.training for module in model.modules()):
+        model.eval()
 
 
 def encode(model: TextModel, inputs: Sequence[Input]) -> Encoded:

@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from pixlm.nn.history import SCRIPT_SHARE, Trained
 from pixlm.render.strips import Input
 from pixlm.text import paths
 from pixlm.text.columns import LABEL_NAMES, PAIR_NAMES, TEXT_NAMES
+from pixlm.text.compiled import compiled
 from pixlm.text.decoding import peek, text_lines
 from pixlm.text.formats import jsonl
 from pixlm.text.formats.table import Column, DataTable, plain
@@ -134,15 +136,30 @@ def unlike_training(inputs: Sequence[Any], trained: Trained) -> Flags:
     if not trained.scripts:
         return np.zeros(len(inputs), bool)
     texts = [
-        "".join(item) if isinstance(item, tuple | list) else item if isinstance(item, str) else ""
+        item if isinstance(item, str) else "".join(item) if isinstance(item, tuple | list) else ""
         for item in inputs
     ]
-    scripts, edges = script_table()[code_points("".join(texts))], np.cumsum([0, *map(len, texts)])
-    own, letters = (
-        np.diff(np.searchsorted(np.flatnonzero(counted[scripts]), edges))
-        for counted in (np.isin(SCRIPTS, trained.scripts), ~np.isin(SCRIPTS, list(NEUTRAL_SCRIPTS)))
-    )
-    return own < SCRIPT_SHARE * letters
+    is_own, is_letter = _script_flags(tuple(trained.scripts))
+    codes, edges = code_points("".join(texts)), np.cumsum([0, *map(len, texts)])
+    return _own_shares(codes, edges, script_table(), is_own, is_letter) < SCRIPT_SHARE
+
+
+@cache
+def _script_flags(scripts: tuple[str, ...]) -> tuple[Flags, Flags]:
+    return np.isin(SCRIPTS, scripts), ~np.isin(SCRIPTS, list(NEUTRAL_SCRIPTS))
+
+
+@compiled()
+def _own_shares(codes: Any, edges: Any, scripts: Any, is_own: Flags, is_letter: Flags) -> Any:
+    """For each text, the share of its letters that are in the model's own scripts. It is 1 if it has none."""
+    shares = np.ones(len(edges) - 1)
+    for text in range(len(shares)):
+        own = letters = 0
+        for code in codes[edges[text] : edges[text + 1]]:
+            own, letters = own + is_own[scripts[code]], letters + is_letter[scripts[code]]
+        if letters:
+            shares[text] = own / letters
+    return shares
 
 
 def as_picture(text: Any, beside: PathLike = ".") -> Any:
@@ -182,7 +199,9 @@ def is_picture(item: Any) -> bool:
 
 def require_texts(inputs: list[Any]) -> list[Input]:
     for number, item in enumerate(inputs, 1):
-        if not all(isinstance(part, str) for part in (item if isinstance(item, tuple | list) else [item])):
+        if not isinstance(item, str) and not (
+            isinstance(item, tuple | list) and all(isinstance(part, str) for part in item)
+        ):
             raise PixlmError(f"Text {number} is {item!r}, which is not text. Remove or replace it.")
     return inputs
 

@@ -13,7 +13,7 @@ from pixlm.nn.devices import send
 from pixlm.nn.encoder import Encoder, Head, HeadSpec
 from pixlm.nn.splitter import Splitter
 from pixlm.tasks.base import LabelledTask, Prediction, Predictions, Target
-from pixlm.tasks.inference import encode, run_batches, survey, windows
+from pixlm.tasks.inference import encode, run_batches, survey, windows, without_cycle_collection
 from pixlm.tasks.inputs import require_texts
 from pixlm.tasks.long_texts import whole_vectors
 from pixlm.text.examples import Words, locate
@@ -73,6 +73,10 @@ class EncoderTask(LabelledTask):
 
     def finish(self, model: Encoder, data: TaskData) -> None:
         """Called after training, to choose settings of the head on the dev set, which may be empty."""
+
+    @without_cycle_collection()
+    def predict(self, model: Encoder, inputs: list[Any], **options: Any) -> list[Prediction]:
+        return super().predict(model, inputs, **options)
 
     def infer(self, model: Encoder, inputs: Sequence[Any]) -> Predictions:
         def decode(encoded: Encoded, batch: list[Any]) -> list[Prediction]:

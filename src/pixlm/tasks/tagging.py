@@ -16,6 +16,7 @@ from pixlm.nn.devices import send
 from pixlm.nn.encoder import Encoder, HeadSpec
 from pixlm.tasks.base import Prediction, Target
 from pixlm.tasks.crf_baseline import crf_baseline
+from pixlm.tasks.inference import without_cycle_collection
 from pixlm.tasks.labels import LabelTask, SoftmaxHead, commonest_label
 from pixlm.tasks.scoring import Tally, entity_tally, micro_f1, score
 from pixlm.tasks.stats import Counts, with_intervals
@@ -114,6 +115,7 @@ class Tagging(LabelTask):
             return float(micro_f1(spans.total()))
         return super().dev_score(gold, predicted, ignored)
 
+    @without_cycle_collection()
     def predict(self, model: Encoder, inputs: list[Any], **options: Any) -> list[Prediction]:
         predictions, scheme = super().predict(model, inputs, **options), model.head.scheme
         for text, each in zip(inputs, predictions, strict=True):

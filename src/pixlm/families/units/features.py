@@ -1,14 +1,16 @@
 """The sparse features of a text or a word, which are hashes of pixels, and a text's topic vector."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array
 
 from pixlm.families.units.cooccurrence import Vectors
 from pixlm.families.units.fingerprints import INSIDE, SUFFIX, Hashes, Units, combine, extend
-from pixlm.families.units.tables import sum_rows, unit_length
+from pixlm.families.units.tables import distinct, sum_rows, unit_length
+from pixlm.families.units.tallies import Tally, fold, tally
 from pixlm.families.units.vectors import Lexicon
 from pixlm.text.compiled import compiled
 
@@ -28,57 +30,67 @@ _INSIDE_WIDTHS, _WIDEST_NEIGHBOUR = (11, 17, 24), 17
 class Bags:
     """How often each text of a batch has each feature."""
 
-    # A row for each text, and a column for each feature.
-    counts: csr_array
+    tally: Tally
     keys: Hashes
     kinds: NDArray[np.int64]
     # The width in pixels of each window. They are the last features.
     window_widths: NDArray[np.uint8]
 
+    @cached_property
+    def counts(self) -> csr_array:
+        """A row for each text, and a column for each feature."""
+        counts, columns, bounds = self.tally
+        return csr_array(
+            (counts.astype(np.float32), columns, bounds), (len(bounds) - 1, len(self.keys)), copy=True
+        )
+
+
+def phrases_of(units: Units, longest: int) -> list[tuple[Hashes, NDArray[np.bool_]]]:
+    """For each length from 2: the hash of the run that ends at each unit, and whether its text holds it."""
+    places = np.arange(len(units.which)) - np.repeat(np.cumsum(units.counts) - units.counts, units.counts)
+    phrases = hashes = units.hashes[units.which]
+    found = []
+    for length in range(2, longest + 1):
+        # The black patch stands before each text as well as after it, so phrases show how it starts and ends.
+        phrases = extend(np.append(phrases[-1:], phrases[:-1]), hashes)
+        found.append((phrases, places >= length - 2))
+    return found
+
 
 def bags_of(units: Units, longest_phrase: int) -> Bags:
-    texts = len(units.counts)
-    owners = np.repeat(np.arange(texts), units.counts)
-    places = np.arange(len(owners)) - (np.cumsum(units.counts) - units.counts)[owners]
-
-    def tally(rows: NDArray[np.int64], columns: NDArray[np.int64], width: int) -> csr_array:
-        return csr_array((np.ones(len(rows), np.float32), (rows, columns)), (texts, width))
-
-    keys, blocks = [units.hashes], [tally(owners, units.which, len(units.hashes))]
-    phrases = hashes = units.hashes[units.which]
-    for length in range(2, longest_phrase + 1):
-        # The black patch stands before each text as well as after it, so phrases show how it starts and ends.
-        phrases, whole = extend(np.roll(phrases, 1), hashes), places >= length - 2
-        distinct, columns = np.unique(phrases[whole], return_inverse=True)
-        keys.append(distinct)
-        blocks.append(tally(owners[whole], columns, len(distinct)))
-    windows, first, columns = np.unique(units.windows, return_index=True, return_inverse=True)
-    entries = np.ones(len(columns), np.float32), columns, units.window_bounds
-    blocks.append(blocks[0] @ csr_array(entries, (len(units.hashes), len(windows))))
+    keys, by_place = [units.hashes], np.full((longest_phrase, len(units.which)), -1, np.int32)
+    by_place[0] = units.which
+    for row, (phrases, whole) in zip(by_place[1:], phrases_of(units, longest_phrase), strict=True):
+        own, columns = distinct(phrases[whole])
+        row[whole] = columns + sum(map(len, keys))
+        keys.append(own)
+    windows, columns = distinct(units.windows)
+    widths = np.empty(len(windows), np.uint8)
+    widths[columns] = units.window_widths
     kinds = np.repeat([*np.minimum(np.arange(len(keys)), PHRASE), WINDOW], [*map(len, keys), len(windows)])
-    return Bags(
-        hstack(blocks, format="csr"), np.concatenate([*keys, windows]), kinds, units.window_widths[first]
-    )
+    found = tally(units, len(kinds), by_place, columns + sum(map(len, keys)))
+    return Bags(found, np.concatenate([*keys, windows]), kinds, widths)
 
 
-def topics_of(units: Units, bags: Bags, lexicon: Lexicon) -> Vectors:
+def topics_of(units: Units, lexicon: Lexicon) -> Vectors:
     """For each text, the direction of the summed topic vectors of its units and pairs."""
-    table, pairs = lexicon.topics, bags.keys[bags.kinds == PAIR]
-    vectors = np.concatenate([table.of_units(units), table.sums(pairs, np.arange(len(pairs) + 1))])
-    counts = bags.counts[:, : len(vectors)]
-    return unit_length(sum_rows(vectors, counts.indices, 1 + np.log(counts.data), counts.indptr))
+    table, sums = lexicon.topics, 0
+    pairs = table.find(phrases_of(units, 2)[0][0])
+    for vectors, rows in ((table.of_units(units), units.which.astype(np.int32)), (table.values, pairs)):
+        counts, columns, bounds = tally(units, len(vectors), rows[None])
+        sums += sum_rows(vectors, columns, 1 + np.log(counts, dtype=np.float32), bounds)
+    return unit_length(sums)
 
 
 def hashed_tfidf(bags: Bags, lexicon: Lexicon, width: int) -> Vectors:
     """Each text's tf-idf vector, folded into `width` columns with random signs, which keeps its cosines."""
-    counts = bags.counts.tocoo()
-    signs = np.where(bags.keys >> np.uint64(63), 1, -1)
-    weights = signs * lexicon.rarity(bags.keys) ** 0.7 * KIND_WEIGHTS[bags.kinds]
+    weights = lexicon.rarity(bags.keys) ** 0.7 * KIND_WEIGHTS[bags.kinds]
+    weights *= 2 * (bags.keys >> np.uint64(63)).astype(np.float32) - 1
     # Wide windows repeat what the units say. Narrow ones also match a word's other forms.
-    weights[bags.kinds == WINDOW] *= _TWO_LETTERS / bags.window_widths
-    cells = counts.row * np.int64(width) + (bags.keys % np.uint64(width)).astype(np.int64)[counts.col]
-    sums = np.bincount(cells, (1 + np.log(counts.data)) * weights[counts.col], counts.shape[0] * width)
-    return unit_length(sums.reshape(-1, width))
+    weights[len(weights) - len(bags.window_widths) :] *= np.float32(_TWO_LETTERS) / bags.window_widths
+    sums = np.zeros((len(bags.tally.bounds) - 1, width), np.float32)
+    fold(bags.tally, weights, (bags.keys % np.uint64(width)).astype(np.uint32), sums)
+    return unit_length(sums)
 
 
 def word_features(units: Units) -> tuple[Hashes, NDArray[np.int64]]:

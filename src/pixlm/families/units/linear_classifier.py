@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack, vstack
 
 from pixlm.families.units.cooccurrence import Vectors
-from pixlm.families.units.features import KIND_WEIGHTS, WINDOW, bags_of, topics_of
-from pixlm.families.units.fingerprints import Units
+from pixlm.families.units.features import KIND_WEIGHTS, WINDOW, bags_of, phrases_of, topics_of
+from pixlm.families.units.fingerprints import Hashes, Units
 from pixlm.families.units.svm import fit_svms
-from pixlm.families.units.tables import HostArrays, times, unit_length
+from pixlm.families.units.tables import HostArrays, sum_short_rows, times, unit_length
+from pixlm.families.units.tallies import row_lengths, tally, weighted
 from pixlm.families.units.vectors import Lexicon
 from pixlm.tasks.tfidf import MOST_LINEAR_WEIGHTS
 
@@ -56,16 +57,24 @@ class TextFeatures:
 def text_features(units: Units, lexicon: Lexicon, longest_phrase: int) -> TextFeatures:
     bags, texts = bags_of(units, longest_phrase), len(units.counts)
     is_window, counts = bags.kinds == WINDOW, bags.counts.tocoo()
-    buckets = (bags.keys % np.uint64(_BUCKETS)).astype(np.int64) + _BUCKETS * is_window
+    buckets = _buckets(bags.keys).astype(np.int64) + _BUCKETS * is_window
     weights = KIND_WEIGHTS[bags.kinds] / np.where(is_window, _WINDOW_SCALE, 1)
-    # Each text has one more feature, for its rough length.
-    lengths = (2 * np.log2(units.counts)).astype(np.int64)
+    lengths = _length_buckets(units).astype(np.int64)
     cells = np.append(counts.row, np.arange(texts)), np.append(buckets[counts.col], lengths)
     by_bucket, weights_by_bucket = (
         csr_array((np.append(values, np.ones(texts)).astype(np.float32), cells), (texts, 2 * _BUCKETS))
         for values in (counts.data, weights[counts.col])
     )
-    return TextFeatures(by_bucket, weights_by_bucket, topics_of(units, bags, lexicon), np.log(units.counts))
+    return TextFeatures(by_bucket, weights_by_bucket, topics_of(units, lexicon), np.log(units.counts))
+
+
+def _buckets(keys: Hashes) -> Hashes:
+    return keys & np.uint64(_BUCKETS - 1)
+
+
+def _length_buckets(units: Units) -> Hashes:
+    """Each text has one more feature, for its rough length."""
+    return (2 * np.log2(units.counts)).astype(np.uint64)
 
 
 def stacked(batches: Iterable[TextFeatures]) -> TextFeatures:
@@ -87,9 +96,29 @@ class LinearClassifier(HostArrays):
         return len(self.buckets)
 
     def forward(self, features: TextFeatures) -> Vectors:
-        logits = times(self.tfidf(features), self.weight) + self.bias
+        return self._with_dense(
+            times(self.tfidf(features), self.weight), features.topics, features.log_lengths
+        )
+
+    def logits(self, units: Units, lexicon: Lexicon, longest_phrase: int) -> Vectors:
+        """What `forward` gives for the batch's `text_features`, by counting only the stored buckets."""
+        by_place = np.full((longest_phrase + 1, len(units.which)), -1, np.int32)
+        by_place[0] = self.find(_buckets(units.hashes))[units.which]
+        for row, (phrases, whole) in enumerate(phrases_of(units, longest_phrase), 1):
+            by_place[row] = np.where(whole, self.find(_buckets(phrases)), -1)
+        by_place[-1, np.cumsum(units.counts) - 1] = self.find(_length_buckets(units))
+        found = tally(units, len(self), by_place, self.find(_buckets(units.windows) + np.uint64(_BUCKETS)))
+        idf = self.idf.copy()
+        idf[np.searchsorted(self.buckets, np.uint64(_BUCKETS)) :] *= _WINDOW_SCALE
+        values = weighted(found, idf)
+        sums = sum_short_rows(self.weight, found.columns, values, found.bounds)
+        sums /= row_lengths(values, found.bounds).clip(1e-6)[:, None]
+        return self._with_dense(sums, topics_of(units, lexicon), np.log(units.counts))
+
+    def _with_dense(self, sparse: Vectors, topics: Vectors, log_lengths: NDArray[np.float64]) -> Vectors:
+        logits = sparse + self.bias
         if self.dense_weight.size:
-            logits += np.hstack(self._dense(features)) @ self.dense_weight
+            logits += np.hstack(self._dense(topics, log_lengths)) @ self.dense_weight
         return logits
 
     def tfidf(self, features: TextFeatures) -> csr_array:
@@ -102,14 +131,14 @@ class LinearClassifier(HostArrays):
         values = (values / np.repeat(lengths, np.diff(counts.indptr))).astype(np.float32)
         return csr_array((values, columns.clip(0), counts.indptr.astype(np.int32)), (len(lengths), len(self)))
 
-    def _dense(self, features: TextFeatures) -> tuple[Vectors, Vectors]:
-        nearness = np.exp(-(((features.log_lengths[:, None] - _LOG_LENGTHS) / _LENGTH_SPREAD) ** 2))
-        return unit_length(features.topics - self.centre), unit_length(nearness)
+    def _dense(self, topics: Vectors, log_lengths: NDArray[np.float64]) -> tuple[Vectors, Vectors]:
+        nearness = np.exp(-(((log_lengths[:, None] - _LOG_LENGTHS) / _LENGTH_SPREAD) ** 2))
+        return unit_length(topics - self.centre), unit_length(nearness)
 
     def _matrix(self, features: TextFeatures) -> csr_array:
         blocks = [
             self.tfidf(features),
-            *self._dense(features),
+            *self._dense(features.topics, features.log_lengths),
             np.ones((len(features.topics), 1), np.float32),
         ]
         return hstack([csr_array(block) for block in blocks], format="csr")
@@ -132,7 +161,7 @@ class LinearClassifier(HostArrays):
         idf = 1 + np.log((1 + len(targets)) / (1 + documents[kept]))
         self.buckets, self.centre = buckets[kept].astype(np.uint64), train.topics.mean(0)
         self.idf = (idf * train.weights.data[first[kept]]).astype(np.float32)
-        matrix, topics = self._matrix(train), self._dense(train)[0]
+        matrix, topics = self._matrix(train), self._dense(train.topics, train.log_lengths)[0]
         widths = [len(self), topics.shape[1], len(_LOG_LENGTHS), 1]
         signs, log_prior, balance = self.goals(targets, labels, class_balance)
         unlabelled = unit_length(passages - passages.sum(0) / max(1, len(passages)))

@@ -32,6 +32,8 @@ from pixlm.render.strips import Input
 
 # The part of the cosine of two embeddings that comes from their topics. The rest is from shared hashes.
 _TOPIC_SHARE = 0.3
+# The characters in a batch of prediction on a CPU. The network's activations have to fit its cache.
+_NETWORK_BATCH, _LINEAR_BATCH = 30_000, 150_000
 _TEXT_PATHS = {
     "classification": LinearClassifier,
     "multilabel": LinearMultilabel,
@@ -56,9 +58,6 @@ class UnitModel(StripEncoder):
         self.width, self.preset = config.feature_size, config.preset
         # Pre-training may leave the table out.
         self.uses_every_weight = spec is not None
-        if self.level == "word":
-            # Each distinct word of a batch is read once, so a larger batch costs less for each word.
-            self.cpu_batch_characters = 30_000
         self.lexicon = Lexicon(config.near_width, config.topic_width)
         self.units = UnitEncoder(config)
         self.mask_token = nn.Parameter(torch.zeros(1, config.hidden_size))
@@ -68,11 +67,12 @@ class UnitModel(StripEncoder):
         self.head = spec.build(width) if spec else nn.Linear(width, config.target_codes)
         self.blends = self.kind in _TEXT_PATHS or getattr(self.head, "crf", False)
         if self.blends:
+            self.register_buffer("blend", torch.empty(2))
             self.clear_linear_path()
-            self.register_buffer("blend", torch.tensor([1.0, 0.0]))
 
     def clear_linear_path(self) -> None:
         self.linear = LinearTagger(len(self.labels)) if self.level == "word" else _TEXT_PATHS[self.kind]()
+        self.blend[:] = torch.tensor([1.0, 0.0])
 
     def encode(self, inputs: Sequence[Input]) -> Units:
         return self._cache.read(self.renderer, inputs)
@@ -83,17 +83,32 @@ class UnitModel(StripEncoder):
             return self.head(self._unit_features(units, np.flatnonzero(units.masked)))
         if self.training or not self.blends or not len(self.linear):
             return super().forward(units)
+        if not self._runs_network:
+            return self._linear_path(units) * self.blend[1]
         return (self.both_paths(units) * self.blend).sum(-1)
+
+    @property
+    def _runs_network(self) -> bool:
+        return not self.blends or not len(self.linear) or bool(self.blend[0])
+
+    @property
+    def cpu_batch_characters(self) -> int:  # type: ignore[override]
+        """Each distinct unit of a batch is looked up once, so a larger batch costs less for each unit."""
+        uses_network = self._runs_network if self.spec else False
+        return _NETWORK_BATCH if uses_network or not self.config.hashed_width else _LINEAR_BATCH
 
     def both_paths(self, units: Units) -> Tensor:
         """The logits of the network and of the linear path, stacked on the last axis."""
+        return torch.stack([super().forward(units).float(), self._linear_path(units)], -1)
+
+    def _linear_path(self, units: Units) -> Tensor:
         if self.level == "word":
-            linear = self.linear(units)
+            logits = self.linear(units)
         elif len(getattr(self.linear, "pairs", ())):
-            linear = self.linear.pairs(units, self.lexicon)
+            logits = self.linear.pairs(units, self.lexicon)
         else:
-            linear = self.linear(self.text_features(units))
-        return torch.stack([super().forward(units).float(), send(linear, self.device)], -1)
+            logits = self.linear.logits(units, self.lexicon, self.config.longest_phrase)
+        return send(logits, self.device)
 
     def text_features(self, units: Units) -> TextFeatures:
         return text_features(units, self.lexicon, self.config.longest_phrase)
@@ -116,9 +131,11 @@ class UnitModel(StripEncoder):
         if not self.config.hashed_width:
             return Packing(units.counts, self.device).mean(self._unit_features(units))
         bags = bags_of(units, self.config.longest_phrase)
-        topics = topics_of(units, bags, self.lexicon) * _TOPIC_SHARE**0.5
-        hashes = hashed_tfidf(bags, self.lexicon, self.config.hashed_width) * (1 - _TOPIC_SHARE) ** 0.5
-        return torch.from_numpy(unit_length(np.hstack([topics, hashes])))
+        parts = topics_of(units, self.lexicon), hashed_tfidf(bags, self.lexicon, self.config.hashed_width)
+        for part, share in zip(parts, (_TOPIC_SHARE, 1 - _TOPIC_SHARE), strict=True):
+            part *= share**0.5
+        joined = torch.from_numpy(np.hstack(parts))
+        return F.normalize(joined, out=joined)
 
     def _unit_features(self, units: Units, wanted: NDArray[np.int64] | None = None) -> Tensor:
         device, config = self.device, self.config

@@ -1,5 +1,7 @@
 """The default model's network: a vector for each distinct unit, and convolutions over their sequence."""
 
+from typing import Any
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -14,6 +16,8 @@ from pixlm.nn.packing import Packing
 
 # Adam moves all weights alike, so these set how fast each input is learned: a table row is seen seldom.
 _TABLE_GAIN, _INK_GAIN = 8.0, 0.25
+# A convolution is compiled for each length of its input, so lengths are rounded up to a multiple of this.
+_CONVOLVED_ROWS = 1024
 
 
 class UnitEncoder(nn.Module):
@@ -67,10 +71,25 @@ class Context(nn.Module):
 
     def forward(self, states: Tensor, packing: Packing, wanted: Tensor | None, probability: float) -> Tensor:
         for depth, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
-            change = F.relu(layer(_gather(states, _neighbours(packing, 2**depth))))
+            change = F.relu(_apply(layer, states, packing, 2**depth))
             states = norm(states + dropout(change, probability))
-        rows = _neighbours(packing, 1)
-        return F.relu(self.top(_gather(states, rows if wanted is None else rows[wanted])))
+        return F.relu(_apply(self.top, states, packing, 1, wanted))
+
+
+def _apply(layer: Any, states: Tensor, packing: Packing, reach: int, wanted: Tensor | None = None) -> Tensor:
+    """A linear layer over each wanted row and its two neighbours at this reach."""
+    if torch.is_grad_enabled() or not states.is_cpu or packing.rows < _CONVOLVED_ROWS:
+        rows = _neighbours(packing, reach)
+        return layer(_gather(states, rows if wanted is None else rows[wanted]))
+    # On a CPU torch's convolution can be twice as fast as its matrix product. Zeros part the sequences.
+    places = torch.from_numpy(np.arange(packing.rows) + reach * packing.owners)
+    length, width = -(-(int(places[-1]) + 1) // _CONVOLVED_ROWS) * _CONVOLVED_ROWS, states.shape[1]
+    spaced = states.new_zeros(length, width).index_copy_(0, places, states)
+    image, kernel = (
+        each.permute(0, 3, 1, 2) for each in (spaced[None, :, None], layer.weight.view(-1, 3, 1, width))
+    )
+    outputs = F.conv2d(image, kernel, layer.bias, padding=(reach, 0), dilation=(reach, 1))
+    return outputs[0, :, :, 0].T.index_select(0, places if wanted is None else places[wanted])
 
 
 def _neighbours(packing: Packing, reach: int) -> Tensor:

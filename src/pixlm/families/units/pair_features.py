@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from pixlm.families.units.cooccurrence import Vectors
 from pixlm.families.units.features import PAIR, UNIT, WINDOW, Bags, topics_of
 from pixlm.families.units.fingerprints import Units
-from pixlm.families.units.tables import sum_rows, unit_length
+from pixlm.families.units.tables import distinct, sum_rows, unit_length
 from pixlm.families.units.vectors import Lexicon
 
 # A unit's windows are folded into this many columns, so that the cosine of two units compares their spelling.
@@ -44,7 +44,7 @@ def similarities(texts: Units, bags: Bags, idf: Vectors, lexicon: Lexicon) -> Ve
         )
     ]
     sums = [unit_length(sum_rows(each, of_units.indices, of_units.data, of_units.indptr)) for each in vectors]
-    columns += [(each[::2] * each[1::2]).sum(1) for each in (*sums, topics_of(texts, bags, lexicon))]
+    columns += [(each[::2] * each[1::2]).sum(1) for each in (*sums, topics_of(texts, lexicon))]
     return np.column_stack([*columns, _alignments(of_units, vectors)]).astype(np.float32)
 
 
@@ -59,7 +59,7 @@ def _overlap(weights: csr_array) -> list[Vectors]:
 
 def _spellings(texts: Units, bags: Bags, idf: Vectors) -> Vectors:
     is_window = bags.kinds == WINDOW
-    weights = idf[is_window][np.searchsorted(bags.keys[is_window], texts.windows)]
+    weights = idf[is_window][distinct(texts.windows)[1]]
     owners = np.repeat(np.arange(len(texts.hashes)), np.diff(texts.window_bounds))
     cells = owners * _SPELLING_WIDTH + (texts.windows % np.uint64(_SPELLING_WIDTH)).astype(np.int64)
     signed = np.where(texts.windows >> np.uint64(63), weights, -weights)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch import nn
@@ -62,7 +63,10 @@ class HashTable(HostArrays):
 
     def sums(self, keys: Hashes, bounds: NDArray[np.int64]) -> NDArray[np.float32]:
         """For each stretch of keys, the sum of the rows that the table has."""
-        return sum_rows(self.values, self.find(keys), np.ones(len(keys), np.float32), bounds)
+        rows = self.find(keys)
+        if self.values.dtype == np.float32 and len(self):
+            return sum_short_rows(self.values, np.maximum(rows, 0), (rows >= 0).astype(np.float32), bounds)
+        return sum_rows(self.values, rows, np.ones(len(keys), np.float32), bounds)
 
 
 class KeyIndex:
@@ -82,11 +86,21 @@ class KeyIndex:
 @compiled()
 def _find(keys: Hashes, starts: NDArray[np.int32], shift: np.uint64, wanted: Hashes) -> NDArray[np.int32]:
     rows = np.full(len(wanted), -1, np.int32)
-    for number, key in enumerate(wanted):
-        top = np.int64(min(key >> shift, np.uint64(len(starts) - 2)))
-        for row in range(starts[top], starts[top + 1]):
-            if keys[row] == key:
-                rows[number] = row
+    if not len(keys):
+        return rows
+    one, last_top, last_row = np.uint64(1), np.uint64(len(starts) - 2), np.uint64(len(keys) - 1)
+    # Short loops without branches let the processor wait for many reads from memory at once.
+    for number in range(len(wanted)):
+        rows[number] = starts[min(wanted[number] >> shift, last_top)]
+    for number in range(len(wanted)):
+        row = min(np.uint64(rows[number]), last_row)
+        rows[number] = min(row + np.uint64(keys[row] < wanted[number]), last_row)
+    for number in range(len(wanted)):
+        key, row = wanted[number], np.uint64(rows[number])
+        row = min(row + np.uint64(keys[row] < key), last_row)
+        while keys[row] < key and row < last_row:
+            row += one
+        rows[number] = np.int32(row + one) * np.int32(keys[row] == key) - 1
     return rows
 
 
@@ -123,6 +137,16 @@ def sum_rows(
                 for column in range(len(total)):
                     total[column] += weight * np.float32(row[column])
     return sums
+
+
+def sum_short_rows(
+    values: NDArray[np.float32], rows: NDArray[np.int32], weights: NDArray[np.float32], bounds: NDArray[Any]
+) -> NDArray[np.float32]:
+    """`sum_rows` with no row of -1. For rows of a few numbers, torch's kernel is ten times as fast."""
+    table, indices, offsets, scales = map(torch.from_numpy, (values, rows, bounds.astype(np.int32), weights))
+    return F.embedding_bag(
+        indices, table, offsets, mode="sum", per_sample_weights=scales, include_last_offset=True
+    ).numpy()
 
 
 def times(sparse: csr_array, dense: NDArray[Any]) -> NDArray[np.float32]:

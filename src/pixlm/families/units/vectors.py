@@ -90,7 +90,8 @@ class Lexicon(HostArrays):
         if not len(self.idf):
             return np.ones(len(keys), np.float32)
         rows, values = self.idf.find(keys), self.idf.values[:, 0]
-        return np.where(rows >= 0, values[rows], values.max()).astype(np.float32)
+        # Positive floats are ordered as their bits are, and numpy compares integers much faster.
+        return values[np.where(rows >= 0, rows, values.view(np.int16).argmax())].astype(np.float32)
 
 
 def _commonest(counts: NDArray[np.int64], most: int, least: int) -> NDArray[np.int64]:
