@@ -102,7 +102,7 @@ def load_checkpoint(
 
 def _rendering_change(model: TextModel, files: ModelFiles, rendering: Rendering) -> str:
     """How the model's text is rendered differently than in training. Empty if nothing shows that it is."""
-    if not (files.folder / RENDERER_FILE).exists():
+    if not saved.settings_file(files.folder):
         return ""
     if rendering.layout and (own := saved.recorded_layout(files.folder)) not in (None, rendering.layout):
         return f"was trained in the layout {own}, not {rendering.layout}"

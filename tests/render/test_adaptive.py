@@ -9,6 +9,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
+from pixlm import check
+from pixlm.render.fit import fit
 from pixlm.text.samples import sample_texts
 
 # Annex 29's own expression for a cluster in Unicode 17, since `\X` changes between versions of `regex`.
@@ -96,3 +98,35 @@ def test_adaptive_whole_differs_only_in_keeping_marks(adaptive):
         text for language in ("en_Latn", "hi_Deva", "ar_Arab", "zh_Hans") for text in sample_texts(language)
     ]
     assert np.array_equal(whole.batch(others).patches, adaptive.batch(others).patches)
+
+
+def test_the_fit_brings_back_the_tibetan_vowels_that_mpixel_cuts_off(adaptive):
+    def looks(renderer):
+        return len({strip.png() for strip in renderer.batch(["ཀ", "ཀི", "ཀེ", "ཀོ"])})
+
+    lines = sample_texts("bo_Tibt")
+    found = check(lines, layout="adaptive", font_size=7.2)
+    assert (looks(adaptive), looks(found.fit.apply(adaptive))) == (1, 4)
+    assert found.curable_collision_rate > 0.1 > 0.001 > found.after_fit.curable_collision_rate
+
+    def ink(renderer):
+        return sum(np.sum(255 - strip.patches[:-1], dtype=np.int64) for strip in renderer.batch(lines))
+
+    assert found.clipped_ink == pytest.approx(
+        1 - ink(adaptive) / ink(adaptive.replace(patch_size=64)), abs=0.01
+    )
+
+
+def test_the_fit_keeps_burmese_marks_with_their_letters(adaptive):
+    lines = sample_texts("my_Mymr")
+    found = fit(lines, adaptive)
+    assert found.layout == "adaptive-whole"
+    assert found.layout in found.describe()
+    assert found.apply(adaptive).batch(lines).broken.sum() == 0
+
+
+@pytest.mark.parametrize(("language", "row"), [("en_Latn", 12), ("hi_Deva", 11), ("zh_Hans", 13)])
+def test_the_fit_leaves_mpixels_own_scripts_as_it_learned_them(adaptive, language, row):
+    found = fit(sample_texts(language), adaptive)
+    assert found.apply(adaptive) is adaptive
+    assert found.baseline == row

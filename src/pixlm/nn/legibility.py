@@ -1,6 +1,7 @@
 """Checks that a model can see its text: the font size, missing glyphs and truncated inputs."""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,14 @@ from pixlm.errors import PixlmError
 from pixlm.nn.base import Rendering, StripModel, TextModel
 from pixlm.render.audit.shaping import unshaped_scripts
 from pixlm.render.fit import fit
-from pixlm.text.scripts import code_points
+from pixlm.text.scripts import code_points, script_counts
 
 log = logging.getLogger(__name__)
 
 _FIT_SAMPLE_CHARACTERS = 1_000_000
 _MOST_MISSING_SHARE = 0.25
 _COLLISIONS_THAT_MATTER = 0.01
+_MPIXEL_SCRIPTS = ("Arab", "Beng", "Cyrl", "Deva", "Grek", "Hang", "Hani", "Hebr", "Latn", "Thai")
 
 
 def choose_geometry(
@@ -28,19 +30,28 @@ def choose_geometry(
     if asked.geometry:
         model.renderer = model.renderer.replace(**asked.geometry)
     # A fitted baseline would undo the centring, which is that layout's own way to keep the ink.
-    if asked.geometry or not asked.fit or (model.renderer.centres and model.renderer.layout == "centred"):
+    if asked.geometry or not asked.fit or (model.renderer.centres and not model.renderer.centres_by_font):
         return None
     found = fit(texts, model.renderer)
+    if asked.layout:
+        found = replace(found, layout=None)
     if found.needed and model.memorises_pixels and not fresh:
         if found.before.collisions < _COLLISIONS_THAT_MATTER:
             return None
         log.warning("This text needs another size, so the model has to learn its units anew.")
-    if found.needed:
+    if found.needed or found.layout:
         log.info("%s The model is saved with these; --no-fit keeps the starting ones.", found.describe())
         model.renderer = found.apply(model.renderer)
     if not found.legible:
         log.warning("Some of this text stays hard to tell apart at any size; `pixlm check` shows which.")
     return found.to_json()
+
+
+def is_new_to_mpixel(model: StripModel, texts: list[str]) -> bool:
+    """Whether MPIXEL, as published, meets a script that it never saw. A fit then has little to undo."""
+    if not model.renderer.centres_by_font or model.history.probes:
+        return False
+    return any(script not in _MPIXEL_SCRIPTS for script, _ in script_counts("".join(texts)).most_common(1))
 
 
 def warn_if_illegible(model: StripModel, texts: list[str]) -> None:

@@ -21,7 +21,7 @@ from pixlm.files import atomic, write_json
 from pixlm.hub import WEIGHT_FILES
 from pixlm.nn.base import Rendering
 from pixlm.render.renderer import Renderer
-from pixlm.render.saved import CONFIG_NAME as RENDERER_FILE
+from pixlm.render.saved import settings_file
 from pixlm.text.paths import some
 
 CONFIG_FILE, VERSION_KEY = "config.json", "pixlm_format_version"
@@ -69,13 +69,13 @@ class ModelFiles:
 
     def renderer(self, rendering: Rendering, patch_size: int, optional: bool = False) -> Renderer:
         """The saved renderer, with the user's fonts and layout. A default stands in for an `optional` one."""
-        if optional and not (self.folder / RENDERER_FILE).exists():
+        if optional and not settings_file(self.folder):
             return rendering.renderer("continuous", patch_size=patch_size)
         renderer = Renderer.load(self.folder, fonts=rendering.fonts or None, layout=rendering.layout)
         if renderer.patch_size != patch_size:
             raise PixlmError(
-                f"The model in {self.folder} reads patches of {patch_size} px, but its {RENDERER_FILE} draws "
-                f"{renderer.patch_size}. Use the files of one checkpoint."
+                f"The model in {self.folder} reads patches of {patch_size} px, but "
+                f"{settings_file(self.folder)} draws {renderer.patch_size}. Use the files of one checkpoint."
             )
         return renderer
 

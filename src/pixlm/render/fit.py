@@ -13,8 +13,10 @@ from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
+from pixlm.render._kernels.adaptive import LOOSE_MARK
 from pixlm.render.audit import pixels
 from pixlm.render.audit.pixels import STANDARD_POINTS_PER_ROW, PixelSummary, UnitIds, colliding, full_size
 from pixlm.render.audit.tally import UnitTally, chunks
@@ -41,6 +43,7 @@ _TYPO_SHARE = 1e-5
 _NEGLIGIBLE, _FAR_OVER = 0.1, 10  # multiples of TARGET
 _SCREENED_UNITS = 1_000
 _PROBED_UNITS = 200
+_LOOSE_MARK = regex.compile(LOOSE_MARK, regex.V1)
 _SIZES = (np.arange(13, 7.9, -0.5) / (40 / 3)).tolist()  # 13 to 8 px, as shares of the standard 13.3 px
 
 
@@ -54,11 +57,19 @@ class Fit:
     legible: bool  # False if even this geometry stays over the limits
     before: Loss
     after: Loss
+    layout: str | None = None  # set if the renderer's own would part marks from their letters
 
     def apply(self, renderer: Renderer) -> Renderer:
+        renderer = renderer.replace(layout=self.layout) if self.layout else renderer
         return renderer.replace(font_size=self.font_size, baseline=self.baseline) if self.needed else renderer
 
     def describe(self) -> str:
+        if not self.layout:
+            return self._describe_geometry()
+        marks = f"This text needs the layout {self.layout}, which keeps its marks with their letters."
+        return marks if self.legible and not self.needed else f"{marks} {self._describe_geometry()}"
+
+    def _describe_geometry(self) -> str:
         geometry = f"Font size {self.font_size:g} with the baseline at row {self.baseline:g}"
         if not self.needed and self.legible:
             return f"{geometry} keeps this text legible, so no fit is needed."
@@ -86,8 +97,10 @@ def fit(lines: Iterable[str], renderer: Renderer) -> Fit:
 def fit_units(counts: Mapping[str, int], renderer: Renderer) -> Fit:
     """`fit`, given the count of each unit."""
     ranked = dict(Counter(counts).most_common(MAX_UNITS))
+    layout = "adaptive-whole" if renderer.layout == "adaptive" and _has_loose_marks(ranked) else None
+    renderer = renderer.replace(layout=layout) if layout else renderer
     evaluator = _Evaluator(ranked, renderer, len(ranked))
-    present = evaluator.best(renderer.font_size, [evaluator.baseline])
+    present = evaluator.best(renderer.font_size)
     chosen = present
     if present.excess(LEGIBLE) > 1:
         found = _search(_Evaluator(ranked, renderer, _SCREENED_UNITS), evaluator)
@@ -95,7 +108,15 @@ def fit_units(counts: Mapping[str, int], renderer: Renderer) -> Fit:
         if found.excess(LEGIBLE) <= 1 or found.rank() < present.rank(discount=2):
             chosen = found
     legible = chosen.excess(LEGIBLE) <= 1
-    return Fit(chosen is not present, chosen.size, chosen.baseline, legible, present.loss, chosen.loss)
+    return Fit(
+        chosen is not present, chosen.size, chosen.baseline, legible, present.loss, chosen.loss, layout
+    )
+
+
+def _has_loose_marks(counts: Mapping[str, int]) -> bool:
+    """Whether more than a stray unit has a mark that MPIXEL's layout may draw alone, on a dotted circle."""
+    loose = sum(count for unit, count in counts.items() if _LOOSE_MARK.search(unit))
+    return loose > LEGIBLE.collisions * sum(counts.values())
 
 
 class _Trial(NamedTuple):
@@ -121,7 +142,10 @@ def _search(screen: "_Evaluator", evaluator: "_Evaluator") -> _Trial:
     rows = evaluator.renderer.patch_size
     baselines = [float(row) for row in range(ceil(rows * 0.4), rows + 1)]
     smaller = [round(rows * STANDARD_POINTS_PER_ROW * share, 2) for share in _SIZES]
-    sizes = sorted({full_size(evaluator.renderer), rows * STANDARD_POINTS_PER_ROW, *smaller}, reverse=True)
+    standard = pixels.standard_size(evaluator.renderer)
+    sizes = sorted(
+        {full_size(evaluator.renderer), *(min(size, standard) for size in (standard, *smaller))}, reverse=True
+    )
     screened, evaluated = [], {}
     for size in sizes:
         screened.append(screen.best(size, baselines))
@@ -154,8 +178,8 @@ class _Evaluator:
         self._weights = np.array([counts, *parts])
         self._reference: PixelSummary | None = None
 
-    def best(self, size: float, baselines: Sequence[float]) -> _Trial:
-        """The best of these baselines at this size. Ties go to the one nearest the renderer's own."""
+    def best(self, size: float, baselines: Sequence[float] = ()) -> _Trial:
+        """The best of these baselines at this size, or else the renderer's own. Ties go to the nearest."""
         rendered = pixels.render_units(self._units, self.renderer.replace(font_size=size), baselines)
         if self._reference is None:
             self._reference = pixels.reference_summary(self._units, self.renderer, size, rendered)
@@ -169,7 +193,7 @@ class _Evaluator:
             whole = np.array([self._all >= 0, self._all >= 0, rendered.uncut.ink], dtype=np.float64)
             return lost @ self._weights.T / np.maximum(whole @ self._weights.T, 1)
 
-        strips = dict(zip(baselines, rendered.strips, strict=True))
+        strips = dict(zip(baselines or [self.baseline], rendered.strips, strict=True))
         worst = {y: Loss(*losses(strips[y], self._all, self._usual).max(axis=1).tolist()) for y in strips}
         trials = (_Trial(size, row, loss, loss) for row, loss in worst.items())
         best = min(trials, key=lambda trial: (trial.rank(), abs(trial.baseline - self.baseline)))

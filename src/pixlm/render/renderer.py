@@ -113,6 +113,11 @@ class Renderer:
         return self.layout in ("centred", *ADAPTIVE_LAYOUTS) and self.baseline is None
 
     @property
+    def centres_by_font(self) -> bool:
+        """Whether each unit's baseline follows from the metrics of its font, as in MPIXEL."""
+        return self.centres and self.layout in ADAPTIVE_LAYOUTS
+
+    @property
     def effective_baseline(self) -> float:
         """The baseline in use. The default follows PIXEL's font, as a tall font's own would clip ink."""
         return self._pixel_baseline(*_PIXEL_METRICS) if self.baseline is None else self.baseline

@@ -9,6 +9,7 @@ import uharfbuzz
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, atomic, read_object, write_json
+from pixlm.render import preprocessor
 from pixlm.render.fonts import Font, open_font
 
 log = logging.getLogger(__name__)
@@ -58,6 +59,13 @@ def write(folder: PathLike, fonts: tuple[Font, ...], settings: dict[str, Any]) -
     write_json(Path(folder, CONFIG_NAME), config)
 
 
+def settings_file(folder: PathLike) -> Path | None:
+    """The file that tells how a folder's model renders, if it has a renderer."""
+    if (path := Path(folder, CONFIG_NAME)).exists():
+        return path
+    return Path(folder, preprocessor.FILE_NAME) if preprocessor.is_mpixel(folder) else None
+
+
 def recorded_layout(folder: PathLike) -> str | None:
     """The layout that a saved renderer names. PIXEL's and PIXEL-M4's name none."""
     return _read_config(folder).get("layout")
@@ -72,7 +80,7 @@ def carries_fonts(folder: PathLike) -> bool:
 
 def read(folder: PathLike, with_fonts: bool) -> dict[str, Any]:
     """The arguments that rebuild a saved renderer. A published one has no `baseline` among them."""
-    config, path = _read_config(folder), Path(folder, CONFIG_NAME)
+    config, path = _read_config(folder), _path(folder)
     try:
         if config.get("format_version", 0) > FORMAT_VERSION:
             raise PixlmError(f"{path} was written by a newer pixlm. Upgrade pixlm to read it.")
@@ -83,7 +91,12 @@ def read(folder: PathLike, with_fonts: bool) -> dict[str, Any]:
         arguments = {name: config[key] for name, key in _KEYS.items() if key in config}
         if config.get("dpi", DPI) != DPI:
             arguments["font_size"] = config["font_size"] * config["dpi"] / DPI
-        if with_fonts:
+        if path.name == preprocessor.FILE_NAME:
+            used = "the installed Noto fonts are used (see --font)" if with_fonts else "yours are used"
+            log.warning(
+                "%s names no fonts, so %s. They may differ from those that it trained on.", folder, used
+            )
+        elif with_fonts:
             entries = config["fonts"] if "format_version" in config else [{"file": config["font_file"]}]
             if not entries:
                 raise LookupError("no fonts")
@@ -97,7 +110,13 @@ def read(folder: PathLike, with_fonts: bool) -> dict[str, Any]:
     return arguments
 
 
+def _path(folder: PathLike) -> Path:
+    return settings_file(folder) or Path(folder, CONFIG_NAME)
+
+
 def _read_config(folder: PathLike) -> dict[str, Any]:
+    if _path(folder).name == preprocessor.FILE_NAME:
+        return preprocessor.read(folder)
     config = read_object(Path(folder, CONFIG_NAME), "Fix or restore it.")
     return {"layout": "centred"} | config if config.get("text_renderer_type") == _CENTRED_TYPE else config
 

@@ -99,7 +99,7 @@ class Inputs:
         else:
             folder = local_folder(self.data / name)
             stored = read_json(folder / CONFIG_FILE)
-            layout = saved.recorded_layout(folder) if (folder / saved.CONFIG_NAME).exists() else None
+            layout = saved.recorded_layout(folder) if saved.settings_file(folder) else None
             key = self._folder_digests(folder)
             model = InitialModel(str(folder), key, stored_family(stored), stored.get("preset"), layout)
         if not settings:

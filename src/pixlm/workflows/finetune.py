@@ -8,7 +8,7 @@ from pixlm.errors import PixlmError
 from pixlm.families import is_preset
 from pixlm.files import PathLike
 from pixlm.nn.base import Fonts, Rendering, StripModel
-from pixlm.nn.legibility import choose_geometry, warn_if_illegible
+from pixlm.nn.legibility import choose_geometry, is_new_to_mpixel, warn_if_illegible
 from pixlm.report.summaries import run_summary
 from pixlm.results import RunResults, displayable
 from pixlm.run_folder import refuse_occupied, results_header
@@ -70,7 +70,7 @@ def finetune(
     results = results_header("finetune", model, seed)
     if rendering.geometry and not is_preset(model):
         raise PixlmError(f"Fine-tuning keeps the size and baseline of {model}. Set them with `pixlm adapt`.")
-    if isinstance(start, StripModel) and is_preset(model):
+    if isinstance(start, StripModel) and (is_preset(model) or is_new_to_mpixel(start, plan.sample)):
         results["fit"] = choose_geometry(start, plan.sample, True, rendering)
     elif isinstance(start, StripModel) and fit:
         warn_if_illegible(start, plan.sample)

@@ -98,7 +98,7 @@ def choose_renderer(model: PathLike | None, **settings: Any) -> Renderer:
 
 def _model_folder(model: PathLike) -> Path:
     for part in (ADAPTED_FOLDER, TASK_FOLDER, ""):
-        if Path(model, part, saved.CONFIG_NAME).is_file():
+        if saved.settings_file(Path(model, part)):
             return Path(model, part)
     raise PixlmError(
         f"{Path(model, saved.CONFIG_NAME)} is missing. Give --model the folder of a model or a run."

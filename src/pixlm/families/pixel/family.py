@@ -8,7 +8,6 @@ from typing import ClassVar
 
 from pixlm.families.base import Family
 from pixlm.families.blocks import Blocks
-from pixlm.families.pixel import mpixel_format
 from pixlm.families.pixel.config import PRESETS, PixelConfig
 from pixlm.families.pixel.model import PixelModel
 from pixlm.families.pixel.pixel_format import from_stored, read_pixel_files
@@ -28,7 +27,7 @@ class PixelFamily(Family):
     learning_rates: ClassVar = {"tiny": 1e-3, "small": 6e-4, "base": 2e-4}
 
     def layout(self, config: PixelConfig) -> str:
-        return "continuous"
+        return "adaptive" if config.model_type == "mpixel" else "continuous"
 
     def new(self, config: PixelConfig, rendering: Rendering) -> PixelModel:
         sizes = {"patch_size": config.patch_size, "max_patches": config.max_patches}
@@ -36,8 +35,7 @@ class PixelFamily(Family):
 
     def load(self, files: ModelFiles, rendering: Rendering) -> PixelModel:
         config, spec, stored = read_pixel_files(files)
-        read_renderer = mpixel_format.read_renderer if config.model_type == "mpixel" else _pixel_renderer
-        renderer = read_renderer(files, rendering, config.patch_size)
+        renderer = _stored_renderer(files, rendering, config.patch_size)
         model = PixelModel(
             config, renderer.replace(max_patches=min(renderer.max_patches, config.max_patches)), spec
         )
@@ -48,10 +46,13 @@ class PixelFamily(Family):
         return Blocks(model, request, Reconstruction)
 
 
-def _pixel_renderer(files: ModelFiles, rendering: Rendering, patch_size: int) -> Renderer:
+def _stored_renderer(files: ModelFiles, rendering: Rendering, patch_size: int) -> Renderer:
     settings = files.settings
     names = f"{Path(files.name).resolve().name} {settings.get('_name_or_path', '')}"
-    if not rendering.layout and VERSION_KEY not in settings and re.search("(?i)m4|bigram", names):
+    layout_is_unknown = (
+        not rendering.layout and VERSION_KEY not in settings and settings["model_type"] != "mpixel"
+    )
+    if layout_is_unknown and re.search("(?i)m4|bigram", names):
         log.info(
             "Going by its name, %s was trained on bigrams, so that layout is used (see --layout).", files.name
         )

@@ -14,6 +14,7 @@ from pixlm.families.pixel.config import PixelConfig
 from pixlm.nn.encoder import HeadSpec, StripEncoder
 from pixlm.nn.transformer import position_table
 from pixlm.nn.weight_files import ModelFiles, write_config_and_weights
+from pixlm.render import preprocessor
 
 log = logging.getLogger(__name__)
 
@@ -106,7 +107,7 @@ def write_pixel_files(folder: Path, model: StripEncoder, config: PixelConfig) ->
     }
     if config.model_type == "mpixel":
         settings = mpixel_format.with_published_names(settings)
-        mpixel_format.write_preprocessor(folder, model.renderer)
+        preprocessor.write(folder, config.patch_size, model.max_length, model.renderer.font_pixels)
     else:
         settings["image_size"] = [config.patch_size, config.patch_size * config.max_patches]
     write_config_and_weights(folder, settings, model.labels, to_stored(model.state_dict(), config))

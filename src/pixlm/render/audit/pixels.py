@@ -13,13 +13,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pixlm.render._kernels.adaptive import centred_baseline
+from pixlm.render._kernels.constants import ADAPTIVE_LAYOUTS
+from pixlm.render.fonts import open_fonts
 from pixlm.render.renderer import Renderer
 from pixlm.text.compiled import compiled
 from pixlm.text.units import identity, is_punctuation
 
 UnitIds = NDArray[np.int64]
 Hashes = NDArray[np.uint64]
-STANDARD_POINTS_PER_ROW = 8 / 16
+STANDARD_POINTS_PER_ROW, _MPIXEL_POINTS_PER_ROW = 8 / 16, 7.2 / 16
 _REACH = 1.75  # ems above and below the baseline; the deepest Tibetan stacks stay within it
 _LINE_UNITS = 50
 _BATCH_PIXELS = 1 << 23
@@ -43,15 +46,17 @@ class RenderedUnits(NamedTuple):
     broken: NDArray[np.int64]  # dotted circles in each unit
 
 
-def render_units(units: Sequence[str], renderer: Renderer, baselines: Sequence[float]) -> RenderedUnits:
-    """Render with the renderer's fonts, size and layout. The baselines must differ by whole rows."""
-    canvas, reach = _tall_canvas(renderer, baselines[0] % 1)
-    tops = np.array([reach - floor(baseline) for baseline in baselines])
-    windows = np.vstack([np.column_stack([tops, tops + renderer.patch_size]), [0, 2 * reach]])
-    windows = windows.clip(0, 2 * reach)
+def render_units(units: Sequence[str], renderer: Renderer, baselines: Sequence[float] = ()) -> RenderedUnits:
+    """Render with the renderer's fonts, size and layout, at its own baseline or at each of `baselines`.
+
+    They must differ by whole rows.
+    """
+    canvas, tops = _canvas_and_tops(units, renderer, baselines)
+    height = canvas.patch_size
+    windows = np.array([*((top, top + renderer.patch_size) for top in tops), (0, height)]).clip(0, height)
     sums = np.empty((len(windows), 3, len(units)), dtype=np.uint64)
     broken = np.empty(len(units), dtype=np.int64)
-    step = max(1, _BATCH_PIXELS // (3 * (2 * reach) ** 2))
+    step = max(1, _BATCH_PIXELS // (3 * height**2))
 
     def render(start: int) -> None:
         batch = canvas.batch(list(units[start : start + step]))
@@ -64,6 +69,20 @@ def render_units(units: Sequence[str], renderer: Renderer, baselines: Sequence[f
     return RenderedUnits(strips, uncut, broken)
 
 
+def _canvas_and_tops(
+    units: Sequence[str], renderer: Renderer, baselines: Sequence[float]
+) -> tuple[Renderer, list[int]]:
+    """A renderer that clips no ink, and the row of it at which each baseline's strip begins."""
+    if renderer.centres_by_font and not baselines:
+        # Equal room above and below leaves each font's line where it was in the strip.
+        canvas, reach = _tall_canvas(renderer)
+        room = min(reach, (1024 - renderer.patch_size) // 2)
+        return canvas.replace(patch_size=renderer.patch_size + 2 * room, baseline=None), [room]
+    baselines = baselines or [usual_baseline(units, renderer)]
+    canvas, reach = _tall_canvas(renderer, baselines[0] % 1)
+    return canvas, [reach - floor(baseline) for baseline in baselines]
+
+
 def _tall_canvas(renderer: Renderer, shift: float = 0) -> tuple[Renderer, int]:
     """A renderer that clips no ink, and the rows that it has on each side of the baseline."""
     reach = min(ceil(_REACH * renderer.font_pixels), 512)  # half the largest patch
@@ -71,9 +90,16 @@ def _tall_canvas(renderer: Renderer, shift: float = 0) -> tuple[Renderer, int]:
 
 
 def usual_baseline(units: Sequence[str], renderer: Renderer) -> float:
-    """The renderer's baseline. If it centres each line, that of a line of the first units."""
+    """The renderer's baseline. If that varies, the one that it gives the first units."""
     if not renderer.centres:
         return renderer.effective_baseline
+    if renderer.centres_by_font:
+        fonts, letter = (
+            open_fonts(renderer.fonts),
+            next((unit[0] for unit in units if unit[0].isalpha()), "a"),
+        )
+        font = next((font for font in fonts if font.glyphs_of([ord(letter)])), fonts[0])
+        return float(centred_baseline(renderer.patch_size, *font.line(renderer.font_pixels)))
     canvas, reach = _tall_canvas(renderer)
     line = canvas(" ".join(units[:_LINE_UNITS]))
     inked = np.flatnonzero((line.patches[:-1] < 255).any(axis=(0, 2)))
@@ -81,9 +107,15 @@ def usual_baseline(units: Sequence[str], renderer: Renderer) -> float:
     return float(renderer.patch_size // 2 - (bottom - top) // 2 + reach - top)
 
 
+def standard_size(renderer: Renderer) -> float:
+    """PIXEL's font size for the renderer's patch, or MPIXEL's in its layouts."""
+    per_row = _MPIXEL_POINTS_PER_ROW if renderer.layout in ADAPTIVE_LAYOUTS else STANDARD_POINTS_PER_ROW
+    return renderer.patch_size * per_row
+
+
 def full_size(renderer: Renderer) -> float:
-    """The renderer's font size, or PIXEL's for its patch if that is larger."""
-    return max(renderer.font_size, renderer.patch_size * STANDARD_POINTS_PER_ROW)
+    """The renderer's font size, or the standard one if that is larger."""
+    return max(renderer.font_size, standard_size(renderer))
 
 
 def reference_summary(

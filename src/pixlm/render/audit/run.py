@@ -82,7 +82,7 @@ class _Units:
         self._reference = pixels.reference_summary(self._units, renderer, renderer.font_size, self.rendered)
 
     def render(self, renderer: Renderer) -> pixels.RenderedUnits:
-        return pixels.render_units(self._units, renderer, [pixels.usual_baseline(self._units, renderer)])
+        return pixels.render_units(self._units, renderer)
 
     def broken(self) -> result.Finding:
         examples = [self._example(index) for index in np.flatnonzero(self.rendered.broken)[:MAX_EXAMPLES]]
