@@ -10,6 +10,8 @@ from safetensors.torch import load_file
 
 import pixlm
 from pixlm.corpus.store import open_corpus
+from pixlm.families.units.storage import read_weights
+from pixlm.nn.weight_files import ModelFiles
 
 TASK_MODELS = ["units-run", "units-tagger", "tiny-classifier", "dualgpt", "glyph"]
 CHECKPOINTS = ["units-run/model", "units-run/task", *TASK_MODELS[1:]]
@@ -48,7 +50,8 @@ def test_embeddings_are_the_same(released, expected):
 @pytest.mark.parametrize("name", CHECKPOINTS)
 def test_every_weight_is_loaded(released, tmp_path, name):
     pixlm.load(released / name, device="cpu").network.write_files(tmp_path)
-    now, then = (load_file(folder / "model.safetensors") for folder in (tmp_path, released / name))
+    now = read_weights(ModelFiles(name, tmp_path, {}))
+    then = load_file(released / name / "model.safetensors")
     torch.testing.assert_close(now, then, atol=0, rtol=0)
 
 

@@ -16,6 +16,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from pixlm.errors import PixlmError, explain
 from pixlm.files import read_json, write_json
+from pixlm.nn.compression import compress, decompress
 from pixlm.render.renderer import Renderer
 from pixlm.text.scripts import SCRIPTS, script_counts, script_table
 from pixlm.text.seen import OLD_PAIRS, OLD_SPLITS, Seen, from_hex
@@ -87,7 +88,8 @@ class History:
     def write(self, folder: Path) -> dict[str, Any]:
         """Write its files, and return the part that belongs in `config.json`."""
         if self.seen:
-            np.savez(folder / _SEEN_FILE, allow_pickle=False, **self.seen.groups)
+            frames: dict[str, Any] = {name: compress(hashes) for name, hashes in self.seen.groups.items()}
+            np.savez(folder / _SEEN_FILE, allow_pickle=False, **frames)
         if self.task:
             write_json(folder / _TASK_FILE, self.task.model_dump(include=set(TaskRecord.model_fields)))
         return {_INPUT_KEY: self.input.model_dump(), "probes": self.probes}
@@ -102,7 +104,11 @@ def read_history(folder: Path, settings: dict[str, Any]) -> History:
         history = History(input=Trained.model_validate(settings.get(_INPUT_KEY, {})), probes=probes)
         if (path := folder / _SEEN_FILE).exists():
             with path.open("rb") as file:
-                groups = dict(np.lib.npyio.NpzFile(file))
+                stored = dict(np.lib.npyio.NpzFile(file))
+            # Version 2 stored the hashes as they are.
+            groups = {
+                name: decompress(each) if each.dtype == np.uint8 else each for name, each in stored.items()
+            }
         for path in (folder / name for name in _OLD_PAIR_FILES if (folder / name).exists()):
             keys = from_hex(path.read_text("ascii").split())
             groups[OLD_PAIRS] = np.union1d(groups.get(OLD_PAIRS, keys), keys)

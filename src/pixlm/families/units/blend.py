@@ -25,6 +25,8 @@ _EXAMPLES_FOR_A_NETWORK = 5_000
 # A dev set of this size chooses the linear path's settings, since it may be more like the test set than the
 # training set is. A smaller one is too noisy, and cross-validation chooses.
 _AMPLE_DEV = 500
+# A network is kept beside a text's linear path if it wins on this share of bootstrap samples of the dev set.
+_CLEAR_GAIN = 0.9
 # A tagger's possible weights of the network. The linear path has the rest.
 _NETWORK_SHARES = (0.2, 0.5, 0.7, 0.8)
 # A tagger may miss more entities than it invents. Then dev may choose to lower its score for O.
@@ -47,7 +49,24 @@ def add_linear_path(model: UnitModel, task: Supervised, class_balance: float) ->
         chosen = model.linear.fit(*train, len(model.labels), class_balance, model.lexicon.passages, dev)
     prior = _PRIOR_BLEND * [min(1, len(inputs) / _EXAMPLES_FOR_A_NETWORK), 1]
     _weigh_classifiers(model, known, prior)
+    _keep_network_if_it_helps(model, task, known, prior)
     return chosen
+
+
+def _keep_network_if_it_helps(
+    model: UnitModel, task: Supervised, dev: list[Example], prior: NDArray[np.float64]
+) -> None:
+    """A text's network takes five times as long as all the rest, so it has to earn its place on dev."""
+
+    def resampled_scores() -> NDArray[np.float64]:
+        predictions = task.task.infer(model, [each.input for each in dev]).items
+        answers = [each[task.task.answer] for each in predictions]
+        return task.task.resample([each.target for each in dev], answers, task.ignored_labels)[1:]
+
+    blend, with_network = model.blend.clone(), resampled_scores() if dev else 0
+    _weigh_classifiers(model, dev, prior * [0, 1])
+    if dev and np.mean((with_network - resampled_scores()) * (1 if task.maximise else -1) > 0) >= _CLEAR_GAIN:
+        model.blend[:] = blend
 
 
 def _features_and_targets(model: UnitModel, examples: Sequence[Example]) -> tuple[TextFeatures, NDArray[Any]]:

@@ -9,6 +9,7 @@ from pixlm.families.units.blend import add_linear_path, score_paths
 from pixlm.families.units.config import MODEL_TYPE, UNSTATED, UnitConfig
 from pixlm.families.units.model import UnitModel
 from pixlm.families.units.pretrain import CountedBlocks
+from pixlm.families.units.storage import read_weights, round_weights
 from pixlm.families.units.tables import HostArrays
 from pixlm.nn.base import PRETRAINING, Rendering
 from pixlm.nn.weight_files import ModelFiles
@@ -43,12 +44,14 @@ class UnitsFamily(Family):
     def load(self, files: ModelFiles, rendering: Rendering) -> UnitModel:
         config = files.config(UnitConfig, **{k: v for k, v in UNSTATED.items() if k not in files.settings})
         model = UnitModel(config, files.renderer(rendering, config.patch_size), stored_head(files))
-        weights = files.weights()
+        weights = read_weights(files)
         # The tables take their sizes from the file, so they are read before the shapes are compared.
         for name, table in model.named_modules():
             if isinstance(table, HostArrays):
                 table.take(weights, f"{name}.")
-        model.load_state_dict(files.matched(weights, model.state_dict()))
+        files.matched(weights, model.state_dict())
+        of_network = dict(model.named_parameters()) | dict(model.named_buffers())
+        model.load_state_dict({name: weights[name] for name in of_network.keys() & weights}, strict=False)
         return model
 
     def defaults(self, stage: str, preset: str | None, given: dict[str, Any]) -> dict[str, Any]:
@@ -59,19 +62,29 @@ class UnitsFamily(Family):
 
     def fit(self, objective: Supervised, job: Finetuning, train: Train) -> dict[str, Any]:
         model = cast(UnitModel, objective.model)
-        if not model.blends or job.settings.is_empty():
+        if job.settings.is_empty():
             return super().fit(objective, job, train)
+        if not model.blends:
+            outcome = super().fit(objective, job, train)
+            round_weights(model, job.settings.freeze)
+            return outcome
         # An earlier task's linear path would sway the choice of the best weights.
         model.clear_linear_path()
         training = train(objective, " (the network alone)")
         chosen = add_linear_path(model, objective, job.settings.class_balance)
+        round_weights(model, job.settings.freeze)
         # Cross-validation trains models that lack a dev set, a test set or both.
         if not (job.data.dev and job.data.test):
             return {"training": training}
         dev, test = (score_paths(model, objective, each) for each in (job.data.dev, job.data.test))
+        design = (
+            "The model blends its network with a linear model of pixel hashes."
+            if model.blend[0]
+            else "A linear model of pixel hashes predicts, since the network did not clearly help on dev."
+        )
         note = (
-            "The model blends its network with a linear model of pixel hashes. On the test set the network "
-            f"alone scores {test['network']:.1f}, and the linear model alone {test['linear']:.1f}."
+            f"{design} On the test set the network alone scores {test['network']:.1f}, and the linear model "
+            f"alone {test['linear']:.1f}."
         )
         log.info("%s", note)
         paths = {"blend": model.blend.tolist(), **chosen, "dev": dev, "test": test}

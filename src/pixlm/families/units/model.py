@@ -19,6 +19,7 @@ from pixlm.families.units.linear_multilabel import LinearMultilabel
 from pixlm.families.units.linear_regressor import LinearRegressor
 from pixlm.families.units.linear_tagger import LinearTagger
 from pixlm.families.units.network import Context, UnitEncoder
+from pixlm.families.units.storage import compressed
 from pixlm.families.units.tables import unit_length
 from pixlm.families.units.unit_cache import UnitCache
 from pixlm.families.units.vectors import Lexicon
@@ -178,5 +179,5 @@ class UnitModel(StripEncoder):
             "model_type": MODEL_TYPE,
             **self.config.model_dump(),
         }
-        write_config_and_weights(folder, settings, self.labels, self.state_dict())
+        write_config_and_weights(folder, settings, self.labels, compressed(self.state_dict()))
         self.renderer.save(folder)

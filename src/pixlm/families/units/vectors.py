@@ -28,13 +28,16 @@ NEAR = Reach(units=2, ordered=True, contexts=3_000, most_occurrences=20_000)
 WIDE = Reach(units=100, ordered=False, contexts=12_000, most_occurrences=250)
 # Topic vectors of this many short passages are kept, as unlabelled examples for a classifier.
 _PASSAGES, _UNITS_IN_A_PASSAGE = 8_000, 20
+# Vectors are rounded to whole numbers up to these. Compressed, they then take five to six bits and four.
+_LARGEST_NEAR, _LARGEST_TOPIC, _PASSAGE_LENGTH = 63, 31, 63
 
 
 class UnitVectors(HashTable):
     """Vectors of units, pairs and windows, in a byte for each number. Their scale has no meaning."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, largest: int = 127) -> None:
         super().__init__(np.int8, width)
+        self._largest = largest
 
     def of_units(self, units: Units) -> Vectors:
         """For each distinct unit its own vector or, if it has none, the one that its windows add up to."""
@@ -54,7 +57,9 @@ class UnitVectors(HashTable):
             left, _, right = np.linalg.svd(vectors[shared].T @ self.values[rows[shared]].astype(np.float32))
             vectors = vectors @ (left @ right)
         largest = max(np.quantile(np.abs(vectors[::7]), 0.9999), 1e-9)
-        rounded = np.rint(vectors * (127 / largest)).clip(-127, 127).astype(np.int8)
+        # New vectors take the scale of those that are there.
+        top = int(self.values.max(initial=self._largest))
+        rounded = np.rint(vectors * (top / largest)).clip(-top, top).astype(np.int8)
         self.fill(np.append(keys, self.keys), np.concatenate([rounded, self.values]))
 
 
@@ -63,7 +68,10 @@ class Lexicon(HostArrays):
 
     def __init__(self, near_width: int, topic_width: int) -> None:
         super().__init__()
-        self.near, self.topics = UnitVectors(near_width), UnitVectors(topic_width)
+        self.near, self.topics = (
+            UnitVectors(near_width, _LARGEST_NEAR),
+            UnitVectors(topic_width, _LARGEST_TOPIC),
+        )
         self.idf = HashTable(np.float16, 1)
         self.passages = np.zeros((0, topic_width), np.int8)
 
@@ -78,7 +86,7 @@ class Lexicon(HostArrays):
         terms = text.terms.T[starts[:, None] + np.arange(min(len(text), _UNITS_IN_A_PASSAGE))]
         bounds = np.append(0, (terms >= 0).sum((1, 2)).cumsum())
         passages = unit_length(self.topics.sums(text.hashes[terms[terms >= 0]], bounds))
-        self.passages = np.rint(127 * passages).astype(np.int8)
+        self.passages = np.rint(_PASSAGE_LENGTH * passages).astype(np.int8)
         keys = np.append(text.hashes, text.windows)
         counts = np.append(text.counts, text.has_window.T @ text.counts)
         kept = _commonest(counts, _MOST_TOPIC_TERMS + _MOST_WINDOWS, LEAST_COUNT)
