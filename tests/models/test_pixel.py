@@ -188,3 +188,16 @@ def test_the_position_table_is_the_published_one(shared, go_noto):
     model, *_ = golden(shared, go_noto, "pretraining")
     fresh = PixelModel(model.config, model.renderer)
     torch.testing.assert_close(fresh.encoder.positions, model.encoder.positions)
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("lengths", [[5, 1, 12, 3], [4, 7, 120, 30]])
+def test_attention_in_bfloat16_has_the_values_and_gradients_of_float32(lengths, causal):
+    torch.manual_seed(0)
+    start, found = torch.randn(sum(lengths), 3, 2, 8).bfloat16(), []
+    for dtype in (torch.bfloat16, torch.float32):
+        rows = start.to(dtype, copy=True).requires_grad_()
+        mixed = Packing(np.array(lengths), torch.device("cpu"), causal).attend(*rows.unbind(1), 0.0)
+        mixed.sum().backward()
+        found.append((mixed.detach().float(), rows.grad.float()))
+    torch.testing.assert_close(*found, atol=0.05, rtol=0.02)

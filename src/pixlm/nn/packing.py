@@ -12,7 +12,7 @@ from torch import Tensor
 from pixlm.nn.devices import is_ampere_or_later, send
 from pixlm.nn.dropout import dropout
 
-# On a CPU, short sequences share one masked attention call up to this many rows, which beats more calls.
+# On a CPU, sequences of up to this many rows share one masked attention call, which beats more calls.
 _GROUP_ROWS = 96
 # The head widths at which flash attention trains, with dropout, on every GPU that has it.
 _FLASH_HEAD_WIDTHS = range(8, 129, 8)
@@ -22,6 +22,27 @@ def batches_by_size(sizes: NDArray[np.int64], most: int) -> list[NDArray[np.int6
     """Indices in batches whose sizes sum to about `most`. Similar sizes go together, to save padding."""
     order = np.argsort(sizes, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(np.cumsum(sizes[order]) // most)) + 1) if len(sizes) else []
+
+
+def _attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    allowed: Tensor | None,
+    dropout_probability: float,
+    causal: bool,
+) -> Tensor:
+    """Attention over (batch, heads, rows, head width)."""
+    # The fused CPU kernel has no dropout, and its backward pass in bfloat16 is slower than plain products.
+    fused_is_slow = dropout_probability or (value.requires_grad and value.dtype == torch.bfloat16)
+    if value.device.type != "cpu" or not fused_is_slow:
+        return F.scaled_dot_product_attention(query, key, value, allowed, dropout_probability, causal)
+    scores = (query * query.shape[-1] ** -0.5) @ key.mT
+    if causal:
+        allowed = torch.ones(scores.shape[-2:], dtype=torch.bool).tril()
+    if allowed is not None:
+        scores = scores + torch.where(allowed, 0, -torch.inf).to(scores.dtype)
+    return dropout(scores.softmax(-1), dropout_probability) @ value
 
 
 class Packing:
@@ -42,6 +63,11 @@ class Packing:
         """For each row, its place in its sequence."""
         return np.arange(self.rows) - self.offsets[self.owners]
 
+    @cached_property
+    def continues(self) -> Tensor:
+        """A column with, for each row but the last, 1 if the next is of the same sequence, and else 0."""
+        return send((self.positions[1:, None] > 0).astype(np.float32), self.device)
+
     def mean(self, values: Tensor) -> Tensor:
         """One row for each sequence."""
         sums = torch.zeros(len(self.lengths), values.shape[1], device=self.device)
@@ -57,7 +83,10 @@ class Packing:
     def attend(self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float) -> Tensor:
         """Self-attention within each sequence. Inputs and output are (rows, heads, head width)."""
         if self.device.type == "cpu":
-            return self.attend_in_groups(query, key, value, dropout_probability)
+            is_short = len(self.lengths) > 1 and self.lengths.max() <= _GROUP_ROWS
+            return (self.attend_padded if is_short else self.attend_in_groups)(
+                query, key, value, dropout_probability
+            )
         # Without flash attention, torch gives packed rows to its memory-efficient kernel, whose backward
         # pass may drop other weights than its forward pass did. Padded rows do not have that problem.
         suits_flash = value.dtype == torch.bfloat16 and value.shape[-1] in _FLASH_HEAD_WIDTHS
@@ -65,7 +94,7 @@ class Packing:
         return attend(query, key, value, dropout_probability)
 
     def attend_padded(self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float) -> Tensor:
-        """One call on a rectangular batch, which every accelerator can serve."""
+        """One call on a rectangular batch, which every device can serve."""
         sources, is_real, real_rows = self._padding
         query, key, value = (
             part.index_select(0, sources).unflatten(0, is_real.shape).transpose(1, 2)
@@ -73,7 +102,7 @@ class Packing:
         )
         # Padding comes last, so causal attention never reaches it.
         mask = None if self.causal else is_real[:, None, None]
-        mixed = F.scaled_dot_product_attention(query, key, value, mask, dropout_probability, self.causal)
+        mixed = _attention(query, key, value, mask, dropout_probability, self.causal)
         return mixed.transpose(1, 2).flatten(0, 1).index_select(0, real_rows)
 
     def attend_jagged(self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float) -> Tensor:
@@ -97,15 +126,7 @@ class Packing:
         outputs = []
         for *group, mask in zip(query.split(sizes), key.split(sizes), value.split(sizes), masks, strict=True):
             query, key, value = (part.transpose(0, 1)[None] for part in group)
-            if self.causal:
-                mixed = F.scaled_dot_product_attention(query, key, value, None, dropout_probability, True)
-            elif dropout_probability:
-                # The fused CPU kernel has no dropout, and torch's fallback uses the slow one.
-                scores = (query * query.shape[-1] ** -0.5) @ key.mT
-                weights = (scores if mask is None else scores + mask.to(scores.dtype)).softmax(-1)
-                mixed = dropout(weights, dropout_probability) @ value
-            else:
-                mixed = F.scaled_dot_product_attention(query, key, value, mask)
+            mixed = _attention(query, key, value, mask, dropout_probability, self.causal)
             outputs.append(mixed[0].transpose(0, 1))
         return torch.cat(outputs)
 
@@ -134,9 +155,5 @@ class Packing:
         masks: list[Tensor | None] = []
         for start, end in pairwise(cuts):
             owners = self.owners[start:end]
-            if owners[0] == owners[-1]:
-                masks.append(None)
-            else:
-                apart = np.where(owners[:, None] == owners, np.float32(0), np.float32("-inf"))
-                masks.append(send(apart, self.device))
+            masks.append(None if owners[0] == owners[-1] else send(owners[:, None] == owners, self.device))
         return np.diff(cuts).tolist(), masks

@@ -204,7 +204,9 @@ class Trainer:
         torch.nn.utils.clip_grad_norm_(self.parameters, self.settings.max_gradient_norm)
         for group in self.optimizer.param_groups:
             group["lr"] = self.schedule.learning_rate(state.step, state.seconds) * group.get("scale", 1)
-        self.optimizer.step()
+        # Muon multiplies matrices, for which bfloat16 is exact enough.
+        with autocast(self.device, self.settings.precision):
+            self.optimizer.step()
         self.optimizer.zero_grad()
         state.step += 1
         state.recent_steps += 1
