@@ -13,6 +13,7 @@ FAMILIES = {
     "pixel": "pixlm.families.pixel.family:PixelFamily",
     "dualgpt": "pixlm.families.dualgpt.family:DualGPTFamily",
     "glyph": "pixlm.families.glyph.family:GlyphFamily",
+    "reader": "pixlm.families.reader.family:ReaderFamily",
     "hf_encoder": "pixlm.families.hf_encoder.family:TokenEncoderFamily",
 }
 DEFAULT_PRESET = "units"

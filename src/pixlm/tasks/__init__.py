@@ -18,6 +18,7 @@ TASKS = {
     "parsing": "pixlm.tasks.parsing:Parsing",
     "segmentation": "pixlm.tasks.segmentation:Segmentation",
     "transliteration": "pixlm.tasks.transliteration:Transliteration",
+    "ocr": "pixlm.tasks.ocr:Recognition",
     "language": "pixlm.tasks.language:LanguageModelling",
 }
 

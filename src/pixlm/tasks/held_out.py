@@ -26,7 +26,8 @@ def _sides(examples: Sequence[Example], shape: Shape) -> list[list[str]]:
     inputs = [
         " ".join(each.input) if isinstance(each.input, tuple | list) else str(each.input) for each in examples
     ]
-    return [inputs, [str(each.target) for each in examples]] if shape is Shape.TEXT_PAIRS else [inputs]
+    both = shape in (Shape.TEXT_PAIRS, Shape.PICTURED_TEXTS)
+    return [inputs, [str(each.target) for each in examples]] if both else [inputs]
 
 
 def copy_groups(examples: Sequence[Example], shape: Shape) -> list[int]:

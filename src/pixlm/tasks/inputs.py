@@ -23,11 +23,11 @@ from pixlm.text.compiled import compiled
 from pixlm.text.decoding import peek, text_lines
 from pixlm.text.formats import jsonl
 from pixlm.text.formats.table import Column, DataTable, plain
+from pixlm.text.pictured import PICTURE_ENDINGS
 from pixlm.text.scripts import NEUTRAL_SCRIPTS, SCRIPTS, code_points, script_table
 from pixlm.text.seen import Flags
 from pixlm.text.sources import read_lines
 
-_PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif")
 _TABLE, _OPTION = "The table", "the argument `column`"
 
 
@@ -164,7 +164,7 @@ def _own_shares(codes: Any, edges: Any, scripts: Any, is_own: Flags, is_letter: 
 
 def as_picture(text: Any, beside: PathLike = ".") -> Any:
     """The file that a text such as `line.png` names, relative to a table or a folder. Else the text."""
-    if not isinstance(text, str) or not text.lower().endswith(_PICTURE_ENDINGS):
+    if not isinstance(text, str) or not text.lower().endswith(PICTURE_ENDINGS):
         return text
     folder = Path(beside) if Path(beside).is_dir() else Path(beside).parent
     # os.path does not raise on a text that is too long for a name.
@@ -183,9 +183,7 @@ def refuse_pictures(texts: Sequence[Any], name: str) -> None:
 
 def refuse_picture_table(inputs: Sequence[Any], name: object) -> None:
     """For a model that reads only text. A few such inputs may be real texts, which end in a link."""
-    names = [
-        item for item in inputs if isinstance(item, str) and item[-5:].lower().endswith(_PICTURE_ENDINGS)
-    ]
+    names = [item for item in inputs if isinstance(item, str) and item[-5:].lower().endswith(PICTURE_ENDINGS)]
     if 2 * len(names) > len(inputs):
         raise PixlmError(
             f"{name} names pictures, such as {names[0][:200]!r}, and this model would read the names as "

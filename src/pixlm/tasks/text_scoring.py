@@ -87,8 +87,12 @@ def score_texts(gold: Sequence[str], predicted: Sequence[str]) -> dict[str, Any]
 
 
 def chrf(gold: Sequence[str], predicted: Sequence[str]) -> float:
-    """chrF++ alone, with no interval."""
-    scorer = _scorer("chrf")
+    return corpus_score("chrf", gold, predicted)
+
+
+def corpus_score(metric: str, gold: Sequence[str], predicted: Sequence[str]) -> float:
+    """One metric alone, with no interval."""
+    scorer = _scorer(metric)
     return scorer.score(_counts(scorer, gold, predicted).sum(0).astype(int).tolist())
 
 

@@ -15,6 +15,7 @@ class Shape(Enum):
     SEGMENTED_TEXTS = "segmentation"  # a text with its `Words`
     PARSED_WORDS = "parsing"  # a list of words with a `Tree`
     TEXT_PAIRS = "transliteration"  # a text in some script with its Latin spelling
+    PICTURED_TEXTS = "ocr"  # the path of a picture of one line, with its text
 
 
 WORD_SHAPES = (Shape.TAGGED_WORDS, Shape.SEGMENTED_TEXTS, Shape.PARSED_WORDS)

@@ -13,6 +13,7 @@ from pixlm.text.columns import LABEL_OPTION, TEXT_OPTION, Rows, clean_label
 from pixlm.text.examples import Shape
 from pixlm.text.formats.table import MISSING, DataTable, ReadOptions
 from pixlm.text.paired import pair_columns
+from pixlm.text.pictured import picture_columns
 
 
 class Record(NamedTuple):
@@ -66,7 +67,7 @@ def read_records(tables: list[DataTable], options: ReadOptions) -> Records:
     texts, labels, shape = _choose_columns(first, splits.blanked(rows, split), texts, labels, options.shape)
     records = [record for table in tables for record in _records(table, texts, labels, split)]
     _refuse_swapped_columns(records, shape is Shape.TEXT_PAIRS)
-    if shape is not Shape.TEXT_PAIRS:
+    if shape not in (Shape.TEXT_PAIRS, Shape.PICTURED_TEXTS):
         # A text may start with a bracket by chance, but a label hardly.
         inputs = with_lists([record.inputs[0] for record in records], share=columns.NEARLY_ALL)
         targets = with_lists([record.target for record in records], share=0)
@@ -123,6 +124,8 @@ def _choose_columns(
                 f"Cannot tell where the words are in {table.file}: {table.describe()}. Use {TEXT_OPTION}."
             )
         return [named or 0], [], shape
+    if shape is Shape.PICTURED_TEXTS:
+        return *picture_columns(table, rows, texts, labels), shape
     if len(texts) < 2 and len(labels) < 2 and shape in (None, Shape.TEXT_PAIRS):
         pair = pair_columns(table, rows, next(iter(texts), None), next(iter(labels), None), told=bool(shape))
         if pair:

@@ -1,10 +1,12 @@
 """From the cells of each record to an example of the task's shape."""
 
 import logging
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import regex
@@ -92,6 +94,7 @@ class _Converter:
             Shape.SEGMENTED_TEXTS: self._segmented,
             Shape.PARSED_WORDS: self._parsed,
             Shape.TEXT_PAIRS: self._spelled,
+            Shape.PICTURED_TEXTS: self._pictured,
         }[shape]
 
     def _named(self, cell: Any) -> str:
@@ -179,3 +182,10 @@ class _Converter:
 
     def _spelled(self, record: Record) -> Example | None:
         return Example(_texts(record), latin) if (latin := clean_text(record.target)) else None
+
+    def _pictured(self, record: Record) -> Example | None:
+        # For rows in memory, whose table has no folder, this is the working folder.
+        path = Path(record.file).parent / Path(clean_text(record.inputs[0]).replace("\\", "/")).expanduser()
+        if not os.path.isfile(path):  # noqa: PTH113 (Path's own raises on a very long name)
+            raise ValueError(f"there is no picture at {str(path)[:300]!r}")
+        return Example(str(path.resolve()), text) if (text := clean_text(record.target)) else None

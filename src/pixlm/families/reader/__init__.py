@@ -1,0 +1,1 @@
+"""Readers of printed lines, which train on text that they print and damage themselves."""

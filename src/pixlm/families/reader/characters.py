@@ -1,0 +1,105 @@
+"""Which script, typefaces and characters a reader learns, given the counts of its text's characters."""
+
+import logging
+from collections import Counter
+from pathlib import Path
+
+import regex
+from fontTools.unicodedata import script as script_of
+from fontTools.unicodedata import script_horizontal_direction
+
+from pixlm.errors import PixlmError
+from pixlm.families.reader.typeface import Typeface
+from pixlm.nn.base import Fonts
+from pixlm.render import fonts as font_files
+from pixlm.render.fonts import Font, open_font, open_fonts
+from pixlm.text.paths import some
+from pixlm.text.scripts import NEUTRAL_SCRIPTS, script_name
+
+log = logging.getLogger(__name__)
+
+# A typeface must have this share of the text's letters and marks.
+_LEAST_COVERED = 0.9
+# A script with more characters than this, such as Latin or Han, is learned only as far as the text uses it.
+_LARGEST_WHOLE_SCRIPT = 600
+# Digits and punctuation that the script shares with others are learned if they are this common.
+_LEAST_SHARE = 2e-5
+_MOST_INSTALLED = 24
+_FONT_ENDINGS = (".ttf", ".otf", ".ttc")
+
+
+def main_script(counts: Counter[str]) -> str:
+    scripts: Counter[str] = Counter()
+    for character in filter(str.isalpha, counts):
+        if (script := script_of(character)) not in NEUTRAL_SCRIPTS:
+            scripts[script] += counts[character]
+    if not scripts:
+        raise PixlmError("The corpus has no letters. Give text in the script that is to be read.")
+    script = scripts.most_common(1)[0][0]
+    if script_horizontal_direction(script, "LTR") == "RTL":
+        raise PixlmError(
+            f"{script_name(script)} is written from right to left, and a reader reads only the other way. "
+            "Use another tool, such as Tesseract or Kraken."
+        )
+    return script
+
+
+def open_typefaces(given: Fonts, script: str, counts: Counter[str]) -> list[Typeface]:
+    """The given fonts, each of which must cover the script, or else the installed ones that do."""
+    own = Counter({each: count for each, count in counts.items() if script_of(each) == script})
+
+    def covers(font: Font) -> bool:
+        present = set(font.code_points().tolist())
+        return (
+            sum(count for each, count in own.items() if ord(each) in present) >= _LEAST_COVERED * own.total()
+        )
+
+    name = script_name(script)
+    advice = " If the text is to be written in another script, add --script." * (script == "Latn")
+    if given:
+        fonts = list(open_fonts(given))
+        if lacking := [font.path.name for font in fonts if not covers(font)]:
+            raise PixlmError(
+                f"The text is in {name}, which {some(lacking)} cannot print. A reader learns each font as a "
+                f"typeface, so give only fonts of that script.{advice}"
+            )
+    else:
+        fonts = list({font.sha256: font for font in filter(covers, _installed_fonts())}.values())
+        if not fonts:
+            raise PixlmError(f"No installed font has the {name} script. Give some with --font.{advice}")
+        fonts = fonts[:: -(-len(fonts) // _MOST_INSTALLED)]
+    log.info("The reader learns %s in %s.%s", name, some([font.path.name for font in fonts], 8), advice)
+    letters = {each: count for each, count in own.items() if each.isalpha()}
+    return [Typeface(font, letters) for font in fonts]
+
+
+def _installed_fonts() -> list[Font]:
+    fonts = []
+    for folder in font_files.FONT_FOLDERS:
+        for path in sorted(Path(folder).expanduser().rglob("*")):
+            try:
+                fonts += [open_font(path)] if path.suffix.lower() in _FONT_ENDINGS else []
+            except PixlmError as error:
+                log.info("%s", error)
+    return fonts
+
+
+def choose_characters(typefaces: list[Typeface], script: str, counts: Counter[str]) -> set[str]:
+    """All of the script that the typefaces have, and the common digits and punctuation of the text."""
+    drawn = set().union(*(typeface.characters for typeface in typefaces))
+    own = set(regex.findall(rf"[\p{{sc={script}}}--\p{{C}}]", "".join(drawn), flags=regex.V1))
+    if len(own) > _LARGEST_WHOLE_SCRIPT or script == "Latn":
+        own &= counts.keys()
+    least = _LEAST_SHARE * counts.total()
+    shared = {
+        each for each in drawn & counts.keys() if script_of(each) in NEUTRAL_SCRIPTS and counts[each] >= least
+    }
+    # Signs that a few scripts share, such as the danda, are not given to any one of them.
+    shared.update(
+        regex.findall(
+            rf"[\p{{scx={script}}}&&\p{{sc=Zyyy}}&&[\u0800-\u1fff\ua800-\uabff]]",
+            "".join(drawn),
+            flags=regex.V1,
+        )
+    )
+    return {each for each in own | shared if each.isprintable() and each != " "}
