@@ -11,6 +11,8 @@ __version__ = "0.3.0"
 
 # Names load on first use, so that `import pixlm` pays for neither numba nor torch.
 _HOMES = {
+    "Classifier": "workflows.estimators",
+    "Embedder": "workflows.estimators",
     "PixlmError": "errors",
     "Renderer": "render.renderer",
     "adapt": "workflows.adapt",

@@ -7,6 +7,8 @@ from pixlm.workflows.aksara import aksara as aksara
 from pixlm.workflows.analyze import analyze as analyze
 from pixlm.workflows.check import check as check
 from pixlm.workflows.demo import demo as demo
+from pixlm.workflows.estimators import Classifier as Classifier
+from pixlm.workflows.estimators import Embedder as Embedder
 from pixlm.workflows.evaluate import evaluate as evaluate
 from pixlm.workflows.finetune import finetune as finetune
 from pixlm.workflows.model import load as load

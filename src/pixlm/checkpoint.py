@@ -9,7 +9,6 @@ from typing import Any
 
 import torch
 
-from pixlm import __version__
 from pixlm.errors import PixlmError
 from pixlm.families import get_family, is_preset, preset_family, preset_names, stored_family
 from pixlm.files import PathLike, atomic, read_json, write_json, write_text
@@ -27,8 +26,8 @@ from pixlm.nn.weight_files import (
 )
 from pixlm.render import saved
 from pixlm.render.saved import CONFIG_NAME as RENDERER_FILE
+from pixlm.report.model_card import model_card
 from pixlm.run_folder import ADAPTED_FOLDER, TASK_FOLDER
-from pixlm.tasks import TASKS, get_task
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +49,10 @@ def open_model(
         torch.manual_seed(seed)
         return family.new(with_settings(family.presets[str(name)], settings or {}, name), rendering)
     model = load_checkpoint(name, rendering, _PRETRAINED_FIRST, allow_redrawing=True)
+    if is_hub_id(name):
+        model.history = model.history.noting(
+            model.history.provenance.model_copy(update={"base_model": str(name)})
+        )
     # For weights that are added to it, such as the rows of a larger tokenizer.
     torch.manual_seed(seed)
     if settings:
@@ -120,12 +123,16 @@ def save_checkpoint(model: TextModel, folder: PathLike) -> None:
 def write_checkpoint(model: TextModel, folder: Path) -> None:
     """Write the files of a checkpoint into a folder that no one else sees yet."""
     model.write_files(folder)
-    add_checksum(folder)
-    settings = read_json(folder / CONFIG_FILE) | model.history.write(folder) | model.saved_settings()
+    provenance = model.history.provenance.for_weights(add_checksum(folder))
+    settings = (
+        read_json(folder / CONFIG_FILE)
+        | model.history.noting(provenance).write(folder)
+        | model.saved_settings()
+    )
     settings.pop(SPLITTER_KEY, None)
     settings |= model.splitter.write(folder) if model.splitter else {}
     write_json(folder / CONFIG_FILE, settings | {VERSION_KEY: FORMAT_VERSION})
-    write_text(folder / "README.md", _model_card(model, (folder / RENDERER_FILE).exists()))
+    write_text(folder / "README.md", model_card(model, provenance, (folder / RENDERER_FILE).exists()))
 
 
 def checkpoint_bytes(model: TextModel) -> dict[str, bytes]:
@@ -167,18 +174,4 @@ def local_folder(name: PathLike, within_run: tuple[str, ...] = _PRETRAINED_FIRST
     raise PixlmError(
         f"There is no model at {name}. Name a folder, a hub id such as Team-PIXEL/pixel-base, or a preset "
         f"({', '.join(preset_names())})."
-    )
-
-
-def _model_card(model: TextModel, has_fonts: bool) -> str:
-    task = get_task(model.kind) if model.kind in TASKS else None
-    pipeline, call = (task.pipeline_tag, "predict") if task else ("feature-extraction", "embed")
-    example = '("a text", "another")' if model.history.input.pairs else '"some text"'
-    parameters = sum(parameter.numel() for parameter in model.parameters())
-    signature = "" if model.renderer is None else f" (signature `{model.renderer.signature}`)"
-    fonts = f"\nIt reads text drawn with the fonts in this folder{signature}. They keep their own licences.\n"
-    return (
-        f"---\nlibrary_name: pixlm\npipeline_tag: {pipeline}\n---\n\n# A {model.kind} model\n\n"
-        f"{parameters:,} parameters, saved by pixlm {__version__}.\n{fonts * has_fonts}\n"
-        f'```python\nimport pixlm\n\npixlm.load("FOLDER_OR_HUB_ID").{call}([{example}])\n```\n'
     )

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,29 @@ from pixlm.errors import PixlmError
 
 PathLike = str | os.PathLike[str]
 PARTIAL = ".partial"
+
+
+def shareable(name: PathLike) -> str:
+    """How a report or a checkpoint names a path. An absolute one would show its owner's folders."""
+    path = Path(name)
+    return path.name if path.is_absolute() else os.fspath(name)
+
+
+def without_folders(message: str, folders: Iterable[Path]) -> str:
+    """A message for a report, with the paths below these absolute folders made relative to them."""
+    for folder in sorted({each for each in folders if each.is_absolute() and each.name}, reverse=True):
+        message = message.replace(f"{folder}{os.sep}", "")
+    return message
+
+
+def short_names(paths: Sequence[Path]) -> list[str]:
+    """The last part of each path, or the last few if that is what it takes to tell the paths apart."""
+    parts = [path.parts[path.is_absolute() :] or (".",) for path in paths]
+    for depth in range(1, max(map(len, parts)) + 1):
+        names = ["/".join(own[-depth:]) for own in parts]
+        if len(set(names)) == len(set(parts)):
+            break
+    return names
 
 
 def remove(path: Path) -> None:

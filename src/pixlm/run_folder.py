@@ -18,7 +18,16 @@ from typing import Any
 
 from pixlm import __version__
 from pixlm.errors import PixlmError, explain_os_error
-from pixlm.files import PARTIAL, PathLike, flush_to_disk, is_partial, read_object, remove, write_json
+from pixlm.files import (
+    PARTIAL,
+    PathLike,
+    flush_to_disk,
+    is_partial,
+    read_object,
+    remove,
+    shareable,
+    write_json,
+)
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +68,7 @@ def results_header(command: str, start: PathLike, seed: int) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "pixlm_version": __version__,
         "command": command,
-        "start": str(start),
+        "start": shareable(start),
         "seed": seed,
     }
 

@@ -17,12 +17,14 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pixlm.errors import PixlmError, explain
 from pixlm.files import read_json, write_json
 from pixlm.nn.compression import compress, decompress
+from pixlm.nn.provenance import Provenance
 from pixlm.render.renderer import Renderer
 from pixlm.text.scripts import SCRIPTS, script_counts, script_table
 from pixlm.text.seen import OLD_PAIRS, OLD_SPLITS, Seen, from_hex
 from pixlm.text.units import clusters
 
 _TASK_FILE, _SEEN_FILE, _INPUT_KEY = "task.json", "trained_on.npz", "pixlm_input"
+_PROVENANCE_KEY = "pixlm_provenance"
 _OLD_PAIR_FILES = ("pretrained_on.txt", "finetuned_on.txt")
 _SCRIPT_SAMPLE = 2000
 # A model counts as trained on a script that makes up a third of the letters in 2% of its texts.
@@ -67,6 +69,7 @@ class History:
     input: Trained = field(default_factory=Trained)
     probes: tuple[str, ...] = ()
     task: TaskRecord | None = None
+    provenance: Provenance = field(default_factory=Provenance)
 
     def after(
         self,
@@ -83,7 +86,11 @@ class History:
         # A new task brings a new head, which knows that task's scripts alone.
         scripts.update(() if task else self.input.scripts)
         probes = tuple(sorted({*self.probes, *choose_probes(list(sample))}))
-        return History(seen, Trained(scripts=sorted(scripts), column=column, pairs=pairs), probes, task)
+        trained = Trained(scripts=sorted(scripts), column=column, pairs=pairs)
+        return History(seen, trained, probes, task, self.provenance)
+
+    def noting(self, provenance: Provenance) -> "History":
+        return replace(self, provenance=provenance)
 
     def write(self, folder: Path) -> dict[str, Any]:
         """Write its files, and return the part that belongs in `config.json`."""
@@ -92,7 +99,8 @@ class History:
             np.savez(folder / _SEEN_FILE, allow_pickle=False, **frames)
         if self.task:
             write_json(folder / _TASK_FILE, self.task.model_dump(include=set(TaskRecord.model_fields)))
-        return {_INPUT_KEY: self.input.model_dump(), "probes": self.probes}
+        provenance = self.provenance.model_dump()
+        return {_INPUT_KEY: self.input.model_dump(), "probes": self.probes, _PROVENANCE_KEY: provenance}
 
 
 def read_history(folder: Path, settings: dict[str, Any]) -> History:
@@ -102,6 +110,7 @@ def read_history(folder: Path, settings: dict[str, Any]) -> History:
     try:
         probes = TypeAdapter(tuple[str, ...]).validate_python(settings.get("probes", ()))
         history = History(input=Trained.model_validate(settings.get(_INPUT_KEY, {})), probes=probes)
+        history = history.noting(Provenance.model_validate(settings.get(_PROVENANCE_KEY, {})))
         if (path := folder / _SEEN_FILE).exists():
             with path.open("rb") as file:
                 stored = dict(np.lib.npyio.NpzFile(file))

@@ -126,16 +126,19 @@ def _header_and_tensors(file: BinaryIO) -> tuple[dict[str, Any], memoryview]:
     return json.loads(bytes(content[_LENGTH_BYTES:end])), content[end:]
 
 
-def add_checksum(folder: Path) -> None:
+def add_checksum(folder: Path) -> int:
+    """Store a checksum of the weights in their file, and return it."""
     path = folder / WEIGHT_FILES[0]
     with atomic(path) as scratch, path.open("rb") as file, scratch.open("wb") as written:
         header, tensors = _header_and_tensors(file)
-        header.setdefault("__metadata__", {})[_CHECKSUM_KEY] = str(zlib.crc32(tensors))
+        checksum = zlib.crc32(tensors)
+        header.setdefault("__metadata__", {})[_CHECKSUM_KEY] = str(checksum)
         text = json.dumps(header).encode()
         # Padding keeps the tensors aligned.
         text += b" " * (-len(text) % 8)
         written.writelines([len(text).to_bytes(_LENGTH_BYTES, "little"), text, tensors])
         tensors.release()
+    return checksum
 
 
 def require_intact(folder: Path) -> None:

@@ -1,9 +1,12 @@
 """An audit's warnings, and its page with pictures."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import NDArray
 
-from pixlm.files import PathLike
+from pixlm.files import PathLike, shareable, without_folders
 from pixlm.render.audit.result import Audit, codes, place, visible
 from pixlm.render.audit.tally import MAX_UNIT_CHARACTERS
 from pixlm.render.fit import LEGIBLE
@@ -45,17 +48,19 @@ def write_report(path: PathLike, audit: Audit) -> None:
     from pixlm.report.page import write_page  # Jinja and Pillow would slow every check without a report
 
     fitted = audit.fit.apply(audit.renderer)
+    files = [each.file for each in (*audit.misnamed, *audit.zawgyi.examples)]
+    folders = [Path(file).parent for file in (*files, *(each.font for each in audit.unshaped))]
     write_page(
         path,
         "check.html",
         audit=audit,
-        warnings=warnings(audit),
+        warnings=[without_folders(warning, folders) for warning in warnings(audit)],
         fitted=fitted,
         aligned=fitted.replace(layout="aligned") if fitted.layout == "continuous" else None,
         tolerated=LEGIBLE,
         missing_rows=_MISSING_ROWS,
         draw=_draw,
-        place=place,
+        place=lambda item: place(replace(item, file=shareable(item.file))),
         visible=visible,
         codes=codes,
     )

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from pixlm.files import PathLike
+from pixlm.files import PathLike, shareable
 from pixlm.text import paths
 
 _LANGUAGE_NAME = re.compile(r"[a-z]{2,3}[_-]([A-Z][a-z]{3})(?![A-Za-z])")
@@ -63,5 +63,5 @@ def find_languages(candidates: Iterable[PathLike]) -> tuple[dict[str, Path], dic
                 unique.setdefault(path.absolute(), path)
     languages = list(unique.values())
     reason = "it is not named like the languages beside it; name it directly to rank it"
-    left_out = {str(path): reason for path in strays if path.absolute() not in unique}
+    left_out = {shareable(path): reason for path in strays if path.absolute() not in unique}
     return dict(zip(_distinct_names(languages), languages, strict=True)), left_out

@@ -85,7 +85,7 @@ def given_inputs(texts: Any, column: Column | None, trained: Trained, usual: Seq
         else getattr(texts, "column_names", getattr(texts, "columns", None))
     )
     if names is None:
-        rows = _cells(texts) if hasattr(texts, "iloc") or hasattr(texts, "to_pylist") else list(texts)
+        rows = column_cells(texts) if hasattr(texts, "iloc") or hasattr(texts, "to_pylist") else list(texts)
         if not rows or not all(isinstance(row, Mapping) for row in rows):
             return rows
         names = list(dict.fromkeys(chain(*rows)))
@@ -99,7 +99,7 @@ def given_inputs(texts: Any, column: Column | None, trained: Trained, usual: Seq
             worded = [name for name in names if plain(name) not in LABEL_NAMES and _holds_text(texts[name])]
             likely = [name for name in worded if plain(name) == TEXT_NAMES[0]] or worded
             if len(likely) == 1:
-                return _cells(texts[likely[0]])
+                return column_cells(texts[likely[0]])
             continue
         try:
             places = [table.find(str(name), _OPTION) for name in choice]
@@ -107,7 +107,7 @@ def given_inputs(texts: Any, column: Column | None, trained: Trained, usual: Seq
             if column is not None:
                 raise
             continue
-        cells = [_cells(texts[names[place]]) for place in places]
+        cells = [column_cells(texts[names[place]]) for place in places]
         return cells[0] if len(cells) == 1 else list(zip(*cells, strict=True))
     learned = "" if trained.column is None else f" The model was trained on {trained.column!r}."
     raise PixlmError(
@@ -115,7 +115,7 @@ def given_inputs(texts: Any, column: Column | None, trained: Trained, usual: Seq
     )
 
 
-def _cells(column: Any) -> list[Any]:
+def column_cells(column: Any) -> list[Any]:
     """A column as a list. A missing cell is an empty text, so that results stay aligned with rows."""
     if isinstance(column, str) or not hasattr(column, "__len__"):
         return [column]
@@ -127,7 +127,7 @@ def _cells(column: Any) -> list[Any]:
 
 
 def _holds_text(column: Any) -> bool:
-    cells = _cells(column)
+    cells = column_cells(column)
     return any(isinstance(cell, str | list | Path) and cell for cell in cells) or not cells
 
 

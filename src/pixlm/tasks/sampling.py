@@ -57,7 +57,7 @@ class Sampling:
                 train = [row for number, row in enumerate(rows) if number not in part]
                 folds.append(replace(data, train=train, dev=[], test=[rows[at] for at in sorted(part)]))
         if len(folds) < 2:
-            if len(data.test) < task.least_test_items:
+            if 0 < len(data.test) < task.least_test_items:
                 log.info("The test set of %s is small, so its score is rough. See --folds.", name)
             return self._few(name, data), []
         log.info("%s is scored by %d folds of cross-validation, in place of one split.", name, len(folds))

@@ -102,7 +102,7 @@ def read_task(
 def _tables_by_split(source: TaskSource, options: ReadOptions) -> dict[str, list[DataTable]]:
     """The tables of each split that the source names, or else all of them under `UNSPLIT`."""
     if isinstance(source, str | os.PathLike):
-        if by_class := class_folders.read(Path(source).expanduser(), options):
+        if by_class := class_folders.read(paths.local(source), options):
             return by_class
         parts: dict[str, Any] = splits.split_files(source)
         files = parts

@@ -30,7 +30,7 @@ def read_pairs(source: Source, seed: int = 0) -> list[Example] | None:
     if not with_pairs:
         return None
     lone = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
-    folder = Path(lone).expanduser() if isinstance(lone, str | os.PathLike) else None
+    folder = paths.local(lone) if isinstance(lone, str | os.PathLike) else None
     if folder and folder.is_dir() and "train" in splits.named_splits(folder, paths.walk(folder)):
         return read_task(folder, seed, kind=Shape.TEXT_PAIRS).train
     if plain := [file for file in files if file not in with_pairs]:

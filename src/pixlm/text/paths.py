@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, read_object
-from pixlm.hub import WEIGHT_FILES
+from pixlm.hub import WEIGHT_FILES, as_hub_path, download_dataset, is_hub_path
 from pixlm.run_folder import RECORD_FILE, RESULTS_FILE, STUDY_FILE, WORK_FOLDER, read_record
 
 log = logging.getLogger(__name__)
@@ -58,7 +58,7 @@ def format_of(path: Path) -> str | None:
 
 def label(path: Path) -> str:
     """How messages name a file."""
-    return "standard input" if path == STDIN else str(path)
+    return "standard input" if path == STDIN else as_hub_path(path) or str(path)
 
 
 def is_prepared_text(path: Path) -> bool:
@@ -151,16 +151,27 @@ def is_data(path: Path) -> bool:
 def report_passed_over(folder: Path, found: Iterable[Path], used: Iterable[Path]) -> None:
     passed = [path.relative_to(folder) for path in sorted(set(found) - set(used))]
     if passed:
-        log.info("Passed over %d of the files in %s: %s.", len(passed), folder, some(passed))
+        log.info("Passed over %d of the files in %s: %s.", len(passed), label(folder), some(passed))
+
+
+def local(name: PathLike) -> Path:
+    """A path or glob on this machine, with `~` expanded. The files of an `hf://` path are downloaded."""
+    # Path's own `expanduser` raises on an unknown user.
+    return download_dataset(name) if is_hub_path(name) else Path(os.path.expanduser(name))  # noqa: PTH111
 
 
 def matches(name: PathLike) -> list[Path]:
     """The file or folder of this name, or else those that it matches as a glob."""
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises on an unknown user)
+    return _matches(local(name), name)
+
+
+def _matches(path: Path, name: PathLike) -> list[Path]:
     exists = path == STDIN or os.path.exists(path)  # noqa: PTH110 (Path's own raises on a very long name)
     found = [path] if exists else [*map(Path, sorted(glob.glob(str(path), recursive=True)))]  # noqa: PTH207
     if not found or not os.fspath(name):
-        raise PixlmError(f"There is no file or folder at {os.fspath(name)[:300]!r}. Check the path.")
+        raise PixlmError(
+            f"There is no file or folder at {(as_hub_path(path) or os.fspath(name))[:300]!r}. Check the path."
+        )
     # `corpus/**` matches folders as well as the files in them.
     parents = {match.parent for match in found if match.name}
     return [match for match in found if match not in parents]
@@ -168,7 +179,7 @@ def matches(name: PathLike) -> list[Path]:
 
 def expand(name: PathLike) -> list[Path]:
     """The files that one path, folder or glob names."""
-    found, pattern = matches(name), Path(os.path.expanduser(name))  # noqa: PTH111
+    found = _matches(pattern := local(name), name)
     files = [file for match in found for file in (_in_folder(match) if match.is_dir() else [match])]
     if found != [pattern]:
         fixed = takewhile(lambda part: not glob.has_magic(part), pattern.parts)

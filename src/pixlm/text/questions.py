@@ -73,7 +73,7 @@ def read_questions(path: PathLike) -> tuple[list[Question], str]:
 
 
 def _files(path: PathLike) -> list[Path]:
-    folder = Path(path)
+    folder = paths.local(path)
     if not folder.is_dir():
         # Standard input can be read once only, and `holds_questions` must leave it for the next reader.
         return [file for file in paths.expand(path) if file != paths.STDIN]

@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from typing import Any, NamedTuple
 
 from pixlm.errors import PixlmError
@@ -24,16 +25,31 @@ def _texts(language: Any) -> list[str]:
     return list(dict.fromkeys(line for line in lines if line))
 
 
-def sample_texts(language_id: str) -> list[str]:
-    """The distinct lines of running text of one language, such as `dz_Tibt`; about a dozen sentences."""
+def _folder() -> Traversable:
+    return files("gflanguages") / "data" / "languages"
+
+
+def _read(source: Traversable) -> LanguageSample:
     import gflanguages
 
-    source = files("gflanguages") / "data" / "languages" / f"{language_id}.textproto"
-    if source.is_file():
-        language = gflanguages.text_format.Parse(source.read_text("utf-8"), gflanguages.LanguageProto())
-        if texts := _texts(language):
-            return texts
+    language = gflanguages.text_format.Parse(source.read_text("utf-8"), gflanguages.LanguageProto())
+    return LanguageSample(language.id, language.name, _texts(language))
+
+
+def sample_texts(language_id: str) -> list[str]:
+    """The distinct lines of running text of one language, such as `dz_Tibt`; about a dozen sentences."""
+    source = _folder() / f"{language_id}.textproto"
+    if source.is_file() and (texts := _read(source).texts):
+        return texts
     raise PixlmError(f"gflanguages has no sample text for {language_id!r}. Use an id such as dz_Tibt.")
+
+
+def samples_in(script: str) -> list[LanguageSample]:
+    """The languages that have sample text in one script, such as `Tibt`, in order of id."""
+    sources = sorted(
+        (each for each in _folder().iterdir() if each.name.endswith(f"_{script}.textproto")), key=str
+    )
+    return [sample for sample in map(_read, sources) if sample.texts]
 
 
 def all_samples() -> list[LanguageSample]:

@@ -48,7 +48,7 @@ def _role_of_eval(given: Sequence[str | None]) -> str | None:
 
 def split_files(path: PathLike) -> dict[str, list[Path]]:
     """The files of each split that a folder or glob names, or else all its files under `UNSPLIT`."""
-    folder = Path(path).expanduser()
+    folder = paths.local(path)
     if folder.is_dir():
         found = paths.walk(folder)
         files = named_splits(folder, found)

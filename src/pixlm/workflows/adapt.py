@@ -11,7 +11,7 @@ from pixlm.checkpoint import load_checkpoint, model_identity, open_model
 from pixlm.errors import PixlmError
 from pixlm.families import DEFAULT_PRESET, get_family, is_preset
 from pixlm.families.pretraining import NoTextLeftError, PretrainingData, Request
-from pixlm.files import PathLike
+from pixlm.files import PathLike, short_names
 from pixlm.nn.base import PRETRAINING, Fonts, Rendering, TextModel
 from pixlm.nn.devices import pick_device
 from pixlm.report.summaries import run_summary
@@ -83,6 +83,8 @@ def adapt(
             f"{start} is fine-tuned, and has no decoder. Start from the model that it came from."
         )
     settings = family.training(PRETRAINING, model.preset, training)
+    named = [*sources.values(), *task_paths(task)]
+    model.history = model.history.noting(model.history.provenance.with_sources(named))
     split_seed = seed if split_seed is None else split_seed
     plan = None
     if task is not None:
@@ -137,7 +139,9 @@ def adapt(
         results[PRETRAINING] = run.stage(PRETRAINING, lambda: _pretrain(run, model, data, settings, column))
         # From disk, because a resumed run may have pre-trained in an earlier process.
         adapted = load_checkpoint(run.saved(ADAPTED_FOLDER))
-        results |= run.stage("conclusion", lambda: data.conclude(adapted.to(pick_device(device)), results))
+        results |= run.stage(
+            "conclusion", lambda: _conclude(run, adapted.to(pick_device(device)), data, results)
+        )
         scores, sections = plan.compare(run, unadapted, adapted) if plan and unadapted else ({}, [])
         results |= scores
         run.finish(results, lambda: sections + data.sections(adapted, results))
@@ -154,8 +158,20 @@ def _pretrain(
     summary = run.train(PRETRAINING, data.objective(model), settings, "Pre-training")
     if stages or not settings.is_empty():
         model.history = model.history.after(data.added_to(model.history.seen), data.sample, column)
+        provenance = model.history.provenance.with_corpora(data.results["corpora"], data.sample)
+        model.history = model.history.noting(provenance)
     run.save(model, ADAPTED_FOLDER)
     return summary | ({"stages": stages} if stages else {})
+
+
+def _conclude(run: Run, model: TextModel, data: PretrainingData, results: dict[str, Any]) -> dict[str, Any]:
+    """The family's further results. A model that gets test scores is saved again, with them in its card."""
+    further = data.conclude(model, results)
+    if "test" in further:
+        name = " + ".join(corpus["name"] for corpus in results["corpora"])
+        model.history = model.history.noting(model.history.provenance.with_task(name, {}, further["test"]))
+        run.save(model, ADAPTED_FOLDER)
+    return further
 
 
 def _name_sources(
@@ -168,8 +184,7 @@ def _name_sources(
     if isinstance(corpus, Mapping):
         sources = dict(corpus)
     elif isinstance(corpus, list | tuple) and corpus and all(isinstance(item, Path) for item in corpus):
-        names = [Path(path).name or str(path) for path in corpus]
-        sources = dict(zip(names if len(set(names)) == len(names) else map(str, corpus), corpus, strict=True))
+        sources = dict(zip(short_names(corpus), corpus, strict=True))
     else:
         sources = {"corpus": corpus}
     if len(sources) > _MOST_CORPORA:

@@ -11,7 +11,7 @@ from pixlm.families.glyph.analysis.geometry import largest_groups
 from pixlm.families.glyph.analysis.letters import as_running_text, closest_sample
 from pixlm.families.glyph.analysis.report import analysis_summary, write_analysis
 from pixlm.families.glyph.model import GlyphModel, require_glyph_model
-from pixlm.files import PathLike, write_json
+from pixlm.files import PathLike, shareable, write_json
 from pixlm.results import AnalysisResults, displayable
 from pixlm.run_folder import RESULTS_FILE, claim_folder, refuse_occupied, results_header
 from pixlm.similarity.sampling import even_sample
@@ -67,7 +67,7 @@ def analyze(
     findings = examine(network, groupings, as_running_text(lines), given, cases, seed)
     if lines and "running" not in findings.results["confusables"]:
         log.warning("The text has none of the model's letters, so it gave no cases. Name another --text.")
-    sources = {"structures": [str(file) for file in files], "text": about_text}
+    sources = {"structures": [shareable(file) for file in files], "text": about_text}
     results = cast(AnalysisResults, {**results_header("analyze", model, seed), **sources, **findings.results})
     if out is not None:
         with claim_folder(out, "analyze", overwrite) as output:

@@ -7,8 +7,7 @@ from pixlm.checkpoint import model_identity, open_model
 from pixlm.errors import PixlmError
 from pixlm.families import is_preset
 from pixlm.files import PathLike
-from pixlm.nn.base import Fonts, Rendering, StripModel
-from pixlm.nn.legibility import choose_geometry, is_new_to_mpixel, warn_if_illegible
+from pixlm.nn.base import Fonts, Rendering
 from pixlm.report.summaries import run_summary
 from pixlm.results import RunResults, displayable
 from pixlm.run_folder import refuse_occupied, results_header
@@ -70,10 +69,8 @@ def finetune(
     results = results_header("finetune", model, seed)
     if rendering.geometry and not is_preset(model):
         raise PixlmError(f"Fine-tuning keeps the size and baseline of {model}. Set them with `pixlm adapt`.")
-    if isinstance(start, StripModel) and (is_preset(model) or is_new_to_mpixel(start, plan.sample)):
-        results["fit"] = choose_geometry(start, plan.sample, True, rendering)
-    elif isinstance(start, StripModel) and fit:
-        warn_if_illegible(start, plan.sample)
+    results |= plan.check_geometry(model, rendering)
+    start.history = start.history.noting(start.history.provenance.with_sources(task_paths(task)))
     identity = {"model": model_identity(start), **plan.identity()}
     with open_run(out, "finetune", identity, seed, device, overwrite) as run:
         outcome = plan.train(run, "finetuning", start, "Fine-tuning", keep_model)

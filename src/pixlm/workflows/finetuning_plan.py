@@ -9,10 +9,16 @@ import numpy as np
 import torch
 
 from pixlm.errors import PixlmError
-from pixlm.families import get_family
-from pixlm.families.base import Finetuning
-from pixlm.nn.base import TextModel
-from pixlm.nn.legibility import require_drawable, sample_of
+from pixlm.families import get_family, is_preset
+from pixlm.families.base import Finetuning, Train
+from pixlm.nn.base import Rendering, StripModel, TextModel
+from pixlm.nn.legibility import (
+    choose_geometry,
+    is_new_to_mpixel,
+    require_drawable,
+    sample_of,
+    warn_if_illegible,
+)
 from pixlm.run_folder import TASK_FOLDER, write_predictions
 from pixlm.sections import ReportSection
 from pixlm.tasks.base import LabelledTask, Target
@@ -23,6 +29,7 @@ from pixlm.tasks.sampling import Sampling
 from pixlm.tasks.stats import paired_test
 from pixlm.text.labelled import TaskData
 from pixlm.text.seen import Seen
+from pixlm.text.splits import SPLITS
 from pixlm.train.objective import Objective
 from pixlm.workflows.run import Run
 
@@ -81,6 +88,15 @@ class FinetuningPlan:
             )
         read = read_labelled(paths, options, kind or family.only_task, model.history.seen)
         return cls(task_name(paths), read, options, model, overrides, sampling)
+
+    def check_geometry(self, name: object, rendering: Rendering) -> dict[str, Any]:
+        """Fit a preset's font size to the task, or warn if a checkpoint's is illegible. Returns any `fit`."""
+        model = self.model
+        if isinstance(model, StripModel) and (is_preset(name) or is_new_to_mpixel(model, self.sample)):
+            return {"fit": choose_geometry(model, self.sample, True, rendering)}
+        if isinstance(model, StripModel) and rendering.fit:
+            warn_if_illegible(model, self.sample)
+        return {}
 
     def for_pretraining(self) -> TaskData:
         """With folds, every row is a test item at some point, so pre-training may use none."""
@@ -147,29 +163,45 @@ class FinetuningPlan:
         pooled: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
         """One stage of the run. A model with no test set stores the `pooled` scores of the folds."""
-        options = self.options
 
         def loop(objective: Objective, remark: str) -> dict[str, Any]:
             return run.train(stage, objective, self.job.settings, title + remark)
 
         def compute() -> dict[str, Any]:
-            torch.manual_seed(run.seed)
-            model, outcome = self.family.finetune(start, replace(self.job, data=data), loop)
-            seen = with_task(start.history.seen, data)
-            pairs = all(isinstance(example.input, tuple) for example in data.train)
-            record = options.record(data)
-            record.cross_validation = {self._rows: pooled} if pooled else {}
-            # A column that was given by number is remembered by name, as other tables may move it.
-            column = options.text_column and (self.data.input_names or options.text_column)
-            model.history = start.history.after(seen, self.sample, column, pairs, record)
+            model, outcome = self.fit(start, data, run.seed, loop, pooled)
+            if data.test:
+                ignored = self.options.ignore_labels
+                scores, predictions = self.task.test(model, data.test, model.history.seen, ignored)
+                outcome |= {"test": scores, "predictions": predictions}
             if keep:
+                self.describe_for_card(model, data, pooled or outcome.get("test", {}))
                 run.save(model, TASK_FOLDER)
-            if not data.test:
-                return outcome
-            scores, predictions = self.task.test(model, data.test, seen, options.ignore_labels)
-            return outcome | {"test": scores, "predictions": predictions}
+            return outcome
 
         return run.stage(stage, compute)
+
+    def fit(
+        self, start: TextModel, data: TaskData, seed: int, loop: Train, pooled: dict[str, Any] | None = None
+    ) -> tuple[TextModel, dict[str, Any]]:
+        """A fine-tuned copy of `start`, which remembers what it trained on, and its entry in the results."""
+        options = self.options
+        torch.manual_seed(seed)
+        model, outcome = self.family.finetune(start, replace(self.job, data=data), loop)
+        pairs = all(isinstance(example.input, tuple) for example in data.train)
+        record = options.record(data)
+        record.cross_validation = {self._rows: pooled} if pooled else {}
+        # A column that was given by number is remembered by name, as other tables may move it.
+        column = options.text_column and (self.data.input_names or options.text_column)
+        model.history = start.history.after(
+            with_task(start.history.seen, data), self.sample, column, pairs, record
+        )
+        return model, outcome
+
+    def describe_for_card(self, model: TextModel, data: TaskData, test: Mapping[str, Any]) -> None:
+        """Give a model that is kept the name, sizes and test scores of its task."""
+        sizes = {split: size for split in SPLITS if (size := len(getattr(data, split)))}
+        provenance = model.history.provenance.with_task(self.job.name, sizes, test, self.sample)
+        model.history = model.history.noting(provenance)
 
     def _score(self, answers: list[Target], seen: Seen) -> dict[str, Any]:
         """Score answers for all test items together. `seen` is what the system knew before the task."""

@@ -230,7 +230,8 @@ class Model:
         start = network.with_head(task.new_head(names[::-1])) if spec == network.spec else network
         classifier = start.with_head(spec)
         trained = Trained(scripts=network.history.input.scripts)
-        classifier.history = replace(network.history, input=trained, task=None)
+        provenance = network.history.provenance.model_copy(update={"task": None})
+        classifier.history = replace(network.history, input=trained, task=None, provenance=provenance)
         return Model(classifier.to(network.device), self.precision)
 
     def save(self, out: PathLike, *, overwrite: bool = False) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, write_json
+from pixlm.files import PathLike, without_folders, write_json
 from pixlm.report.summaries import similarity_summary
 from pixlm.results import SimilarityResults, displayable
 from pixlm.run_folder import REPORT_FILE, RESULTS_FILE, claim_folder, refuse_occupied, refuse_occupied_file
@@ -79,7 +79,8 @@ def similar(
             if name != itself:
                 profiles.append(profile_of(name, source))
         except PixlmError as reason:
-            left_out[name] = str(reason).rstrip(".")
+            folders = [Path(source).parent] if isinstance(source, str | os.PathLike) else []
+            left_out[name] = without_folders(str(reason), folders).rstrip(".")
     warnings = _text_warnings(profiles)
     if candidates is None:
         atlas, left_out = load_atlas(renderer)

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, is_partial, write_json
+from pixlm.files import PathLike, is_partial, without_folders, write_json
 from pixlm.nn.devices import pick_device
 from pixlm.results import StudyResults, displayable
 from pixlm.run_folder import REPORT_FILE, RESULTS_FILE, STUDY_FILE, require_writable
@@ -70,7 +70,9 @@ def study(
     failures = run_jobs(to_do, partial(run_job, device=device), workers)
     results = summarise(parsed, cells, folder)
     results["failures"] = [
-        {"job": str(job), "reason": failures[job.folder]} for job in to_do if job.folder in failures
+        {"job": str(job), "reason": without_folders(failures[job.folder], [data, folder])}
+        for job in to_do
+        if job.folder in failures
     ]
     if is_main_process():
         write_study_report(folder / REPORT_FILE, parsed, results)

@@ -8,7 +8,7 @@ from itertools import compress
 from typing import Any, cast
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, atomic, write_json
+from pixlm.files import PathLike, atomic, shareable, write_json
 from pixlm.report.summaries import vlm_summary
 from pixlm.results import VlmResults, displayable
 from pixlm.run_folder import (
@@ -121,7 +121,7 @@ def vlm(
             "settings": asking | {"split_seed": split_seed},
             "solved_examples": [list(example) for example in solved],
             "images": drawing,
-            "task": {"path": str(task), "skipped": data.skipped, "test_sha256": identity["test set"]},
+            "task": {"path": shareable(task), "skipped": data.skipped, "test_sha256": identity["test set"]},
         }
         with atomic(logs / REPLIES_FILE) as scratch:
             shutil.copyfile(stored.path, scratch)

@@ -1,8 +1,10 @@
 """The settings of a glyph model, as `config.json` holds them, and the presets."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from pixlm.files import shareable
 
 MODEL_TYPE = "pixlm_glyph"
 
@@ -39,6 +41,10 @@ class GlyphConfig(BaseModel):
     # The most output classes. Rarer characters share the unknown one.
     vocabulary_size: int = Field(default=1 << 14, ge=2)
     preset: str | None = None
+
+    def for_sharing(self) -> dict[str, Any]:
+        """The settings as checkpoints and results hold them, without the folders above a decoder."""
+        return self.model_dump() | {"decoder": shareable(self.decoder)}
 
 
 PRESETS = {

@@ -215,7 +215,7 @@ class GlyphNetwork(TextModel):
     def write_files(self, folder: Path) -> None:
         table = {TABLE: self._table()} if self.config.input == "glyphs" else {}
         settings = {"model_type": MODEL_TYPE, "seed": self.seed, "corpora": self.corpora, **self._settings()}
-        write_config_and_weights(folder, settings, [], self.state_dict() | table)
+        write_config_and_weights(folder, settings | self.config.for_sharing(), [], self.state_dict() | table)
         self.glyphs.save(folder)
 
     def _settings(self) -> dict[str, Any]:

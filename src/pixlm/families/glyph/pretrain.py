@@ -103,7 +103,7 @@ class CharacterSequences(PretrainingData):
                     "characters_without_glyph": unseen,
                 }
             )
-        self.results = {"model": model.config.model_dump(), "corpora": corpora, "glyphs": glyphs}
+        self.results = {"model": model.config.for_sharing(), "corpora": corpora, "glyphs": glyphs}
         self.identity = [(text.digest, *map(len, part)) for text, part in zip(texts, parts, strict=True)]
 
     def added_to(self, seen: Seen) -> Seen:
