@@ -10,7 +10,6 @@ from pixlm import PixlmError, Renderer
 from pixlm.checkpoint import load_checkpoint, save_checkpoint
 from pixlm.families.pixel.config import PixelConfig
 from pixlm.families.pixel.model import PixelModel
-from pixlm.families.pixel.pretrain import masked_batch, pixel_loss
 from pixlm.nn.base import Rendering
 from pixlm.nn.encoder import HeadSpec
 from pixlm.nn.packing import Packing
@@ -36,40 +35,10 @@ TOPICS = HeadSpec("classification", get_task("classification").head, ["a", "b", 
 TEXTS = ["a short line", "", "and another, which is a good deal longer"]
 
 
-def golden(shared, go_noto, name):
-    folder = shared / "golden" / "models" / f"mpixel-{name}"
-    model = load_checkpoint(folder, Rendering(fonts=[go_noto])).eval()
-    expected = load_file(folder / "expected.safetensors")
-    strips = model.encode(json.loads((folder / "texts.json").read_text()))
-    assert (strips.lengths - 1).tolist() == expected["num_text_patches"].tolist()
-    real = torch.arange(expected["pixels"].shape[2] // 16) < torch.from_numpy(strips.lengths)[:, None]
-    return model, strips, expected, real
-
-
-def test_published_pretraining_outputs(shared, go_noto):
-    model, strips, expected, real = golden(shared, go_noto, "pretraining")
-    batch = masked_batch(strips, expected["masked"][real].numpy())
-    predicted = model(strips)
-    torch.testing.assert_close(predicted, expected["logits"][expected["masked"] & real], atol=1e-4, rtol=0)
-    loss = pixel_loss(predicted, batch.targets) / batch.weight
-    torch.testing.assert_close(loss, expected["loss"], atol=1e-4, rtol=0)
-
-
-def test_published_classification_outputs(shared, go_noto):
-    model, strips, expected, _ = golden(shared, go_noto, "classification")
-    torch.testing.assert_close(model(strips), expected["logits"], atol=1e-4, rtol=0)
-
-
-def test_published_tagging_outputs(shared, go_noto):
-    model, strips, expected, real = golden(shared, go_noto, "tagging")
-    strips.word_starts = np.arange(len(strips.patches))
-    torch.testing.assert_close(model(strips), expected["logits"][real], atol=1e-4, rtol=0)
-
-
 @pytest.mark.parametrize("name", ["pretraining", "classification", "tagging"])
 def test_saving_gives_the_published_files_again(shared, go_noto, tmp_path, name):
-    save_checkpoint(golden(shared, go_noto, name)[0], tmp_path / "saved")
     folders = tmp_path / "saved", shared / "golden" / "models" / f"mpixel-{name}"
+    save_checkpoint(load_checkpoint(folders[1], Rendering(fonts=[go_noto])), folders[0])
     torch.testing.assert_close(*(load_file(each / "model.safetensors") for each in folders), atol=0, rtol=0)
     ours, theirs = (json.loads((each / "preprocessor_config.json").read_text()) for each in folders)
     assert ours == theirs

@@ -37,7 +37,7 @@ TEXTS = ["short", "བོད་ཡིག་ནི་སྙན་མོ་ཡི�
 
 
 def golden(shared, go_noto, name):
-    folder = shared / "golden" / "models" / f"pixel-{name}"
+    folder = shared / "golden" / "models" / name
     model = load_checkpoint(folder, Rendering(fonts=[go_noto])).eval()
     expected = load_file(folder / "expected.safetensors")
     strips = model.encode(json.loads((folder / "texts.json").read_text()))
@@ -46,8 +46,9 @@ def golden(shared, go_noto, name):
     return model, strips, expected, real
 
 
-def test_published_pretraining_outputs(shared, go_noto):
-    model, strips, expected, real = golden(shared, go_noto, "pretraining")
+@pytest.mark.parametrize("model_type", ["pixel", "mpixel"])
+def test_published_pretraining_outputs(shared, go_noto, model_type):
+    model, strips, expected, real = golden(shared, go_noto, f"{model_type}-pretraining")
     batch = masked_batch(strips, expected["masked"][real].numpy())
     predicted = model(strips)
     torch.testing.assert_close(predicted, expected["logits"][expected["masked"] & real], atol=1e-4, rtol=0)
@@ -55,13 +56,15 @@ def test_published_pretraining_outputs(shared, go_noto):
     torch.testing.assert_close(loss, expected["loss"], atol=1e-4, rtol=0)
 
 
-def test_published_classification_outputs(shared, go_noto):
-    model, strips, expected, _ = golden(shared, go_noto, "classification")
+@pytest.mark.parametrize("model_type", ["pixel", "mpixel"])
+def test_published_classification_outputs(shared, go_noto, model_type):
+    model, strips, expected, _ = golden(shared, go_noto, f"{model_type}-classification")
     torch.testing.assert_close(model(strips), expected["logits"], atol=1e-4, rtol=0)
 
 
-def test_published_tagging_outputs(shared, go_noto):
-    model, strips, expected, real = golden(shared, go_noto, "tagging")
+@pytest.mark.parametrize("model_type", ["pixel", "mpixel"])
+def test_published_tagging_outputs(shared, go_noto, model_type):
+    model, strips, expected, real = golden(shared, go_noto, f"{model_type}-tagging")
     strips.word_starts = np.arange(len(strips.patches))
     torch.testing.assert_close(model(strips), expected["logits"][real], atol=1e-4, rtol=0)
 
@@ -185,7 +188,7 @@ def test_transformers_vit_mae_loads_with_every_learned_weight(tmp_path):
 
 
 def test_the_position_table_is_the_published_one(shared, go_noto):
-    model, *_ = golden(shared, go_noto, "pretraining")
+    model, *_ = golden(shared, go_noto, "pixel-pretraining")
     fresh = PixelModel(model.config, model.renderer)
     torch.testing.assert_close(fresh.encoder.positions, model.encoder.positions)
 
