@@ -13,9 +13,9 @@ from pixlm.train.settings import TrainingConfig, TrainingOptions
 
 # Each layer imports only from itself and the layers before it.
 LAYERS = [
-    *("errors", "console", "files", "hub", "results", "run_folder", "text", "render", "corpus", "similarity"),
-    *("sections", "nn", "train", "tasks", "report", "families", "checkpoint", "vlm_baseline", "studies"),
-    *("workflows", "cli"),
+    *("errors", "console", "files", "hub", "results", "run_folder", "text", "render", "scans", "corpus"),
+    *("similarity", "sections", "nn", "train", "tasks", "report", "families", "checkpoint", "vlm_baseline"),
+    *("studies", "workflows", "cli"),
 ]
 SOURCE = Path(pixlm.__file__).parent
 
