@@ -61,6 +61,13 @@ def test_rules_frames_pictures_and_a_black_border_are_no_lines(typeset):
     assert_boxes(find_lines(page.pixels), boxes)
 
 
+def test_a_lone_number_far_from_its_line_is_kept(typeset):
+    page = typeset("en_Latn", [16, 16, 16], margin=5)
+    left, _, _, bottom = page.boxes()[1]
+    cv2.putText(page.pixels, "3", (left - 110, bottom - 10), cv2.FONT_HERSHEY_SIMPLEX, 1.1, 0, 2)
+    assert min(line.box[0] for line in find_lines(page.pixels)) < left - 100
+
+
 def test_facing_pages_are_read_one_after_the_other(typeset):
     left, right = typeset(widths=[18] * 9, margin=2), typeset(widths=[18] * 9, margin=2, start=90)
     moved = np.array(right.boxes()) + np.tile([left.pixels.shape[1], 0], 2)

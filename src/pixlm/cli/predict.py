@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from itertools import chain, count, islice
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -29,6 +29,9 @@ from pixlm.cli.options import (
     print_result,
 )
 from pixlm.errors import PixlmError
+
+if TYPE_CHECKING:
+    from pixlm.workflows.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -72,8 +75,13 @@ def predict(
     ] = None,
     file: Annotated[Path | None, Option(help=_FILE_HELP)] = None,
     images: Annotated[
-        list[Path] | None, Option("--image", help="With DualGPT: a picture of one line; repeat it for more.")
+        list[Path] | None,
+        Option(
+            "--image",
+            help="For a reader: an image, PDF or folder. For DualGPT: one line. Repeat it for more.",
+        ),
     ] = None,
+    out: Annotated[Path | None, Option(help="With a reader: an HTML page of lines and readings.")] = None,
     documents: Documents = False,
     column: Column = None,
     pair: Annotated[bool, Option("--pair", help="Each text is two, with a tab between them.")] = False,
@@ -86,9 +94,10 @@ def predict(
     fonts: Fonts = None,
     layout: Layout = None,
     device: Device = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Label, tag, transliterate or continue texts, as the model does. Prints a line for each text."""
+    """Label, tag, transliterate or continue texts, or read pages. Prints a line for each."""
     if not texts and not images and file is None:
         raise PixlmError("There is nothing to read. Give a text, --file or --image.")
     if form and as_json:
@@ -102,7 +111,9 @@ def predict(
     loaded = load(model, fonts=fonts, layout=layout, device=device)
     task = loaded.require_task()
     if images and not task.reads_pictures:
-        raise PixlmError(f"Only DualGPT reads pictures, and {model} is a {loaded.kind} model. Give it text.")
+        raise PixlmError(
+            f"Only a reader or DualGPT reads pictures, and {model} is a {loaded.kind} model. Give it text."
+        )
     if form and getattr(loaded.network, "level", None) != "word":
         raise PixlmError(f"CoNLL-U holds words, and {model} is a {loaded.kind} model. Leave out --format.")
     numbers = count(1)
@@ -116,6 +127,15 @@ def predict(
             remark = "\tunlike the training text" * ("unlike_training" in prediction)
             print(heading + task.as_line(prediction) + remark)
 
+    if out is not None or (task.reads_pages and not continue_by):
+        # A shell expands `--image *.png` into one option and then arguments, so this keeps their order.
+        sources = chain(images or (), texts or (), _listed_pages(loaded, file, column) if file else ())
+        for number, lines in enumerate(loaded.predict_pages(sources, None, out, overwrite)):
+            if number and not as_json:
+                print()
+            for line in lines:
+                show(None, line)
+        return
     if documents:
         files = [Path(name) for name in (*(texts or ()), file) if name]
         for document, prediction in loaded.predict_documents(files, column, continue_by):
@@ -174,6 +194,16 @@ def embed(
     summary = "Wrote {rows:,} vectors of {width} numbers to {out}.".format_map
     rows = "\n".join(f"{row}\t{name}" for row, name in enumerate(files))
     print_result(as_json, written | ({"files": files} if documents else {}), summary, rows)
+
+
+def _listed_pages(loaded: "Model", file: Path, column: str | None) -> Iterator[Path]:
+    """What --file means to a reader: pages, or a list of their paths from the list's own folder."""
+    from pixlm.scans.pages import PAGE_ENDINGS
+
+    if file.is_dir() or file.suffix.lower() in PAGE_ENDINGS:
+        yield file
+    else:
+        yield from (file.parent / row for row in loaded.read_file(file, column) if row.strip())
 
 
 def _split_pair(text: str, number: int) -> tuple[str, str]:

@@ -16,8 +16,10 @@ from pixlm.scans.blobs import SMALLEST_LETTER, Blobs, Floats, Integers, letter_h
 # All distances are in letter heights. The blurred page has this many rows and columns to one.
 _ROWS, _COLUMNS = 12, 2
 _BLUR_ALONG, _BLUR_ACROSS = 2.0, 0.22
-# A ridge is cut where it falls below this share of its usual strength.
+# A ridge is faint where it falls below this share of its usual strength.
 _FADED = 0.4
+# In squared letter heights: a cluster of specks has less ink, and a single letter more.
+_LEAST_INK = 0.06
 # Two pieces of one line differ in height by less than this.
 _SAME_LINE = 0.6
 # A line shorter than this may be as strong as the marks that are stacked on it.
@@ -83,12 +85,16 @@ def _ridges(blobs: Blobs, shape: tuple[int, ...], size: float) -> list[Ridge]:
         if not len(points):
             continue
         strengths = blurred[rows[points], columns[points]]
-        points = points[strengths > _FADED * np.quantile(strengths, 0.9)]
+        strong = points[strengths > _FADED * np.quantile(strengths, 0.9)]
+        # A faint stretch that stays level may be a lone number. One that drifts has left for another line.
+        drift = np.abs(rows[points] - np.interp(columns[points], columns[strong], rows[strong]))
+        points = points[drift < _ROWS / 3]
         crossed = blob_at[rows[points] * width + columns[points]]
         # The blur carries a ridge past the ends of its line, so it is cut back to the letters.
         on_letters = np.flatnonzero((crossed >= 0) & (blobs.heights[crossed] >= SMALLEST_LETTER * size))
-        if len(on_letters):
-            letters, points = np.unique(crossed[on_letters]), points[on_letters[0] : on_letters[-1] + 1]
+        letters = np.unique(crossed[on_letters])
+        if blobs.areas[letters].sum() > _LEAST_INK * size**2:
+            points = points[on_letters[0] : on_letters[-1] + 1]
             place = (columns[points] + 0.5) * column_step, (rows[points] - 0.5) * row_step
             own_size = letter_height(blobs.heights[letters], blobs.areas[letters])
             # Letters that touch another line seem tall, but only a heading also has a thick band of ink.

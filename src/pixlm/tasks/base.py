@@ -49,7 +49,7 @@ class Task(ABC):
     pipeline_tag = "text-classification"
     # Names of the column that holds a table's inputs, tried before the usual ones.
     input_columns: Sequence[str] = ()
-    reads_pictures = continues_text = False
+    reads_pictures = reads_pages = continues_text = False
 
     def __init__(self, name: str) -> None:
         self.name = name

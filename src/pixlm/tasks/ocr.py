@@ -31,6 +31,7 @@ _UNSCORED = {
 }
 # Labels are taken to be in another script if the reader knows fewer of their letters than this.
 _LEAST_KNOWN = 0.5
+LEAST_CONFIDENCE = 0.5
 
 
 class LineReader(TextModel):
@@ -47,6 +48,10 @@ class LineReader(TextModel):
         Each gives `script` (Unicode), `text` (Latin where the script has rules, else the same) and
         `confidence`, from 0 to 1.
         """
+
+
+def is_doubtful(reading: Prediction) -> bool:
+    return bool(reading["confidence"] < LEAST_CONFIDENCE)
 
 
 def scored(texts: Sequence[str], metric: str = "cer") -> list[str]:
@@ -66,6 +71,7 @@ class Recognition(LabelledTask):
     metrics: ClassVar = {"cer": "CER", "cer_with_punctuation": "CER with punctuation"}
     lower_is_better = tuple(metrics)
     default_preset, pipeline_tag, reads_pictures = "reader", "image-to-text", True
+    reads_pages = True
     # Every letter of a line counts towards its score.
     least_test_items = 10
 
@@ -102,7 +108,7 @@ class Recognition(LabelledTask):
         return Predictions(items, none, none)
 
     def as_line(self, prediction: Prediction) -> str:
-        return str(prediction["text"])
+        return str(prediction["text"]) + "\tdoubtful" * is_doubtful(prediction)
 
     def score(self, gold: Sequence[str], predicted: Sequence[str], ignored: Sequence[str]) -> dict[str, Any]:
         values = {name: self.led_by(name).resample(gold, predicted, ignored) for name in self.metrics}

@@ -71,6 +71,8 @@ class Model:
         column: Column | None = None,
         continue_by: int = 0,
         documents: bool = False,
+        out: PathLike | None = None,
+        overwrite: bool = False,
     ) -> list[dict[str, Any]]:
         """A dict for each text, with `truncated` if some of it was cut off.
 
@@ -85,10 +87,37 @@ class Model:
         DualGPT takes strings, and pictures of a line as `Path`s, Pillow images or arrays, and gives `text`.
 
         With `documents`, `texts` is a corpus. Each file is one text, read whole, and its dict has `file`.
+
+        A reader takes images, PDFs and folders, and gives a dict for each line that it finds, with `file`,
+        `page`, `box`, `script`, `text` and `confidence`. `out` is an HTML page to show them on.
         """
+        if out is not None or (self.task and self.task.reads_pages and not continue_by):
+            return [line for page in self.predict_pages(texts, column, out, overwrite) for line in page]
         if documents:
             return [prediction for _, prediction in self.predict_documents(texts, column, continue_by)]
         return self._predict(self._inputs(texts, column), continue_by, whole=False)
+
+    def predict_pages(
+        self,
+        sources: Source,
+        column: Column | None = None,
+        out: PathLike | None = None,
+        overwrite: bool = False,
+    ) -> Iterator[list[dict[str, Any]]]:
+        """Stream the lines of each page, as a reader reads them."""
+        task: Any = self.require_task()
+        if not task.reads_pages:
+            raise PixlmError(
+                f"Only a reader's lines go on a page, and this is a {self.kind} model. Leave out --out."
+            )
+        # OpenCV would slow the start of every other model.
+        from pixlm.workflows.pages import page_readings
+
+        def read(pictures: list[Any]) -> list[dict[str, Any]]:
+            with autocast(self.network.device, self.precision):
+                return task.infer(self.network, pictures).items
+
+        return page_readings(read, self._inputs(sources, column), out, overwrite)
 
     def predict_documents(
         self, corpus: Source, column: Column | None = None, continue_by: int = 0

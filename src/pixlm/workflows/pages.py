@@ -1,0 +1,61 @@
+"""Reading whole pages with a reader of lines: `pixlm predict --image`."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from pixlm.errors import PixlmError
+from pixlm.files import PathLike
+from pixlm.render.pictures import Grey
+from pixlm.report.pages import REPORT_MARK, PagesReport
+from pixlm.run_folder import refuse_occupied_file
+from pixlm.scans.lines import find_lines
+from pixlm.scans.pages import page_sources, read_pages
+from pixlm.tasks.ocr import is_doubtful
+from pixlm.text.paths import some
+
+log = logging.getLogger(__name__)
+
+Reading = dict[str, Any]
+
+
+def page_readings(
+    read: Callable[[list[Grey]], list[Reading]],
+    named: Iterable[Any],
+    out: PathLike | None = None,
+    overwrite: bool = False,
+) -> Iterator[list[Reading]]:
+    """The lines of each page in turn. The HTML page `out` is written after the last."""
+    sources = page_sources(named)
+    if out is not None:
+        if Path(out).suffix.lower() not in (".html", ".htm"):
+            raise PixlmError(f"--out writes an HTML page, so {out} must end in .html. For JSON, use --json.")
+        files = [source for source in sources if isinstance(source, Path)]
+        refuse_occupied_file(out, "predict", REPORT_MARK, overwrite, files)
+    report, in_memory, unread, total = PagesReport(), count(1), [], 0
+    for page in (page for source in sources for page in read_pages(source)):
+        # Pictures in memory have no names to tell them apart, so they count as the pages of one book.
+        place = {"file": page.file and str(page.file), "page": page.number if page.file else next(in_memory)}
+        lines = find_lines(page.pixels)
+        pictures = [line.picture for line in lines]
+        readings = [
+            place | {"box": list(line.box)} | reading
+            for line, reading in zip(lines, read(pictures), strict=True)
+        ]
+        total += 1
+        if all(map(is_doubtful, readings)):
+            unread.append(f"page {place['page']} of {page.file or 'the pictures'}")
+        if out is not None:
+            report.add(page.file, place["page"], pictures, readings)
+        yield readings
+    if unread:
+        log.warning(
+            "No line was read with confidence on %s of %s pages: %s. They may be blank, sideways, or in a "
+            "script or typeface that the reader did not learn.",
+            *(f"{len(unread):,}", f"{total:,}", some(unread)),
+        )
+    if out is not None:
+        report.write(out)
+        log.info("Wrote %s.", out)
