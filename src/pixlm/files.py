@@ -72,7 +72,7 @@ def is_partial(path: Path) -> bool:
 
 def write_text(path: PathLike, text: str) -> None:
     with atomic(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def write_json(path: PathLike, value: Any) -> None:

@@ -10,7 +10,7 @@ import json
 import logging
 import os
 import re
-import tempfile
+import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -115,11 +115,15 @@ def require_writable(folder: Path) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir():
         raise PixlmError(f"{nearest} is a file, where a folder is needed. Choose another --out.")
+    # Not through `tempfile`, which on Windows tries names without end where writing is forbidden.
+    probe = nearest / f"{PARTIAL}-{uuid.uuid4().hex}"
     try:
-        with tempfile.TemporaryFile(dir=nearest, prefix=PARTIAL, buffering=0) as probe:
-            probe.write(b"0")
+        probe.write_bytes(b"0")
     except OSError as error:
         raise PixlmError(f"Nothing can be written in {nearest}: {explain_os_error(error)}") from None
+    finally:
+        with suppress(OSError):
+            probe.unlink()
 
 
 def refuse_occupied_file(

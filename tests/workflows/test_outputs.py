@@ -3,7 +3,6 @@
 import errno
 import json
 import shutil
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -236,10 +235,10 @@ def test_a_damaged_record_is_named(toy, run):
     ],
 )
 def test_an_unwritable_place_is_refused_before_any_work(code, remedy, tmp_path, cli, monkeypatch):
-    def unwritable(**_):
+    def unwritable(*_):
         raise OSError(code, "It cannot be")
 
-    monkeypatch.setattr(tempfile, "TemporaryFile", unwritable)
+    monkeypatch.setattr("pathlib.Path.write_bytes", unwritable)
     # The inputs do not exist, so any work would end in another message.
     for *command, out in [
         ("adapt", "absent", "run"),

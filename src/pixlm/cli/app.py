@@ -89,7 +89,8 @@ def main(arguments: list[str] | None = None) -> None:
     log.handlers = [_Notices()]
     log.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="pixlm")
+        # On Windows, Click would otherwise expand wildcards and variables in every argument, texts included.
+        app(arguments, prog_name="pixlm", windows_expand_args=False)
     except PixlmError as error:
         message = str(error)
     except OSError as error:

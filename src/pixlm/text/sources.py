@@ -112,7 +112,9 @@ def as_paths_if_files(source: Any) -> Any:
 
 def _names_a_file(item: Any) -> bool:
     # A bare word is a text, even beside a folder of that name.
-    looks_like_one = isinstance(item, str) and ("/" in item or paths.format_of(Path(item)) is not None)
+    looks_like_one = isinstance(item, str) and (
+        "/" in item or os.sep in item or paths.format_of(Path(item)) is not None
+    )
     if is_hub_path(item):
         return True
     return looks_like_one and os.path.exists(item)  # noqa: PTH110 (Path's own raises on a very long name)
