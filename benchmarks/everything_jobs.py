@@ -206,7 +206,7 @@ def write_inputs(data, folder, scale):
 def names():
     """What the calls may use. torch is imported only by a call that needs it."""
     import pixlm
-    from pixlm.render.fonts import default_fonts
+    from pixlm.render.installed import default_fonts
     from pixlm.render.pictures import as_patches, ink_of
     from pixlm.workflows.render import render
     from pixlm.workflows.tokenizer import tokenizer_stats, train_tokenizer

@@ -40,9 +40,10 @@ def test_a_text_too_short_for_a_block_is_counted():
 
 
 def test_a_stored_corpus_opens_whole_and_notices_edits(tmp_path):
-    written = write_corpus(sample_texts("bo_Tibt"), Renderer(), tmp_path)
+    summary = write_corpus(sample_texts("bo_Tibt"), Renderer(), tmp_path)
+    written = Corpus.packed(StoredText.spool(sample_texts("bo_Tibt")), Renderer())
     opened = open_corpus(tmp_path)
-    assert opened.summary == written.summary
+    assert opened.summary == summary == written.summary
     assert [opened[n] for n in range(len(opened))] == [written[n] for n in range(len(written))]
     with (tmp_path / "text.txt").open("a") as file:
         file.write("more\n")

@@ -3,7 +3,7 @@ import pytest
 from pixlm.checkpoint import open_model
 from pixlm.families.glyph.vocabulary import Vocabulary
 from pixlm.nn.base import Rendering
-from pixlm.render.fonts import default_fonts
+from pixlm.render.installed import default_fonts
 
 
 @pytest.fixture(scope="session")

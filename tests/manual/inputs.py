@@ -8,7 +8,7 @@ from PIL import Image
 from xopen import xopen
 
 import pixlm
-from pixlm.render.fonts import default_fonts
+from pixlm.render.installed import default_fonts
 from pixlm.text.samples import sample_texts
 from pixlm.text.units import units
 

@@ -13,7 +13,8 @@ import regex
 import uharfbuzz as hb
 from fontTools import unicodedata as unicode_scripts
 
-from pixlm.render.fonts import default_fonts, open_font
+from pixlm.render.fonts import open_font
+from pixlm.render.installed import default_fonts
 from pixlm.render.raster import draw_glyph
 from pixlm.render.renderer import Renderer
 

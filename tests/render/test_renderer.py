@@ -13,6 +13,7 @@ from PIL import Image
 
 from pixlm.errors import PixlmError
 from pixlm.render import fonts
+from pixlm.render import installed as system
 from pixlm.render.renderer import Renderer
 from pixlm.render.saved import CONFIG_NAME
 from pixlm.text.samples import sample_texts
@@ -134,30 +135,28 @@ def test_a_few_noto_fonts_keep_the_fallback_for_other_scripts(monkeypatch, noto,
         link.symlink_to(noto(name))
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: str(noto("SerifTibetan")))
-    assert fonts.default_fonts.__wrapped__() == fonts.installed_noto(
-        fonts.FONT_FOLDERS
-    )  # a full set needs none
-    monkeypatch.setattr(fonts, "FONT_FOLDERS", [str(tmp_path)])
-    assert fonts.default_fonts.__wrapped__() == (*installed, noto("SerifTibetan"))
-    assert Renderer(fonts.default_fonts.__wrapped__())(MIXED).missing == 0
+    assert system.default_fonts.__wrapped__() == system.installed_noto()  # a full set needs none
+    monkeypatch.setattr(system, "FONT_FOLDERS", [str(tmp_path)])
+    assert system.default_fonts.__wrapped__() == (*installed, noto("SerifTibetan"))
+    assert Renderer(system.default_fonts.__wrapped__())(MIXED).missing == 0
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
-    assert fonts.default_fonts.__wrapped__() == installed
-    assert "font-noto-serif-tibetan" in caplog.text
+    assert system.default_fonts.__wrapped__() == installed
+    assert "Noto Serif Tibetan" in caplog.text
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: str(noto("SerifTibetan")))
-    assert fonts.default_fonts.__wrapped__() == (*installed, noto("SerifTibetan"))
+    assert system.default_fonts.__wrapped__() == (*installed, noto("SerifTibetan"))
 
 
 def test_without_noto_the_hub_font_is_announced_or_the_install_command_given(monkeypatch, tmp_path, caplog):
-    monkeypatch.setattr(fonts, "FONT_FOLDERS", [str(tmp_path)])
+    monkeypatch.setattr(system, "FONT_FOLDERS", [str(tmp_path)])
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda _, name: tmp_path / name)
     with caplog.at_level("INFO", "pixlm"):
-        assert fonts.default_fonts.__wrapped__() == (tmp_path / fonts.HUB_FONT,)
-    assert fonts.HUB_REPOSITORY in caplog.text
+        assert system.default_fonts.__wrapped__() == (tmp_path / system.HUB_FONT,)
+    assert system.HUB_REPOSITORY in caplog.text
     monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
     with pytest.raises(PixlmError, match="apt install fonts-noto-core"):
-        fonts.default_fonts.__wrapped__()
+        system.default_fonts.__wrapped__()
 
 
 def test_the_signature_follows_what_changes_pixels(small, noto):

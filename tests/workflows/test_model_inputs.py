@@ -30,7 +30,7 @@ def write(path, columns):
 
 
 def font(name):
-    from pixlm.render.fonts import default_fonts
+    from pixlm.render.installed import default_fonts
 
     return next(path for path in default_fonts() if path.name.startswith(name))
 

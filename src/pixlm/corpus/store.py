@@ -16,7 +16,7 @@ from pixlm.errors import PixlmError
 from pixlm.files import PathLike, atomic, read_json, write_json
 from pixlm.render.renderer import Renderer
 from pixlm.text.paths import BLOCKS_FILE, SUMMARY_FILE, TEXT_FILE
-from pixlm.text.scripts import code_points
+from pixlm.text.scripts import CODE_POINTS, character_counts
 from pixlm.text.sources import Source, read_lines
 
 FORMAT_VERSION = 1
@@ -61,9 +61,11 @@ class StoredText:
         for chunk in chunks(self.bytes):
             yield from chunk.decode("utf-8", "surrogatepass").removesuffix("\n").split("\n")
 
-    def count(self, characters: NDArray[np.bool_]) -> int:
-        """How often the code points marked in `characters` occur."""
-        return sum(int(characters[code_points(as_block_text(chunk))].sum()) for chunk in chunks(self.bytes))
+    @cached_property
+    def character_counts(self) -> NDArray[np.int64]:
+        """How often each code point occurs, with a space for each line end."""
+        counts = (character_counts([as_block_text(chunk)]) for chunk in chunks(self.bytes))
+        return sum(counts, np.zeros(CODE_POINTS, np.int64))
 
     def sample(self, size: int, pieces: int = 256) -> list[str]:
         """All lines if the text has at most `size` bytes, or else evenly spaced pieces that total `size`."""
@@ -113,16 +115,19 @@ class Corpus:
         }
 
 
-def write_corpus(lines: Iterable[str], renderer: Renderer, folder: PathLike) -> Corpus:
+def write_corpus(lines: Iterable[str], renderer: Renderer, folder: PathLike) -> dict[str, Any]:
+    """Store and pack lines, and return the corpus's summary."""
     folder = Path(folder)
     with atomic(folder / TEXT_FILE) as scratch, scratch.open("w+b") as file:
         text = StoredText.write(lines, file)
-    corpus = Corpus.packed(text, renderer)
+        # Windows cannot move a file while it is mapped.
+        with text.bytes:
+            corpus, digest = Corpus.packed(text, renderer), text.digest
     with atomic(folder / BLOCKS_FILE) as scratch:
         np.save(scratch, corpus.blocks)
-    summary = {"format_version": FORMAT_VERSION, **corpus.summary, "sha256": text.digest}
+    summary = {"format_version": FORMAT_VERSION, **corpus.summary, "sha256": digest}
     write_json(folder / SUMMARY_FILE, summary)
-    return corpus
+    return corpus.summary
 
 
 def open_corpus(folder: PathLike) -> Corpus:

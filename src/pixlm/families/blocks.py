@@ -3,6 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -128,6 +129,9 @@ class Blocks(PretrainingData):
             (share.corpus.text.digest, len(share.train), len(share.held_out)) for share in shares
         ]
 
+    def character_counts(self) -> NDArray[np.int64]:
+        return reduce(np.add, (share.corpus.text.character_counts for share in self.mix.shares))
+
     def added_to(self, seen: Seen) -> Seen:
         lines = (line for share in self.mix.shares for line in share.corpus.lines_of(share.train))
         return seen.adding("corpus", lines, running=True)
@@ -167,8 +171,7 @@ def _leaving_out(barred: Barred, name: str, text: StoredText) -> tuple[StoredTex
 
 
 def _count_missing(name: str, text: StoredText, renderer: Renderer) -> int:
-    missing = text.count(~renderer.drawable)
-    require_glyphs(name, missing, text.characters)
+    missing = require_glyphs(name, text.character_counts, renderer.drawable)
     if missing:
         log.warning("%s characters of %s have no glyph; `pixlm check` lists them.", f"{missing:,}", name)
     return missing

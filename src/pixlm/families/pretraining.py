@@ -8,11 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from pixlm.errors import PixlmError
 from pixlm.nn.base import Rendering
 from pixlm.sections import ReportSection
 from pixlm.tasks.held_out import held_out_texts
 from pixlm.text.labelled import TaskData
+from pixlm.text.scripts import character_counts
 from pixlm.text.seen import Barred, Seen
 from pixlm.text.sources import Source
 from pixlm.train.objective import Objective
@@ -69,6 +73,10 @@ class PretrainingData(ABC):
     @abstractmethod
     def added_to(self, seen: Seen) -> Seen:
         """What a model has seen once it has trained on this."""
+
+    def character_counts(self) -> NDArray[np.int64]:
+        """How often each code point occurs in the text, held-out parts too. It decides the saved fonts."""
+        return character_counts(self.sample)
 
     def preliminary_stages(self) -> dict[str, Callable[[Any, Path], dict[str, Any]]]:
         """Work to do before the training loop, by name, such as filling the model's tables from counts.

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from pixlm.errors import PixlmError, explain
@@ -19,12 +20,13 @@ from pixlm.files import read_json, write_json
 from pixlm.nn.compression import compress, decompress
 from pixlm.nn.provenance import Provenance
 from pixlm.render.renderer import Renderer
-from pixlm.text.scripts import SCRIPTS, script_counts, script_table
+from pixlm.text.scripts import SCRIPTS, character_counts, script_counts, script_table
 from pixlm.text.seen import OLD_PAIRS, OLD_SPLITS, Seen, from_hex
 from pixlm.text.units import clusters
 
 _TASK_FILE, _SEEN_FILE, _INPUT_KEY = "task.json", "trained_on.npz", "pixlm_input"
 _PROVENANCE_KEY = "pixlm_provenance"
+_CHARACTERS_FILE = "characters.npz"
 _OLD_PAIR_FILES = ("pretrained_on.txt", "finetuned_on.txt")
 _SCRIPT_SAMPLE = 2000
 # A model counts as trained on a script that makes up a third of the letters in 2% of its texts.
@@ -70,6 +72,8 @@ class History:
     probes: tuple[str, ...] = ()
     task: TaskRecord | None = None
     provenance: Provenance = field(default_factory=Provenance)
+    # For each code point, its largest share of any corpus or task. It decides which fonts are saved.
+    characters: dict[int, float] = field(default_factory=dict)
 
     def after(
         self,
@@ -87,7 +91,15 @@ class History:
         scripts.update(() if task else self.input.scripts)
         probes = tuple(sorted({*self.probes, *choose_probes(list(sample))}))
         trained = Trained(scripts=sorted(scripts), column=column, pairs=pairs)
-        return History(seen, trained, probes, task, self.provenance)
+        return replace(self, seen=seen, input=trained, probes=probes, task=task)
+
+    def with_characters(self, counts: NDArray[np.int64]) -> "History":
+        """The history once the model has also met a text with these counts of code points."""
+        # Checkpoints of 0.3.0 and before have only their probes to show what they read.
+        characters = dict(self.characters) or _shares(character_counts(self.probes))
+        for code, share in _shares(counts).items():
+            characters[code] = max(share, characters.get(code, 0))
+        return replace(self, characters=characters)
 
     def noting(self, provenance: Provenance) -> "History":
         return replace(self, provenance=provenance)
@@ -97,6 +109,9 @@ class History:
         if self.seen:
             frames: dict[str, Any] = {name: compress(hashes) for name, hashes in self.seen.groups.items()}
             np.savez(folder / _SEEN_FILE, allow_pickle=False, **frames)
+        if self.characters:
+            codes, shares = zip(*sorted(self.characters.items()), strict=True)
+            np.savez(folder / _CHARACTERS_FILE, codes=np.array(codes, np.uint32), shares=np.array(shares))
         if self.task:
             write_json(folder / _TASK_FILE, self.task.model_dump(include=set(TaskRecord.model_fields)))
         provenance = self.provenance.model_dump()
@@ -111,6 +126,10 @@ def read_history(folder: Path, settings: dict[str, Any]) -> History:
         probes = TypeAdapter(tuple[str, ...]).validate_python(settings.get("probes", ()))
         history = History(input=Trained.model_validate(settings.get(_INPUT_KEY, {})), probes=probes)
         history = history.noting(Provenance.model_validate(settings.get(_PROVENANCE_KEY, {})))
+        if (path := folder / _CHARACTERS_FILE).exists():
+            with path.open("rb") as file, np.lib.npyio.NpzFile(file) as table:
+                characters = zip(table["codes"].tolist(), table["shares"].tolist(), strict=True)
+            history = replace(history, characters=dict(characters))
         if (path := folder / _SEEN_FILE).exists():
             with path.open("rb") as file:
                 stored = dict(np.lib.npyio.NpzFile(file))
@@ -134,12 +153,17 @@ def read_history(folder: Path, settings: dict[str, Any]) -> History:
             groups, old.rows = groups | keys_of, sum(map(len, keys_of.values()))
             trained = Trained(scripts=old.scripts, column=old.reading.get("text_column"))
             history = replace(history, input=trained, task=old)
-    except (ValueError, OverflowError, EOFError, zipfile.BadZipFile) as error:
+    except (ValueError, KeyError, OverflowError, EOFError, zipfile.BadZipFile) as error:
         raise PixlmError(
             f"{path} is damaged ({explain(error) if isinstance(error, ValidationError) else error}). Restore "
             "it from a copy of the model. Without that file, scores may include text that it trained on."
         ) from None
     return replace(history, seen=Seen(groups))
+
+
+def _shares(counts: NDArray[np.int64]) -> dict[int, float]:
+    codes = np.flatnonzero(counts)
+    return dict(zip(codes.tolist(), (counts[codes] / counts.sum()).tolist(), strict=True))
 
 
 def choose_probes(texts: list[str]) -> set[str]:

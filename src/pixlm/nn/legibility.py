@@ -11,7 +11,8 @@ from pixlm.errors import PixlmError
 from pixlm.nn.base import Rendering, StripModel, TextModel
 from pixlm.render.audit.shaping import unshaped_scripts
 from pixlm.render.fit import fit
-from pixlm.text.scripts import code_points, script_counts
+from pixlm.render.installed import font_advice
+from pixlm.text.scripts import character_counts, script_counts
 
 log = logging.getLogger(__name__)
 
@@ -63,19 +64,21 @@ def warn_if_illegible(model: StripModel, texts: list[str]) -> None:
         )
 
 
-def require_glyphs(name: str, missing: int, characters: int) -> None:
-    """Refuse text that the fonts mostly lack. It would render as identical boxes, which teach nothing."""
-    if missing > _MOST_MISSING_SHARE * characters:
+def require_glyphs(name: str, counts: NDArray[np.int64], drawable: NDArray[np.bool_]) -> int:
+    """Count the characters with no glyph, and refuse a text that has many: identical boxes teach nothing."""
+    lacking = np.flatnonzero((counts > 0) & ~drawable)
+    missing = int(counts[lacking].sum())
+    if missing > _MOST_MISSING_SHARE * counts.sum():
         raise PixlmError(
-            f"The fonts have no glyph for {missing / characters:.0%} of the characters of {name}. Add a font "
-            "that covers it with --font; `pixlm check` lists the characters."
+            f"The fonts have no glyph for {missing / counts.sum():.0%} of the characters of {name}; "
+            f"`pixlm check` lists them. {font_advice(lacking.tolist())}"
         )
+    return missing
 
 
 def require_drawable(name: str, model: TextModel, texts: list[str]) -> None:
     if model.renderer is not None:
-        points = code_points("".join(texts))
-        require_glyphs(name, int((~model.renderer.drawable[points]).sum()), len(points))
+        require_glyphs(name, character_counts(texts), model.renderer.drawable)
 
 
 def count_unseen(

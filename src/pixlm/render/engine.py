@@ -13,7 +13,6 @@ from pixlm.errors import PixlmError
 from pixlm.render._kernels import adaptive, cache, planning
 from pixlm.render._kernels.characters import script_tags
 from pixlm.render._kernels.constants import (
-    ADAPTIVE_LAYOUTS,
     FINE,
     LAYOUTS,
     SPRITE_MASK,
@@ -22,18 +21,16 @@ from pixlm.render._kernels.constants import (
     WANTED,
 )
 from pixlm.render._kernels.layouts import mark_units
-from pixlm.render._kernels.native import for_python, link
+from pixlm.render._kernels.native import link
 from pixlm.render._kernels.normalisation import SCRATCH_SIZE
 from pixlm.render._kernels.paste import paste
 from pixlm.render._kernels.pieces import ASSUME_THE_WORST
 from pixlm.render._kernels.state import Codes, Integers, Memory
-from pixlm.render.fonts import Font, free_font, properties_with
+from pixlm.render.fonts import Font, properties_with
+from pixlm.render.harfbuzz import HARFBUZZ
 from pixlm.render.pictures import Grey
-from pixlm.render.raster import Atlas
+from pixlm.render.raster import Atlas, hinting
 from pixlm.text.units import unit_spans
-
-_make_buffer, _free_buffer = for_python("hb_buffer_create", "p"), for_python("hb_buffer_destroy", "vp")
-_unicode_functions = for_python("hb_unicode_funcs_get_default", "p")
 
 # The most memory that is kept between calls: characters of a line, glyphs of output, bytes of bitmaps.
 _KEPT_LINE, _KEPT_GLYPHS, _KEPT_ATLAS = 1 << 18, 1 << 21, 1 << 26
@@ -42,7 +39,8 @@ _BLOCKS_PER_CALL = 1 << 12
 # longer referenced is reused. Two buffers are kept, since a loop drops one batch after making the next.
 _spare_memory: deque[Grey] = deque(maxlen=2)
 _MIN_REUSED, _MAX_REUSED = 1 << 17, 1 << 26
-_MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+# Windows has no `sysconf`, and itself refuses an allocation that it cannot back.
+_MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else np.inf
 
 
 class Engine:
@@ -52,17 +50,17 @@ class Engine:
         self, fonts: tuple[Font, ...], layout: str, pixels: float, baseline: float | None, patch: int
     ) -> None:
         link()
-        as_pillow, as_mpixel = layout == "centred", layout in ADAPTIVE_LAYOUTS
-        self._atlas = Atlas(fonts, pixels, as_pillow, as_mpixel)
+        as_pillow, as_mpixel = hinting(layout)
+        self._atlas = Atlas(fonts, pixels, layout)
         self._patch, self._aligned = patch, layout == "aligned"
         scale = round(pixels * (FINE if as_pillow else SUBPIXELS))
-        handles, buffer = [font.new_handle(scale) for font in fonts], _make_buffer()
-        weakref.finalize(self, _free, handles, buffer).atexit = False
+        handles, buffer = [font.new_handle(scale) for font in fonts], HARFBUZZ.new_buffer()
+        weakref.finalize(self, HARFBUZZ.free, handles, buffer).atexit = False
         rows = zip(handles, self._atlas.first_sprites, fonts, strict=False)
         self._memory = Memory()
         self._memory.set(
             buffer=buffer,
-            unicode=_unicode_functions(),
+            unicode=HARFBUZZ.unicode_functions(),
             baseline=round((baseline or 0) * SUBPIXELS),
             centres=baseline is None,
             patch=patch,
@@ -159,7 +157,7 @@ class Engine:
                 self._glyph_room = 2 * glyphs + 64
                 memory.reserve(self._glyph_room, "glyphs")
                 memory.set(glyph_room=self._glyph_room, overflowed=False)
-            result = kernel(memory.table, *arguments)
+            result = HARFBUZZ.run(kernel, memory.table, *arguments)
             if memory["overflowed"]:
                 glyphs = self._glyph_room
             elif memory["wants_boxes"]:
@@ -188,9 +186,3 @@ def blank_patches(count: int, size: int) -> Grey:
     owner = np.frombuffer(memory.data, dtype=np.uint8, count=needed)
     weakref.finalize(owner, _spare_memory.append, memory).atexit = False
     return owner.reshape(count, size, size)
-
-
-def _free(handles: list[int], buffer: int) -> None:
-    _free_buffer(buffer)
-    for handle in handles:
-        free_font(handle)

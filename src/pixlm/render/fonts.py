@@ -1,14 +1,12 @@
-"""Font files: finding the default ones, opening them, and knowing which has each character."""
+"""Font files: opening them, and knowing which has each character."""
 
-import ctypes
 import hashlib
-import logging
 import math
 import os
 import unicodedata
 import weakref
 from collections.abc import Iterable
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,57 +17,24 @@ from numpy.typing import NDArray
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.render._kernels import characters as c
-from pixlm.render._kernels.native import for_python
-from pixlm.text.scripts import CODE_POINTS, SCRIPTS, script_name
+from pixlm.render.harfbuzz import HARFBUZZ
+from pixlm.render.installed import default_fonts
+from pixlm.text.scripts import CODE_POINTS
 
-log = logging.getLogger(__name__)
-
-HUB_REPOSITORY, HUB_FONT = "Team-PIXEL/pixel-base", "GoNotoCurrent.ttf"
-FONT_FOLDERS = (
-    "/usr/share/fonts",
-    "/usr/local/share/fonts",
-    "~/.local/share/fonts",
-    "~/.fonts",
-    "/Library/Fonts",
-    "/System/Library/Fonts",
-    "~/Library/Fonts",
-    "/mnt/c/Windows/Fonts",
-)
-# An installation of Noto that lacks one of these families is incomplete, and gets `HUB_FONT` as a fallback.
-_MAIN_FAMILIES = "Arabic Bengali CJK Devanagari Ethiopic Javanese Khmer Myanmar Tamil Thai Tibetan"
-_HOW_TO_INSTALL = (
-    "`sudo apt install fonts-noto-core fonts-noto-cjk` (Debian, Ubuntu) or "
-    "`brew install --cask font-noto-sans font-noto-sans-cjk font-noto-serif-tibetan` (macOS)"
-)
-
-_map_file = for_python("hb_blob_create_from_file", "ps")
-_blob_data = for_python("hb_blob_get_data", "ppp")
-_blob_length = for_python("hb_blob_get_length", "ip")
-_make_blob = for_python("hb_blob_create", "ppiipp")
-_make_face = for_python("hb_face_create", "ppi")
-_make_font = for_python("hb_font_create", "pp")
-_set_scale = for_python("hb_font_set_scale", "vpii")
-_free_blob, _free_face, free_font = (
-    for_python(f"hb_{kind}_destroy", "vp") for kind in ("blob", "face", "font")
-)
-_READ_ONLY = 1
 _open: weakref.WeakValueDictionary[tuple[Any, ...], "Font"] = weakref.WeakValueDictionary()
 
 
 class Font:
-    """A memory-mapped font file. It pickles as its path and hash."""
+    """An open font file, or the `data` of one that is yet to be written. It pickles as its path and hash."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, data: bytes | None = None) -> None:
         self.path = path
-        blob = _map_file(os.fsencode(path))
-        weakref.finalize(self, _free_blob, blob).atexit = False
-        self._address, self._length = _blob_data(blob, None), _blob_length(blob)
-        faces = uharfbuzz.Blob.from_file_path(path) if self._length else b""
+        self.data, faces = (memoryview(data), uharfbuzz.Blob(data)) if data else HARFBUZZ.read(path)
         count = uharfbuzz.Face(faces).count
         # Noto's CJK collection has a face for each region. Take Simplified Chinese, as the first is Japanese.
         families = [uharfbuzz.Face(faces, index).get_name(1) or "" for index in range(count)]
         self.index = next((index for index, name in enumerate(families) if name.endswith("CJK SC")), 0)
-        face = uharfbuzz.Face(faces, self.index)
+        self.face = face = uharfbuzz.Face(faces, self.index)
         self.glyph_count = face.glyph_count
         if not self.glyph_count:
             raise PixlmError(f"{path} exists but is not a readable font. Give a .ttf, .otf or .ttc file.")
@@ -81,10 +46,6 @@ class Font:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return open_font, (self.path, self.sha256)
-
-    @property
-    def data(self) -> memoryview:
-        return memoryview((ctypes.c_ubyte * self._length).from_address(self._address)).toreadonly()
 
     @cached_property
     def sha256(self) -> str:
@@ -110,18 +71,19 @@ class Font:
 
     def code_points(self) -> NDArray[np.uint32]:
         """The characters that the font has."""
-        codes = np.fromiter(self._font.face.unicodes, dtype=np.uint32)
+        codes = np.fromiter(self.face.unicodes, dtype=np.uint32)
         return codes[codes < CODE_POINTS]
 
     def new_handle(self, scale: int) -> int:
-        """A pointer to a new HarfBuzz font for one thread. It shares only the file's bytes with others."""
-        blob = _make_blob(self._address, self._length, _READ_ONLY, None, None)
-        face = _make_face(blob, self.index)
-        handle = _make_font(face)
-        _free_face(face)
-        _free_blob(blob)
-        _set_scale(handle, scale, scale)
-        return handle
+        """A pointer to a new HarfBuzz font for one thread."""
+        return HARFBUZZ.new_font(self.data, self.face, scale)
+
+
+class FontList(tuple[Font, ...]):
+    """Fonts in order of preference."""
+
+    def check(self, codes: NDArray[np.uint32]) -> None:
+        """Warn if these characters look otherwise than when the fonts were saved."""
 
 
 def open_font(file: PathLike, sha256: str | None = None) -> Font:
@@ -141,66 +103,16 @@ def open_font(file: PathLike, sha256: str | None = None) -> Font:
     return font
 
 
-def open_fonts(files: Iterable[PathLike | Font] | PathLike | None) -> tuple[Font, ...]:
+def open_fonts(files: Iterable[PathLike | Font] | PathLike | None) -> FontList:
     """The fonts in order of preference; the default ones if none is named."""
+    if isinstance(files, FontList):
+        return files
     named = [files] if isinstance(files, str | os.PathLike) else list(files or ())
     fonts = (file if isinstance(file, Font) else open_font(file) for file in named or default_fonts())
-    distinct = tuple(dict.fromkeys(fonts))
+    distinct = FontList(dict.fromkeys(fonts))
     if len(distinct) > c.NO_FONT:
         raise PixlmError(f"{len(distinct)} fonts were given. Give at most {c.NO_FONT}.")
     return distinct
-
-
-@cache
-def default_fonts() -> tuple[Path, ...]:
-    """One installed Noto face for each script, followed by PIXEL's font if a major script has none."""
-    installed = installed_noto(FONT_FOLDERS)
-    names = " ".join(path.name.lower() for path in installed).replace("sanssc", "sanscjk")
-    absent = [family for family in _MAIN_FAMILIES.split() if family.lower() not in names]
-    if not absent:
-        return installed
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    problem = (
-        f"No Noto font is installed for {', '.join(absent)}" if installed else "Noto Sans is not installed"
-    )
-    log.info("%s, so %s from the hub's %s is used.", problem, HUB_FONT, HUB_REPOSITORY)
-    try:
-        cached = try_to_load_from_cache(HUB_REPOSITORY, HUB_FONT)
-        return (
-            *installed,
-            Path(cached if isinstance(cached, str) else hf_hub_download(HUB_REPOSITORY, HUB_FONT)),
-        )
-    except Exception as error:  # the hub's client raises the errors of whichever HTTP library it uses
-        message = (
-            f"{problem}, and {HUB_FONT} could not be downloaded from the Hugging Face hub. "
-            f"Pass --font FILE, or install Noto fonts: {_HOW_TO_INSTALL}."
-        )
-        if not installed:
-            raise PixlmError(message) from error
-    # Other scripts still render, and a text that the fonts do not cover is refused for its missing glyphs.
-    log.warning("%s", message)
-    return installed
-
-
-def installed_noto(folders: Iterable[str]) -> tuple[Path, ...]:
-    """Noto Sans, CJK, the scripts and then the symbols, in an order that is the same on every machine."""
-    found: dict[str, Path] = {}
-    for folder in folders:
-        for path in sorted(Path(folder).expanduser().rglob("Noto*.[ot]t[fc]")):
-            family, _, variant = path.stem.lower().partition("[")[0].partition("-")
-            if variant in ("regular", "vf", "") or variant.startswith("variablefont"):
-                found.setdefault(family, path)
-    if "notosans" not in found:
-        return ()
-    # Grantha's font has Tamil letters too, so it must come after Tamil's.
-    scripts = sorted(script_name(script).replace(" ", "").lower() for script in SCRIPTS if script != "Gran")
-    extras = ("grantha", "meroitic", "tamilsupplement", "symbols", "symbols2", "math")
-    choices = [["notosans"], ["notosanscjk", "notosanscjksc", "notosanssc"]]
-    choices += [[f"notosans{name}", f"notoserif{name}"] for name in (*scripts, *extras)]
-    choices += [["notoemoji"], ["notomusic"]]
-    picks = (next((found[family] for family in families if family in found), None) for families in choices)
-    return tuple(path for path in picks if path)
 
 
 @lru_cache(maxsize=4)
@@ -221,10 +133,14 @@ def properties_with(fonts: tuple[Font, ...]) -> NDArray[np.int32]:
     return table
 
 
+def first_fonts(fonts: tuple[Font, ...], codes: NDArray[np.integer] | slice) -> NDArray[np.int32]:
+    """For each of these code points, the position of the first font that has it, or `NO_FONT`."""
+    return properties_with(fonts)[codes] >> c.FONT_SHIFT & 255
+
+
 def drawable_with(fonts: tuple[Font, ...]) -> NDArray[np.bool_]:
     """For each code point, whether it needs no glyph, or a font has it or all of its canonical parts."""
-    first = properties_with(fonts) >> c.FONT_SHIFT & 255
-    drawable = first != c.NO_FONT
+    drawable = first_fonts(fonts, slice(None)) != c.NO_FONT
     for span in c.ranges(r"\p{dt=Canonical}"):
         for code in (span.start + np.flatnonzero(~drawable[span])).tolist():
             drawable[code] = all(drawable[ord(part)] for part in unicodedata.normalize("NFD", chr(code)))

@@ -1,7 +1,7 @@
 """One small square image for each character: the input of glyph models."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ from pixlm.files import PathLike
 from pixlm.render import saved
 from pixlm.render.fonts import Font, open_fonts
 from pixlm.render.raster import draw_glyph
+from pixlm.render.trimming import trim
+from pixlm.text.scripts import code_points
 
 LINE_BREAK = "\n"
 # A glyph is rendered large, in an em square with margins of a tenth, and then downsampled.
@@ -28,7 +30,7 @@ class Glyphs:
     """Renders and caches character images. Only the top `crop` share of each is kept; the rest is blank."""
 
     def __init__(self, fonts: tuple[Font, ...], resolution: int, crop: float = 1.0) -> None:
-        self.fonts, self.resolution, self.crop = fonts, resolution, crop
+        self.fonts, self.resolution, self.crop = open_fonts(fonts), resolution, crop
         self._columns = _area_weights(resolution)
         self._rows = self._columns * (np.arange(_CANVAS) < round(crop * _CANVAS))
         self._images: dict[str, NDArray[np.uint8]] = {}
@@ -36,6 +38,7 @@ class Glyphs:
     def __call__(self, characters: Sequence[str]) -> NDArray[np.uint8]:
         """Shape (characters, resolution, resolution), with ink 255 and paper 0."""
         for character in set(characters) - self._images.keys():
+            self.fonts.check(code_points(character))
             image = self._rows @ self._canvas(character) @ self._columns.T
             self._images[character] = image.round().astype(np.uint8)
         images = [self._images[character] for character in characters]
@@ -63,10 +66,11 @@ class Glyphs:
         side = self.resolution + 1
         return images.reshape(-1, columns, side, side).transpose(0, 2, 1, 3).reshape(-1, columns * side)
 
-    def save(self, folder: PathLike) -> None:
-        """Save the fonts and their hashes, in the same format as a `Renderer`."""
+    def save(self, folder: PathLike, characters: Mapping[int, float] | None = None) -> None:
+        """Save the fonts and their hashes, as `Renderer.save` does."""
         geometry = {"font_size": _EM * 72 / saved.DPI, "baseline": _BASELINE, "patch_size": _CANVAS}
-        saved.write(folder, self.fonts, {"layout": saved.GLYPH_LAYOUT, "max_patches": 1, **geometry})
+        fonts = trim(self.fonts, characters or {}, _EM, saved.GLYPH_LAYOUT)
+        saved.write(folder, *fonts, {"layout": saved.GLYPH_LAYOUT, "max_patches": 1, **geometry})
 
     def _canvas(self, character: str) -> NDArray[np.float32]:
         # A line break is solid ink, so that it differs from a space.

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
+from pixlm.render._kernels.constants import ADAPTIVE_LAYOUTS
 from pixlm.render._kernels.paste import TILE
 from pixlm.render._kernels.state import FIELDS
 from pixlm.render.fonts import Font
@@ -23,14 +24,15 @@ _LIGHT_HINTS = _OWN_HINTS | freetype.FT_LOAD_TARGET_LIGHT
 _MEASURED_IN_CLUSTERS = [*range(0x0900, 0x0E00), *range(0x1780, 0x1800)]
 # FreeType's faces are shared and not thread-safe. A fork waits, or the child could inherit a held lock.
 _lock = threading.Lock()
-os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 class Atlas:
     """The glyph bitmaps that one thread has needed so far, in one array in the format that `paste` reads."""
 
-    def __init__(self, fonts: tuple[Font, ...], pixels: float, as_pillow: bool, own_hints: bool) -> None:
-        self._fonts, self._size, self._hinting = fonts, int(pixels * 64 + 0.5), (as_pillow, own_hints)
+    def __init__(self, fonts: tuple[Font, ...], pixels: float, layout: str) -> None:
+        self._fonts, self._size, self._hinting = fonts, in_64ths(pixels), hinting(layout)
         self.first_sprites = np.cumsum([0, *(font.glyph_count for font in fonts)])
         self.boxes = np.zeros(self.first_sprites[-1], dtype=FIELDS["boxes"])
         self.clear()
@@ -57,6 +59,15 @@ class Atlas:
             for band, rows in enumerate(self.pixels[at : self._used].reshape(bands, height + TILE, TILE)):
                 rows[:height, : width - band * TILE] = bitmap[:, band * TILE : (band + 1) * TILE]
             self.boxes[sprite] = (at, left, top, width, height)
+
+
+def hinting(layout: str) -> tuple[bool, bool]:
+    """A layout's `as_pillow` and `own_hints` for `draw_glyph`."""
+    return layout == "centred", layout in ADAPTIVE_LAYOUTS
+
+
+def in_64ths(pixels: float) -> int:
+    return int(pixels * 64 + 0.5)
 
 
 @lru_cache(maxsize=1 << 14)

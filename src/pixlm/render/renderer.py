@@ -4,7 +4,7 @@ import hashlib
 import math
 import numbers
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,8 +22,9 @@ from pixlm.render._kernels import planning
 from pixlm.render._kernels.constants import ADAPTIVE_LAYOUTS, LAYOUTS
 from pixlm.render._kernels.state import Integers
 from pixlm.render.engine import Engine, blank_patches
-from pixlm.render.fonts import Font, drawable_with, open_fonts
+from pixlm.render.fonts import Font, FontList, drawable_with, open_fonts
 from pixlm.render.strips import Input, Strip, StripBatch, check_length, flatten, join, patch_offsets
+from pixlm.render.trimming import trim
 from pixlm.text.scripts import code_points
 
 # The ascent and descent of PIXEL's font, in ems.
@@ -51,7 +52,7 @@ class Renderer:
         threads: The most threads for a large job. By default, one for each core.
     """
 
-    _fonts: tuple[Font, ...] = field(repr=False)
+    _fonts: FontList = field(repr=False)
     layout: str
     font_size: float
     baseline: float | None
@@ -145,9 +146,13 @@ class Renderer:
         """For every code point, whether some font has a glyph for it or it needs no glyph."""
         return drawable_with(self._fonts)
 
-    def save(self, folder: PathLike) -> None:
-        """Write the settings, the fonts and their hashes into a folder."""
-        saved.write(folder, self._fonts, self._arguments())
+    def save(self, folder: PathLike, characters: Mapping[int, float] | None = None) -> None:
+        """Write the settings, the fonts and their hashes into a folder.
+
+        Given each code point's share of a text, default fonts that the text does not need are left out.
+        """
+        fonts = trim(self._fonts, characters or {}, self.font_pixels, self.layout)
+        saved.write(folder, *fonts, self._arguments())
 
     @classmethod
     def load(cls, folder: PathLike, **overrides: Any) -> "Renderer":
@@ -169,8 +174,9 @@ class Renderer:
         if type(text) is not str or len(text) > _CHARACTERS_PER_THREAD:
             return self.batch([text])[0]
         # For one sentence, setting up a batch would cost more than rendering.
-        engine = self._take_engine()
-        patches, truncated, missing, broken = engine.render(code_points(text), self.max_patches - 1)
+        engine, codes = self._take_engine(), code_points(text)
+        self._fonts.check(codes)
+        patches, truncated, missing, broken = engine.render(codes, self.max_patches - 1)
         self._give_back(engine)
         return Strip(patches, len(patches) - 1, None, truncated, missing, broken, text, self._offsets)
 
@@ -178,6 +184,7 @@ class Renderer:
         """Render many inputs, which may mix texts, pairs and word lists, into one array."""
         inputs = _listed(inputs, "batch")
         codes, bounds, plan = flatten(inputs)
+        self._fonts.check(codes)
         if self.max_patches < 4 and planning.PAIR in plan[:, planning.KIND]:
             raise PixlmError(f"A pair needs four patches, and max_patches is {self.max_patches}. Raise it.")
         starts, limit = np.empty(len(bounds), dtype=np.int64), self.max_patches - 1

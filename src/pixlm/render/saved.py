@@ -1,6 +1,8 @@
 """Saving and loading a renderer: `text_renderer_config.json` and its fonts, in PIXEL's published format."""
 
 import logging
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -11,6 +13,7 @@ from pixlm.errors import PixlmError
 from pixlm.files import PathLike, atomic, read_object, write_json
 from pixlm.render import preprocessor
 from pixlm.render.fonts import Font, open_font
+from pixlm.render.left_out import LeftOut, RestoredFonts
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +35,9 @@ _KEYS = {
 }
 
 
-def write(folder: PathLike, fonts: tuple[Font, ...], settings: dict[str, Any]) -> None:
+def write(
+    folder: PathLike, fonts: Sequence[Font], left_out: Sequence[LeftOut], settings: dict[str, Any]
+) -> None:
     """Copy the fonts into a folder, and write the settings with the fonts' hashes."""
     names = [font.path.name for font in fonts]
     if len(fonts) > 1:
@@ -56,6 +61,8 @@ def write(folder: PathLike, fonts: tuple[Font, ...], settings: dict[str, Any]) -
         "engines": ENGINES,
         "fonts": [{"file": name, "sha256": font.sha256} for font, name in zip(fonts, names, strict=True)],
     }
+    if left_out:
+        config["left_out_fonts"] = [asdict(entry) for entry in left_out]
     write_json(Path(folder, CONFIG_NAME), config)
 
 
@@ -101,7 +108,9 @@ def read(folder: PathLike, with_fonts: bool) -> dict[str, Any]:
             if not entries:
                 raise LookupError("no fonts")
             arguments["fonts"] = [_open_beside(path, entry["file"], entry.get("sha256")) for entry in entries]
-    except (LookupError, TypeError, AttributeError) as error:
+            if left_out := [LeftOut(**entry) for entry in config.get("left_out_fonts", ())]:
+                arguments["fonts"] = RestoredFonts(arguments["fonts"], left_out)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise PixlmError(f"{path} is not a renderer's settings ({error!r}). Fix or restore it.") from None
     if config.get("engines", ENGINES) != ENGINES:
         log.warning(

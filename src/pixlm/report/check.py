@@ -10,6 +10,7 @@ from pixlm.files import PathLike, shareable, without_folders
 from pixlm.render.audit.result import Audit, codes, place, visible
 from pixlm.render.audit.tally import MAX_UNIT_CHARACTERS
 from pixlm.render.fit import LEGIBLE
+from pixlm.render.installed import font_advice
 from pixlm.render.renderer import Renderer
 from pixlm.text.paths import some
 from pixlm.text.scripts import script_name
@@ -32,9 +33,8 @@ def warnings(audit: Audit) -> list[str]:
         )
     if audit.missing:
         lacking = some([f"{each.code} {each.name}".strip() for each in audit.missing], 10)
-        found.append(
-            f"No font has a glyph for {lacking}. Add one that does with --font, or correct the text."
-        )
+        advice = font_advice(ord(each.char) for each in audit.missing)
+        found.append(f"No font has a glyph for {lacking}. {advice} Or correct the text.")
     if audit.units_left_out:
         found.append(
             f"{audit.units_left_out:,} running units were not drawn, being over {MAX_UNIT_CHARACTERS} "

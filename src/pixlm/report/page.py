@@ -5,12 +5,14 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pixlm import __version__
 from pixlm.files import PathLike, write_text
-from pixlm.render._kernels.characters import FONT_SHIFT, NO_FONT
-from pixlm.render.fonts import FONT_FOLDERS, Font, installed_noto, open_font, properties_with
+from pixlm.render._kernels.characters import NO_FONT
+from pixlm.render.fonts import Font, first_fonts, open_font
+from pixlm.render.installed import installed_noto
 from pixlm.render.pictures import data_uri, png
 
 if TYPE_CHECKING:
@@ -36,13 +38,13 @@ def _fallback_families(text: str) -> list[str]:
     missing = {ord(character) for character in text} - get_font(findfont("DejaVu Sans")).get_charmap().keys()
     if not missing or not (fonts := _installed_fonts()):
         return []
-    numbers = properties_with(fonts)[sorted(missing)] >> FONT_SHIFT & 255
+    numbers = first_fonts(fonts, np.array(sorted(missing)))
     return [_family_of(fonts[number].path) for number in sorted(set(numbers) - {NO_FONT})]
 
 
 @cache
 def _installed_fonts() -> tuple[Font, ...]:
-    return tuple(map(open_font, installed_noto(FONT_FOLDERS)))
+    return tuple(map(open_font, installed_noto()))
 
 
 @cache

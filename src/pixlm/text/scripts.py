@@ -1,7 +1,9 @@
 """Which script each character belongs to, as ISO 15924 codes such as `Tibt`."""
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import cache
+from itertools import islice
 
 import numpy as np
 from fontTools.unicodedata import Scripts
@@ -13,6 +15,7 @@ SCRIPTS: tuple[str, ...] = tuple(sorted(set(Scripts.VALUES)))
 NEUTRAL_SCRIPTS = frozenset({"Zyyy", "Zinh", "Zzzz"})
 # The dot that closes a Tibetan syllable, and its non-breaking form.
 TSHEGS = ("\u0f0b", "\u0f0c")
+_TEXTS_AT_ONCE = 1024
 
 
 def code_points(text: str) -> NDArray[np.uint32]:
@@ -22,6 +25,15 @@ def code_points(text: str) -> NDArray[np.uint32]:
 
 def from_code_points(codes: NDArray[np.integer]) -> str:
     return codes.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+
+
+def character_counts(texts: Iterable[str]) -> NDArray[np.int64]:
+    """How often each code point occurs."""
+    counts, rest = np.zeros(CODE_POINTS, np.int64), iter(texts)
+    while batch := list(islice(rest, _TEXTS_AT_ONCE)):
+        found = np.bincount(code_points("".join(batch)))
+        counts[: len(found)] += found
+    return counts
 
 
 @cache

@@ -9,6 +9,7 @@ import numpy as np
 
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
+from pixlm.render.installed import font_advice
 from pixlm.render.pictures import Grey, ink_box, png, side_by_side
 from pixlm.render.renderer import Renderer, line_spans
 from pixlm.render.saved import DPI
@@ -80,7 +81,7 @@ class Images:
             names = some([f"U+{code:04X}" for code in np.unique(missing)])
             message = f"No font has a glyph for {len(missing):,} of the {len(codes):,} characters ({names})."
             if len(missing) > _MOST_MISSING * len(codes):
-                raise PixlmError(f"{message} Add one that does with --font.")
+                raise PixlmError(f"{message} {font_advice(np.unique(missing).tolist())}")
             log.warning("%s They are drawn as boxes.", message)
         if not self._own_fonts and set(script_counts(whole)) == {"Latn"}:
             log.warning(

@@ -157,7 +157,8 @@ def _pretrain(
         model, stages[name] = run.change_model(name, model, change)
     summary = run.train(PRETRAINING, data.objective(model), settings, "Pre-training")
     if stages or not settings.is_empty():
-        model.history = model.history.after(data.added_to(model.history.seen), data.sample, column)
+        history = model.history.with_characters(data.character_counts())
+        model.history = history.after(data.added_to(history.seen), data.sample, column)
         provenance = model.history.provenance.with_corpora(data.results["corpora"], data.sample)
         model.history = model.history.noting(provenance)
     run.save(model, ADAPTED_FOLDER)

@@ -28,6 +28,7 @@ from pixlm.tasks.reading import TaskOptions, Tasks, task_name, text_of
 from pixlm.tasks.sampling import Sampling
 from pixlm.tasks.stats import paired_test
 from pixlm.text.labelled import TaskData
+from pixlm.text.scripts import character_counts
 from pixlm.text.seen import Seen
 from pixlm.text.splits import SPLITS
 from pixlm.train.objective import Objective
@@ -192,9 +193,9 @@ class FinetuningPlan:
         record.cross_validation = {self._rows: pooled} if pooled else {}
         # A column that was given by number is remembered by name, as other tables may move it.
         column = options.text_column and (self.data.input_names or options.text_column)
-        model.history = start.history.after(
-            with_task(start.history.seen, data), self.sample, column, pairs, record
-        )
+        texts = map(text_of, chain(self.data.train, self.data.dev, self.data.test))
+        history = start.history.with_characters(character_counts(texts))
+        model.history = history.after(with_task(start.history.seen, data), self.sample, column, pairs, record)
         return model, outcome
 
     def describe_for_card(self, model: TextModel, data: TaskData, test: Mapping[str, Any]) -> None:

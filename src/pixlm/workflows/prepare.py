@@ -52,9 +52,9 @@ def prepare(
         if first is None:
             raise _nothing_left(cleaner.counts["lines"]["dropped"])
         packed = write_corpus(chain([first], lines), renderer, output.new)
-        results = {"command": "prepare", "version": __version__, **cleaner.counts, "corpus": packed.summary}
+        results = {"command": "prepare", "version": __version__, **cleaner.counts, "corpus": packed}
         write_json(output.new / RESULTS_FILE, results)
-    if not len(packed):
+    if not packed["blocks"]:
         log.warning("The text that is left is too short to fill a block, so it cannot be trained on.")
     return displayable(cast(PrepareResults, results), preparation_summary, out)
 

@@ -11,6 +11,7 @@ from pixlm.errors import PixlmError
 from pixlm.files import PathLike, atomic, read_json
 from pixlm.render import saved
 from pixlm.render.glyphs import Glyphs, glyph_fonts
+from pixlm.render.installed import font_advice
 from pixlm.render.pictures import png
 from pixlm.render.renderer import Renderer
 from pixlm.render.strips import Input
@@ -136,7 +137,8 @@ def _report_missing(characters: list[str]) -> list[str]:
             f"{code} {unicodedata.name(char, '')}".strip()
             for code, char in zip(codes, characters, strict=True)
         ]
-        log.warning("No font has a glyph for %s. Add one that does with --font.", some(names, _MOST_NAMED))
+        advice = font_advice(map(ord, characters))
+        log.warning("No font has a glyph for %s. %s", some(names, _MOST_NAMED), advice)
     return codes
 
 

@@ -187,5 +187,5 @@ class DualGPTNetwork(StripModel):
             "script": self.script.save(folder) if self.script else None,
         }
         write_config_and_weights(folder, settings, [], self.state_dict())
-        self.renderer.save(folder)
+        self.renderer.save(folder, self.history.characters)
         tokenizer.save(folder)

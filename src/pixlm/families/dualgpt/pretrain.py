@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import regex
+from numpy.typing import NDArray
 
 from pixlm.corpus.mix import split_shuffled
 from pixlm.errors import PixlmError
@@ -20,6 +21,7 @@ from pixlm.tasks.inputs import refuse_pictures
 from pixlm.tasks.transliteration import as_pairs
 from pixlm.text.aksara import make_pairs
 from pixlm.text.pairs import read_pairs
+from pixlm.text.scripts import character_counts
 from pixlm.text.seen import Seen, split_sentences
 from pixlm.text.sources import Source, read_lines, require_room
 
@@ -83,6 +85,9 @@ class Pairs(PretrainingData):
             learn_lines(model, self.train)
         self.results = {"fit": fit, "signature": model.renderer.signature, "corpora": corpora}
         self.identity = hashlib.sha256(json.dumps([self.train, self.dev]).encode()).hexdigest()
+
+    def character_counts(self) -> NDArray[np.int64]:
+        return character_counts(written for written, _ in chain(self.train, self.dev))
 
     def added_to(self, seen: Seen) -> Seen:
         # To pre-train on a pair is to train on the task.

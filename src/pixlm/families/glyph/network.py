@@ -216,7 +216,7 @@ class GlyphNetwork(TextModel):
         table = {TABLE: self._table()} if self.config.input == "glyphs" else {}
         settings = {"model_type": MODEL_TYPE, "seed": self.seed, "corpora": self.corpora, **self._settings()}
         write_config_and_weights(folder, settings | self.config.for_sharing(), [], self.state_dict() | table)
-        self.glyphs.save(folder)
+        self.glyphs.save(folder, self.history.characters)
 
     def _settings(self) -> dict[str, Any]:
         parts = {"vocabulary": self.classes.model_dump(), "decoder_config": decoder_settings(self.decoder)}

@@ -3,6 +3,7 @@
 import logging
 import tempfile
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,7 @@ class CharacterSequences(PretrainingData):
             raise PixlmError("A glyph model has no font size or baseline. Use --model-set resolution=N.")
         self.settings, length = request.settings, model.max_length
         texts = [stored_text(source, request.column) for source in request.sources.values()]
+        self._texts = texts
         codes, ends = _join(texts)
         spans = list(zip([0, *ends[:-1]], ends, strict=True))
         parts = [
@@ -78,15 +80,16 @@ class CharacterSequences(PretrainingData):
         characters = Vocabulary.of(total, CODE_POINTS).characters
         model.drop_spare_fonts(characters)
         glyphs = _survey(model, characters, total)
-        missing = code_points("".join(item["char"] for item in glyphs["missing"]))
+        drawable = np.ones(CODE_POINTS, bool)
+        drawable[code_points("".join(item["char"] for item in glyphs["missing"]))] = False
         corpora = []
         self._before_test: list[NDArray[np.uint32]] = []
         self.sample = [piece for text in texts for piece in text.sample(_SAMPLE_BYTES) if piece]
         for name, text, (start, end), part, count in zip(
             request.sources, texts, spans, parts, counts, strict=True
         ):
-            outside, unseen = int(count[model.classes.classes == 0].sum()), int(count[missing].sum())
-            require_glyphs(name, unseen, int(count.sum()))
+            outside = int(count[model.classes.classes == 0].sum())
+            unseen = require_glyphs(name, count, drawable)
             if outside > _OUTSIDE_THAT_MATTERS * count.sum():
                 share = f"{outside / count.sum():.0%}"
                 log.warning("%s of %s is outside the vocabulary, and cannot be predicted.", share, name)
@@ -105,6 +108,9 @@ class CharacterSequences(PretrainingData):
             )
         self.results = {"model": model.config.for_sharing(), "corpora": corpora, "glyphs": glyphs}
         self.identity = [(text.digest, *map(len, part)) for text, part in zip(texts, parts, strict=True)]
+
+    def character_counts(self) -> NDArray[np.int64]:
+        return reduce(np.add, (text.character_counts for text in self._texts))
 
     def added_to(self, seen: Seen) -> Seen:
         return seen.adding(

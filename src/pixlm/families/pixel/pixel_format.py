@@ -111,4 +111,4 @@ def write_pixel_files(folder: Path, model: StripEncoder, config: PixelConfig) ->
     else:
         settings["image_size"] = [config.patch_size, config.patch_size * config.max_patches]
     write_config_and_weights(folder, settings, model.labels, to_stored(model.state_dict(), config))
-    model.renderer.save(folder)
+    model.renderer.save(folder, model.history.characters)

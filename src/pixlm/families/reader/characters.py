@@ -11,8 +11,8 @@ from fontTools.unicodedata import script_horizontal_direction
 from pixlm.errors import PixlmError
 from pixlm.families.reader.typeface import Typeface
 from pixlm.nn.base import Fonts
-from pixlm.render import fonts as font_files
 from pixlm.render.fonts import Font, open_font, open_fonts
+from pixlm.render.installed import FONT_FOLDERS
 from pixlm.text.paths import some
 from pixlm.text.scripts import NEUTRAL_SCRIPTS, script_name
 
@@ -75,7 +75,7 @@ def open_typefaces(given: Fonts, script: str, counts: Counter[str]) -> list[Type
 
 def _installed_fonts() -> list[Font]:
     fonts = []
-    for folder in font_files.FONT_FOLDERS:
+    for folder in FONT_FOLDERS:
         for path in sorted(Path(folder).expanduser().rglob("*")):
             try:
                 fonts += [open_font(path)] if path.suffix.lower() in _FONT_ENDINGS else []

@@ -180,4 +180,4 @@ class UnitModel(StripEncoder):
             **self.config.model_dump(),
         }
         write_config_and_weights(folder, settings, self.labels, compressed(self.state_dict()))
-        self.renderer.save(folder)
+        self.renderer.save(folder, self.history.characters)

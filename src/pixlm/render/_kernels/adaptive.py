@@ -17,8 +17,8 @@ from pixlm.text.scripts import SCRIPTS, script_table
 # Marks that start a cluster of their own, such as Burmese U+102C, so that a unit may begin with one.
 LOOSE_MARK = r"[\p{M}--\p{GCB=Extend}--\p{GCB=SpacingMark}]"
 # Each control character that is not white space, and the picture that stands for it.
-_PICTURES = {code: 0x2400 + code for code in range(32) if not chr(code).isspace()} | {0x7F: 0x2421}
-_ASCII_AS_DRAWN = np.array([_PICTURES.get(code, code) for code in range(128)], dtype=np.uint32)
+CONTROL_PICTURES = {code: 0x2400 + code for code in range(32) if not chr(code).isspace()} | {0x7F: 0x2421}
+_ASCII_AS_DRAWN = np.array([CONTROL_PICTURES.get(code, code) for code in range(128)], dtype=np.uint32)
 
 # The low four bits of a character's kind are its class in Unicode's rules for grapheme clusters.
 _OTHER, _CONTROL, _PREPEND, _FLAG, _EMOJI, _CONSONANT, _L, _V, _T, _LV, _LVT = range(11)

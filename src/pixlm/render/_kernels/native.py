@@ -1,10 +1,5 @@
-"""Decorators that compile kernels, and access to HarfBuzz's C functions in the uharfbuzz wheel.
+"""Decorators that compile kernels, and their access to HarfBuzz."""
 
-The Python binding makes an object for every glyph, which costs more than shaping it. Calling the C functions
-keeps cache misses inside the kernels and outside the GIL.
-"""
-
-import ctypes
 import logging
 import zlib
 from collections.abc import Callable
@@ -15,10 +10,9 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import cfunc, types
 from numba.extending import register_jitable
-from uharfbuzz import _harfbuzz
 
-from pixlm.errors import PixlmError
 from pixlm.render._kernels.state import STATE, intrinsic
+from pixlm.render.harfbuzz import HARFBUZZ
 from pixlm.text import units
 from pixlm.text.compiled import CAN_CACHE, compiled
 
@@ -68,23 +62,15 @@ def link() -> list[Any]:
     return loaded
 
 
-# PyDLL holds the GIL, which keeps threads from making and freeing HarfBuzz's objects at the same moment.
-_LIBRARY = ctypes.PyDLL(_harfbuzz.__file__)
-if not hasattr(_LIBRARY, "hb_shape"):
-    raise PixlmError("This build of uharfbuzz hides HarfBuzz's C functions. On Windows, run pixlm under WSL.")
-_C_TYPES = {"p": ctypes.c_void_p, "i": ctypes.c_int32, "s": ctypes.c_char_p, "v": None}
 _NUMBA_TYPES: dict[str, Any] = {"p": types.int64, "i": types.int32, "v": types.void}
 
 
-def for_python(name: str, signature: str) -> Any:
-    """A HarfBuzz function. `signature` is its result, then its arguments: p(ointer), i(nt), s(tr), v(oid)."""
-    result, *arguments = (_C_TYPES[letter] for letter in signature)
-    return ctypes.PYFUNCTYPE(result, *arguments)((name, _LIBRARY))  # type: ignore[arg-type]
-
-
 def for_kernels(name: str, signature: str) -> Any:
-    """`for_python` for kernels. They link to the function by name, so that they can be cached on disk."""
-    binding.add_symbol(f"pixlm_{name}", ctypes.cast(_LIBRARY[name], ctypes.c_void_p).value)
+    """A HarfBuzz function. `signature` is its result, then its arguments: p(ointer), i(nteger) or v(oid).
+
+    Kernels link to it by name, so that they can be cached on disk.
+    """
+    binding.add_symbol(f"pixlm_{name}", HARFBUZZ.address(name, signature))
     result, *arguments = (_NUMBA_TYPES[letter] for letter in signature)
     return types.ExternalFunction(f"pixlm_{name}", result(*arguments))
 
