@@ -26,7 +26,8 @@ _EXAMPLES_FOR_A_NETWORK = 5_000
 # training set is. A smaller one is too noisy, and cross-validation chooses.
 _AMPLE_DEV = 500
 # A network is kept beside a text's linear path if it wins on this share of bootstrap samples of the dev set.
-_CLEAR_GAIN = 0.9
+# The share is high since dev also chose the network's weights, and so flatters it.
+_CLEAR_GAIN = 0.95
 # A tagger's possible weights of the network. The linear path has the rest.
 _NETWORK_SHARES = (0.2, 0.5, 0.7, 0.8)
 # A tagger may miss more entities than it invents. Then dev may choose to lower its score for O.

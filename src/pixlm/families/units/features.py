@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from pixlm.families.units.cooccurrence import Vectors
 from pixlm.families.units.fingerprints import INSIDE, SUFFIX, Hashes, Units, combine, extend
 from pixlm.families.units.tables import distinct, sum_rows, unit_length
-from pixlm.families.units.tallies import Tally, fold, tally
+from pixlm.families.units.tallies import FeatureCounts, fold, tally
 from pixlm.families.units.vectors import Lexicon
 from pixlm.text.compiled import compiled
 
@@ -30,7 +30,7 @@ _INSIDE_WIDTHS, _WIDEST_NEIGHBOUR = (11, 17, 24), 17
 class Bags:
     """How often each text of a batch has each feature."""
 
-    tally: Tally
+    tally: FeatureCounts
     keys: Hashes
     kinds: NDArray[np.int64]
     # The width in pixels of each window. They are the last features.

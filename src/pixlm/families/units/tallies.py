@@ -14,7 +14,7 @@ Floats = NDArray[np.float32]
 _DAMPED = (1 + np.log(np.arange(1024).clip(1))).astype(np.float32)
 
 
-class Tally(NamedTuple):
+class FeatureCounts(NamedTuple):
     """The arrays of a CSR matrix of counts, with a row for each text. A row's columns are in no order."""
 
     counts: Columns
@@ -22,7 +22,7 @@ class Tally(NamedTuple):
     bounds: NDArray[np.int64]
 
 
-def tally(units: Units, width: int, by_place: Columns, by_window: Columns | None = None) -> Tally:
+def tally(units: Units, width: int, by_place: Columns, by_window: Columns | None = None) -> FeatureCounts:
     """Count columns below `width`, and leave out those of -1.
 
     Each row of `by_place` has a column for each unit of the batch in turn, and `by_window` one for each of
@@ -32,7 +32,7 @@ def tally(units: Units, width: int, by_place: Columns, by_window: Columns | None
         by_window, bounds = np.zeros(0, np.int32), np.zeros_like(units.window_bounds)
     else:
         bounds = units.window_bounds
-    return Tally(*_tally(units.counts, units.which, width, by_place, by_window, bounds))
+    return FeatureCounts(*_tally(units.counts, units.which, width, by_place, by_window, bounds))
 
 
 @compiled()
@@ -83,7 +83,7 @@ def _damped(count: int) -> np.float32:
 
 
 @compiled()
-def weighted(found: Tally, weights: Floats) -> Floats:
+def weighted(found: FeatureCounts, weights: Floats) -> Floats:
     """Each count, damped and times the weight of its column."""
     values = np.empty(len(found.counts), np.float32)
     for entry in range(len(values)):
@@ -104,7 +104,7 @@ def row_lengths(values: Floats, bounds: NDArray[np.int64]) -> Floats:
 
 
 @compiled()
-def fold(found: Tally, weights: Floats, targets: NDArray[np.uint32], out: NDArray[Any]) -> None:
+def fold(found: FeatureCounts, weights: Floats, targets: NDArray[np.uint32], out: NDArray[Any]) -> None:
     """Add each `weighted` count to its text's row of `out`, at the `targets` of its column."""
     for text in range(len(out)):
         row = out[text]
