@@ -44,7 +44,7 @@ class Padded(nn.Module):
     def __init__(self, model):
         super().__init__()
         self.renderer, self.tokenizer, width = model.renderer, model.tokenizer, model.width
-        self.llama = LlamaModel(LlamaConfig(**model.model.config.to_dict(), attn_implementation="sdpa"))
+        self.llama = LlamaModel(LlamaConfig(**model.config.for_transformers(), attn_implementation="sdpa"))
         self.projection, self.norm = nn.Conv2d(model.config.num_channels, width, 16, 16), nn.LayerNorm(width)
         self.head = nn.Linear(width, self.tokenizer.size, bias=False)
 

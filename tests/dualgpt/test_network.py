@@ -31,7 +31,7 @@ def small(preset, **settings):
 def plain_logits(model, strip, tokens):
     """One sequence through stock Llama with eager attention, as the published code computes it."""
     config = model.config
-    llama = LlamaModel(LlamaConfig(**model.model.config.to_dict(), attn_implementation="eager")).eval()
+    llama = LlamaModel(LlamaConfig(**config.for_transformers(), attn_implementation="eager")).eval()
     llama.load_state_dict({k: v for k, v in model.model.state_dict().items() if "patch" not in k})
     grey = torch.from_numpy(strip).float() / 255
     if config.pad_patches:

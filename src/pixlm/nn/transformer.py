@@ -21,14 +21,14 @@ def position_table(patches: int, width: int) -> Tensor:
 
 
 def rotary_factors(positions: Tensor, head_width: int, theta: float) -> Tensor:
-    """The cosines and signed sines by which `_rotate` turns each row, shaped (2, rows, 1, head width)."""
+    """The cosines and signed sines by which `rotate` turns each row, shaped (2, rows, 1, head width)."""
     frequencies = theta ** -(torch.arange(0, head_width, 2, device=positions.device) / head_width)
     angles = positions[:, None, None] * frequencies
     cosines, sines = angles.cos(), angles.sin()
     return torch.stack([torch.cat([cosines, cosines], -1), torch.cat([-sines, sines], -1)])
 
 
-def _rotate(heads: Tensor, rotation: Tensor) -> Tensor:
+def rotate(heads: Tensor, rotation: Tensor) -> Tensor:
     """Rotary positions in Llama's form, where each channel pairs with the one half a head away."""
     partners = heads.roll(heads.shape[-1] // 2, -1)
     return (heads * rotation[0] + partners * rotation[1]).to(heads.dtype)
@@ -65,7 +65,7 @@ class Block(nn.Module):
         if rotation is None:
             return projected
         query, key, value = projected.unbind(1)
-        return torch.stack([_rotate(query, rotation), _rotate(key, rotation), value], 1)
+        return torch.stack([rotate(query, rotation), rotate(key, rotation), value], 1)
 
     def after_attention(self, states: Tensor, mixed: Tensor) -> Tensor:
         probability = self.hidden_dropout if self.training else 0.0

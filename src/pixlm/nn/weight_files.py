@@ -14,7 +14,8 @@ import torch
 from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
-from torch import Tensor
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from pixlm.errors import PixlmError, explain
 from pixlm.files import atomic, write_json
@@ -107,6 +108,25 @@ class ModelFiles:
                 "Use the two files of one checkpoint."
             )
         return stored
+
+
+class _ZerosForRandom(TorchFunctionMode):
+    _FILLS = (nn.init.uniform_, nn.init.normal_, nn.init.kaiming_uniform_, Tensor.uniform_, Tensor.normal_)
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func not in self._FILLS:
+            return func(*args, **(kwargs or {}))
+        tensor = args[0] if args else kwargs["tensor"]
+        tensor.detach().zero_()
+        return tensor
+
+
+def without_random_weights() -> TorchFunctionMode:
+    """In this context new layers start at zero, for a network whose every weight is about to be loaded.
+
+    Drawing random weights takes several times as long as reading stored ones.
+    """
+    return _ZerosForRandom()
 
 
 def with_settings(config: Config, settings: Mapping[str, Any], owner: object) -> Config:

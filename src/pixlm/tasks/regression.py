@@ -7,7 +7,6 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from torch import Tensor
 
 from pixlm.errors import PixlmError
@@ -120,6 +119,8 @@ def are_pairs(examples: Sequence[Example]) -> bool:
 
 
 def _cosines(data: TaskData) -> list[float]:
+    from scipy.sparse import csr_array
+
     fitted = vectorizer(character_ngrams).fit([text for example in data.train for text in example.input])
 
     def of(examples: list[Example]) -> Counts:

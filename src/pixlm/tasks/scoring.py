@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from pixlm.tasks.stats import RESAMPLES, Counts, resampled_sums, with_intervals
 from pixlm.text.tag_schemes import OUTSIDE, Scheme, find_scheme, has_type
@@ -18,11 +17,14 @@ class Tally:
     """For each item and label: how many were right, predicted and in the gold, in that order."""
 
     labels: list[str]
-    counts: csr_array
+    # A sparse matrix. scipy is imported late, since prediction needs none of it.
+    counts: Any
 
     @classmethod
     def of(cls, items: Iterable[tuple[set[tuple[str, Hashable]], set[tuple[str, Hashable]]]]) -> "Tally":
         """From each item's gold and predicted sets of (label, place)."""
+        from scipy.sparse import csr_array
+
         cells = []
         size = 0
         for size, (gold, predicted) in enumerate(items, 1):

@@ -4,11 +4,13 @@ A metric is a function of counts that are gathered for each item, so a bootstrap
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Counts = NDArray[np.float64]
 RESAMPLES = 1000
@@ -26,7 +28,7 @@ def bootstrap_draws(size: int) -> Iterator[Counts]:
         yield np.array([np.bincount(rng.integers(size, size=size), minlength=size) for _ in part], np.float64)
 
 
-def resampled_sums(counts: Counts | csr_array) -> Counts:
+def resampled_sums(counts: "Counts | csr_array") -> Counts:
     """The sum of the items' rows, then that of each bootstrap sample."""
     return np.concatenate([draws @ counts for draws in bootstrap_draws(counts.shape[0])])
 

@@ -8,9 +8,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
-import jiwer
 import numpy as np
-from sacrebleu.metrics import BLEU, CHRF
 
 from pixlm.tasks.stats import Counts, resampled_sums, with_intervals
 
@@ -20,7 +18,7 @@ METRICS = ("chrf", "bleu", "wer", "cer")
 class _Overlap:
     """One of sacrebleu's metrics."""
 
-    def __init__(self, metric: BLEU | CHRF) -> None:
+    def __init__(self, metric: Any) -> None:
         self.metric = metric
 
     def counts(self, gold: Sequence[str], predicted: Sequence[str]) -> list[list[int]]:
@@ -41,6 +39,8 @@ class _ErrorRate:
         self.unit = unit
 
     def counts(self, gold: Sequence[str], predicted: Sequence[str]) -> list[list[int]]:
+        import jiwer
+
         align: Any = jiwer.process_words if self.unit == "word" else jiwer.process_characters
         return [
             [
@@ -63,6 +63,9 @@ def _scorer(metric: str) -> _Overlap | _ErrorRate:
         raise ValueError(f"There is no text metric {metric!r}.")
     if metric in ("wer", "cer"):
         return _ErrorRate("word" if metric == "wer" else "character")
+    # Imported late, like jiwer, since prediction scores nothing.
+    from sacrebleu.metrics import BLEU, CHRF
+
     # `force` only silences advice to detokenize, which is for translations.
     return _Overlap(BLEU(force=True) if metric == "bleu" else CHRF(word_order=2))
 

@@ -1,4 +1,4 @@
-"""Attention for transformers' Llama over sequences that lie end to end, and the KV cache for generation."""
+"""Attention for Llama over sequences that lie end to end, and the KV cache for generation."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,26 +7,13 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
-from torch import Tensor, nn
-from transformers import AttentionInterface
+from torch import Tensor
 
 from pixlm.nn.devices import send
 from pixlm.nn.packing import Packing
 
-IMPLEMENTATION = "pixlm_rows"
 # An attention function. It takes a layer, and queries, keys and values as (rows, heads, head width).
 Mixer = Callable[[Any, Tensor, Tensor, Tensor], Tensor]
-
-
-def _attend(
-    layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, *, mixer: Mixer, **_: Any
-) -> tuple[Tensor, None]:
-    # Under autocast the rotation leaves queries and keys wider than the values.
-    query, key, value = (part[0].transpose(0, 1).to(value.dtype) for part in (query, key, value))
-    return mixer(layer, query, key, value)[None], None
-
-
-AttentionInterface.register(IMPLEMENTATION, _attend)
 
 
 def causal(packing: Packing) -> Mixer:

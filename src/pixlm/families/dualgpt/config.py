@@ -1,6 +1,6 @@
 """DualGPT's settings, as `config.json` holds them, and its presets."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
@@ -26,6 +26,12 @@ class LlamaSettings(BaseModel):
     initializer_range: PositiveFloat = 0.02
     rms_norm_eps: PositiveFloat = 1e-6
     rope_theta: PositiveFloat = 10000.0
+
+    def for_transformers(self) -> dict[str, Any]:
+        """The arguments of transformers' `LlamaConfig` for the same network."""
+        settings = self.model_dump(include=set(LlamaSettings.model_fields))
+        rotary = {"rope_type": "default", "rope_theta": settings.pop("rope_theta")}
+        return settings | {"rope_parameters": rotary, "use_cache": False}
 
     @model_validator(mode="after")
     def _check_heads(self) -> Self:

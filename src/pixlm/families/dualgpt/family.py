@@ -1,4 +1,4 @@
-"""The DualGPT family. Its network is imported late, because transformers takes seconds to import."""
+"""The DualGPT family. Its network is imported late, so that looking up a preset stays quick."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,7 +9,7 @@ from pixlm.families.base import Family, Finetuning, Train
 from pixlm.families.dualgpt.config import CHANGEABLE, MODEL_TYPES, PRESETS, DualGPTConfig
 from pixlm.families.pretraining import PretrainingData, Request
 from pixlm.nn.base import Rendering, TextModel
-from pixlm.nn.weight_files import ModelFiles, with_settings
+from pixlm.nn.weight_files import ModelFiles, with_settings, without_random_weights
 from pixlm.text.aksara import open_script
 from pixlm.text.tokenizer import TOKENIZER_FILE, Tokenizer
 
@@ -62,7 +62,8 @@ class DualGPTFamily(Family):
         # A folder that pixlm did not write was trained on padded strips.
         config = files.config(DualGPTConfig, pad_patches=files.settings.get("pad_patches", True))
         renderer, folder = files.renderer(rendering, config.patch_size, optional=True), files.folder
-        model = DualGPT(config, renderer.replace(max_patches=config.max_patches))
+        with without_random_weights():
+            model = DualGPT(config, renderer.replace(max_patches=config.max_patches))
         stored = {name: value for name, value in files.weights().items() if "rotary_emb" not in name}
         model.load_state_dict(files.matched(stored, model.state_dict()))
         if (folder / TOKENIZER_FILE).exists():

@@ -10,11 +10,11 @@ import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from transformers import LlamaConfig, LlamaModel
 
 from pixlm.errors import PixlmError
-from pixlm.families.dualgpt.attention import IMPLEMENTATION, Mixer, causal
-from pixlm.families.dualgpt.config import OWN_TYPE, PUBLISHED_TYPE, DualGPTConfig, LlamaSettings
+from pixlm.families.dualgpt.attention import Mixer, causal
+from pixlm.families.dualgpt.config import OWN_TYPE, PUBLISHED_TYPE, DualGPTConfig
+from pixlm.families.dualgpt.llama import Llama
 from pixlm.nn.base import Encoded, StripModel
 from pixlm.nn.devices import send
 from pixlm.nn.packing import Packing
@@ -70,11 +70,7 @@ class DualGPTNetwork(StripModel):
         self.width = width = config.hidden_size
         self.tokenizer: Tokenizer | None = None
         self.script: Script | None = None
-        settings = config.model_dump(include=set(LlamaSettings.model_fields))
-        rotary = {"rope_type": "default", "rope_theta": settings.pop("rope_theta")}
-        llama = LlamaConfig(**settings, rope_parameters=rotary, use_cache=False)
-        llama._attn_implementation = IMPLEMENTATION
-        self.model: Any = LlamaModel(llama)
+        self.model: Any = Llama(config)
         self.model.embed_patches = nn.ModuleDict({"patch_embeddings": PatchEmbeddings(config)})
         self.lm_token_head = nn.Linear(width, config.vocab_size, bias=False)
         self.lm_pixel_head = nn.Linear(width, config.patch_size**2 * config.num_channels, bias=False)
@@ -95,7 +91,6 @@ class DualGPTNetwork(StripModel):
             embedding.weight[:kept] = self.model.embed_tokens.weight[:kept]
             head.weight[:kept] = self.lm_token_head.weight[:kept]
         self.model.embed_tokens, self.lm_token_head = embedding, head
-        self.model.config.vocab_size = size
         self.configure(vocab_size=size)
 
     def require_tokenizer(self) -> Tokenizer:
@@ -148,8 +143,7 @@ class DualGPTNetwork(StripModel):
         return self.decode(rows, send(sequences.positions, device), mixer)
 
     def decode(self, rows: Tensor, positions: Tensor, mixer: Mixer) -> Tensor:
-        outputs = self.model(inputs_embeds=rows[None], position_ids=positions[None], mixer=mixer)
-        return outputs.last_hidden_state[0]
+        return self.model(rows, positions, mixer)
 
     def forward(self, sequences: Sequences) -> tuple[Tensor, Tensor]:
         """Logits of the token after each token, and the patch after each of `pixel_rows`."""

@@ -7,6 +7,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from pixlm.files import shareable
 
 MODEL_TYPE = "pixlm_glyph"
+# The settings of a transformers decoder that has no token table.
+NO_TOKENS: dict[str, Any] = {
+    "vocab_size": 1,
+    "pad_token_id": None,
+    "bos_token_id": None,
+    "eos_token_id": None,
+}
 
 
 class GlyphConfig(BaseModel):

@@ -1,4 +1,4 @@
-"""Any Hugging Face causal decoder, without its token table and output layer."""
+"""Any Hugging Face causal decoder, without its token table and output layer. It is slow to import."""
 
 from pathlib import Path
 from typing import Any
@@ -9,15 +9,9 @@ from safetensors import SafetensorError
 from torch import nn
 
 from pixlm.errors import PixlmError
-from pixlm.families.glyph.config import GlyphConfig
+from pixlm.families.glyph.config import NO_TOKENS, GlyphConfig
 from pixlm.hub import download, is_hub_id
 
-_NO_TOKENS: dict[str, Any] = {
-    "vocab_size": 1,
-    "pad_token_id": None,
-    "bos_token_id": None,
-    "eos_token_id": None,
-}
 _FAILURES = (OSError, ValueError, KeyError, RuntimeError, SafetensorError)
 
 
@@ -42,15 +36,8 @@ def new_decoder(config: GlyphConfig) -> Any:
 
 def build_decoder(settings: dict[str, Any]) -> Any:
     """A decoder with random weights, from what `decoder_settings` returned."""
-    layout = transformers.AutoConfig.for_model(**settings | _NO_TOKENS)
+    layout = transformers.AutoConfig.for_model(**settings | NO_TOKENS)
     return _without_tokens(transformers.AutoModelForCausalLM.from_config(layout, dtype=torch.float32))
-
-
-def decoder_settings(decoder: Any) -> dict[str, Any]:
-    settings = decoder.config.to_dict() | _NO_TOKENS
-    return {
-        name: settings[name] for name in settings if name not in ("_name_or_path", "transformers_version")
-    }
 
 
 def _sized(config: GlyphConfig) -> Any:

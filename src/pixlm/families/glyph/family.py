@@ -1,4 +1,4 @@
-"""The glyph family. Its network is imported late, because transformers takes seconds to import."""
+"""The glyph family. Its network is imported late, so that looking up a preset stays quick."""
 
 from typing import Any
 

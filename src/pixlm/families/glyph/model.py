@@ -9,7 +9,7 @@ from safetensors import safe_open
 
 from pixlm.errors import PixlmError
 from pixlm.families.glyph.config import GlyphConfig
-from pixlm.families.glyph.decoder import build_decoder, new_decoder
+from pixlm.families.glyph.gpt2 import Gpt2, is_usual_gpt2
 from pixlm.families.glyph.multiple_choice import score_choices
 from pixlm.families.glyph.network import TABLE, GlyphNetwork, seeded
 from pixlm.families.glyph.next_character import predict_next, score_text
@@ -17,7 +17,7 @@ from pixlm.families.glyph.vocabulary import Vocabulary
 from pixlm.files import PathLike
 from pixlm.hub import WEIGHT_FILES
 from pixlm.nn.base import Fonts, TextModel
-from pixlm.nn.weight_files import ModelFiles
+from pixlm.nn.weight_files import ModelFiles, without_random_weights
 from pixlm.render import saved
 from pixlm.render.glyphs import glyph_fonts
 from pixlm.tasks.language import LanguageModel
@@ -44,6 +44,8 @@ class GlyphModel(GlyphNetwork, LanguageModel):
     @classmethod
     def fresh(cls, config: GlyphConfig, fonts: Fonts = None) -> "GlyphModel":
         """Weights follow from torch's seed. It knows no character until `set_classes`."""
+        from pixlm.families.glyph.decoder import new_decoder
+
         seed = torch.initial_seed()
         with seeded(seed, 0):
             decoder = new_decoder(config)
@@ -55,8 +57,12 @@ class GlyphModel(GlyphNetwork, LanguageModel):
     def open(cls, files: ModelFiles, fonts: Fonts = None) -> "GlyphModel":
         stored, weights = files.config(_Stored), files.weights()
         opened = glyph_fonts(fonts or saved.read(files.folder, with_fonts=True)["fonts"])
-        decoder = build_decoder(stored.decoder_config)
-        model = cls(files.config(GlyphConfig), opened, decoder, stored.vocabulary, stored.seed)
+        build: Any = Gpt2
+        if not is_usual_gpt2(stored.decoder_config):
+            from pixlm.families.glyph.decoder import build_decoder as build
+        with without_random_weights():
+            decoder = build(stored.decoder_config)
+            model = cls(files.config(GlyphConfig), opened, decoder, stored.vocabulary, stored.seed)
         table = weights.pop(TABLE, None)
         model.load_state_dict(files.matched(weights, model.state_dict()))
         model.glyph_table, model.corpora = None if fonts else table, stored.corpora

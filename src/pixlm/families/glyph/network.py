@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pixlm.errors import PixlmError
-from pixlm.families.glyph.config import MODEL_TYPE, GlyphConfig
-from pixlm.families.glyph.decoder import build_decoder, decoder_settings
+from pixlm.families.glyph.config import MODEL_TYPE, NO_TOKENS, GlyphConfig
 from pixlm.families.glyph.encoders import REFERENCE_GLYPHS, GlyphEncoder
+from pixlm.families.glyph.gpt2 import Gpt2
 from pixlm.families.glyph.vocabulary import UNKNOWN, Vocabulary
 from pixlm.nn.base import Encoded, TextModel
 from pixlm.nn.devices import send
@@ -93,6 +93,8 @@ class GlyphNetwork(TextModel):
 
     def untrained(self) -> Self:
         """A copy with the initial input and output layers, and a random decoder."""
+        from pixlm.families.glyph.decoder import build_decoder
+
         with seeded(self.seed, 0):
             decoder = build_decoder(decoder_settings(self.decoder))
         return type(self)(self.config, self.fonts, decoder, self.classes, self.seed).to(self.device)
@@ -221,6 +223,13 @@ class GlyphNetwork(TextModel):
     def _settings(self) -> dict[str, Any]:
         parts = {"vocabulary": self.classes.model_dump(), "decoder_config": decoder_settings(self.decoder)}
         return self.config.model_dump() | parts
+
+
+def decoder_settings(decoder: Any) -> dict[str, Any]:
+    settings = (decoder.settings if isinstance(decoder, Gpt2) else decoder.config.to_dict()) | NO_TOKENS
+    return {
+        name: settings[name] for name in settings if name not in ("_name_or_path", "transformers_version")
+    }
 
 
 def _forget_table(model: GlyphNetwork, _: object) -> None:

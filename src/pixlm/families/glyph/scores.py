@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from pixlm.families.glyph.vocabulary import Vocabulary
 
@@ -68,6 +67,8 @@ def counting_baselines(
     vocabulary: Vocabulary, training: Iterable[NDArray[np.uint32]], held_out: Sequence[NDArray[np.uint32]]
 ) -> list[dict[str, dict[str, Any]]]:
     """The scores of a unigram and a bigram model on each held-out set. All are rows of code points."""
+    from scipy.sparse import csr_array  # slow to import, and prediction does not need it
+
     pairs = csr_array((len(vocabulary), len(vocabulary)))
     for rows in training:
         before, after = _pairs(vocabulary, rows)
@@ -83,7 +84,7 @@ def _pairs(vocabulary: Vocabulary, rows: NDArray[np.uint32]) -> tuple[NDArray[np
     return classes[:, :-1].ravel(), classes[:, 1:].ravel()
 
 
-def _predict(vocabulary: Vocabulary, pairs: csr_array, rows: NDArray[np.uint32], bigram: bool) -> Outcomes:
+def _predict(vocabulary: Vocabulary, pairs: Any, rows: NDArray[np.uint32], bigram: bool) -> Outcomes:
     """Unigrams add one to each count. Bigrams use absolute discounting, with unigram back-off."""
     before, after = _pairs(vocabulary, rows)
     before = before * bigram

@@ -14,7 +14,7 @@ from pixlm.families.pixel.pixel_format import from_stored, read_pixel_files
 from pixlm.families.pixel.pretrain import Reconstruction
 from pixlm.families.pretraining import PretrainingData, Request
 from pixlm.nn.base import Rendering
-from pixlm.nn.weight_files import VERSION_KEY, ModelFiles
+from pixlm.nn.weight_files import VERSION_KEY, ModelFiles, without_random_weights
 from pixlm.render.renderer import Renderer
 
 log = logging.getLogger(__name__)
@@ -36,9 +36,9 @@ class PixelFamily(Family):
     def load(self, files: ModelFiles, rendering: Rendering) -> PixelModel:
         config, spec, stored = read_pixel_files(files)
         renderer = _stored_renderer(files, rendering, config.patch_size)
-        model = PixelModel(
-            config, renderer.replace(max_patches=min(renderer.max_patches, config.max_patches)), spec
-        )
+        renderer = renderer.replace(max_patches=min(renderer.max_patches, config.max_patches))
+        with without_random_weights():
+            model = PixelModel(config, renderer, spec)
         model.load_state_dict(from_stored(stored, model.state_dict(), config, files))
         return model
 

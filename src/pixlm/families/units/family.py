@@ -1,19 +1,17 @@
-"""The family of the default model."""
+"""The family of the default model. Its parts are imported late, so that other models start without them."""
 
 import logging
-from typing import Any, ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from pixlm.families.base import Family, Finetuning, Train, stored_head
 from pixlm.families.pretraining import PretrainingData, Request
-from pixlm.families.units.blend import add_linear_path, score_paths
 from pixlm.families.units.config import MODEL_TYPE, UNSTATED, UnitConfig
-from pixlm.families.units.model import UnitModel
-from pixlm.families.units.pretrain import CountedBlocks
-from pixlm.families.units.storage import read_weights, round_weights
-from pixlm.families.units.tables import HostArrays
 from pixlm.nn.base import PRETRAINING, Rendering
 from pixlm.nn.weight_files import ModelFiles
 from pixlm.tasks.supervised import Supervised
+
+if TYPE_CHECKING:
+    from pixlm.families.units.model import UnitModel
 
 log = logging.getLogger(__name__)
 
@@ -38,10 +36,16 @@ class UnitsFamily(Family):
     def layout(self, config: UnitConfig) -> str:
         return "aligned"
 
-    def new(self, config: UnitConfig, rendering: Rendering) -> UnitModel:
+    def new(self, config: UnitConfig, rendering: Rendering) -> "UnitModel":
+        from pixlm.families.units.model import UnitModel
+
         return UnitModel(config, rendering.renderer(self.layout(config), max_patches=_MAX_PATCHES))
 
-    def load(self, files: ModelFiles, rendering: Rendering) -> UnitModel:
+    def load(self, files: ModelFiles, rendering: Rendering) -> "UnitModel":
+        from pixlm.families.units.model import UnitModel
+        from pixlm.families.units.storage import read_weights
+        from pixlm.families.units.tables import HostArrays
+
         config = files.config(UnitConfig, **{k: v for k, v in UNSTATED.items() if k not in files.settings})
         model = UnitModel(config, files.renderer(rendering, config.patch_size), stored_head(files))
         weights = read_weights(files)
@@ -57,11 +61,16 @@ class UnitsFamily(Family):
     def defaults(self, stage: str, preset: str | None, given: dict[str, Any]) -> dict[str, Any]:
         return super().defaults(stage, preset, given) | (_TRAINING.get(stage, {}) if preset else {})
 
-    def pretraining_data(self, model: UnitModel, request: Request) -> PretrainingData:
+    def pretraining_data(self, model: "UnitModel", request: Request) -> PretrainingData:
+        from pixlm.families.units.pretrain import CountedBlocks
+
         return CountedBlocks(model, request)
 
     def fit(self, objective: Supervised, job: Finetuning, train: Train) -> dict[str, Any]:
-        model = cast(UnitModel, objective.model)
+        from pixlm.families.units.blend import add_linear_path, score_paths
+        from pixlm.families.units.storage import round_weights
+
+        model = cast("UnitModel", objective.model)
         if job.settings.is_empty():
             return super().fit(objective, job, train)
         if not model.blends:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from pixlm.families.units.cooccurrence import Vectors
 from pixlm.families.units.linear_classifier import Calibration, LinearClassifier, standardised
@@ -20,6 +19,7 @@ class LinearMultilabel(LinearClassifier):
     def calibrate(self, scores: Vectors, targets: NDArray[Any], log_prior: NDArray[Any]) -> Calibration:
         """A logistic regression on the held-out scores. Labels share it, as a rare one has few examples."""
         from scipy.optimize import minimize
+        from scipy.special import expit
 
         standard, mean, deviation = standardised(scores)
         terms = np.stack(np.broadcast_arrays(standard, log_prior, 1.0), -1).reshape(-1, 3)
