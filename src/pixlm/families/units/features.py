@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from pixlm.families.units.cooccurrence import Vectors
+from pixlm.families.units.feature_counts import FeatureCounts, fold, tally
 from pixlm.families.units.fingerprints import INSIDE, SUFFIX, Hashes, Units, combine, extend
 from pixlm.families.units.tables import distinct, sum_rows, unit_length
-from pixlm.families.units.tallies import FeatureCounts, fold, tally
 from pixlm.families.units.vectors import Lexicon
 from pixlm.text.compiled import compiled
 
@@ -89,7 +89,7 @@ def hashed_tfidf(bags: Bags, lexicon: Lexicon, width: int) -> Vectors:
     # Wide windows repeat what the units say. Narrow ones also match a word's other forms.
     weights[len(weights) - len(bags.window_widths) :] *= np.float32(_TWO_LETTERS) / bags.window_widths
     sums = np.zeros((len(bags.tally.bounds) - 1, width), np.float32)
-    fold(bags.tally, weights, (bags.keys % np.uint64(width)).astype(np.uint32), sums)
+    fold(*bags.tally, weights, (bags.keys % np.uint64(width)).astype(np.uint32), sums)
     return unit_length(sums)
 
 

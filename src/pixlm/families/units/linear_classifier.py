@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack, vstack
 
 from pixlm.families.units.cooccurrence import Vectors
+from pixlm.families.units.feature_counts import row_lengths, tally, weighted
 from pixlm.families.units.features import KIND_WEIGHTS, WINDOW, bags_of, phrases_of, topics_of
 from pixlm.families.units.fingerprints import Hashes, Units
 from pixlm.families.units.svm import fit_svms
 from pixlm.families.units.tables import HostArrays, sum_short_rows, times, unit_length
-from pixlm.families.units.tallies import row_lengths, tally, weighted
 from pixlm.families.units.vectors import Lexicon
 from pixlm.tasks.tfidf import MOST_LINEAR_WEIGHTS
 
@@ -110,7 +110,7 @@ class LinearClassifier(HostArrays):
         found = tally(units, len(self), by_place, self.find(_buckets(units.windows) + np.uint64(_BUCKETS)))
         idf = self.idf.copy()
         idf[np.searchsorted(self.buckets, np.uint64(_BUCKETS)) :] *= _WINDOW_SCALE
-        values = weighted(found, idf)
+        values = weighted(found.counts, found.columns, idf)
         sums = sum_short_rows(self.weight, found.columns, values, found.bounds)
         sums /= row_lengths(values, found.bounds).clip(1e-6)[:, None]
         return self._with_dense(sums, topics_of(units, lexicon), np.log(units.counts))

@@ -83,11 +83,11 @@ def _damped(count: int) -> np.float32:
 
 
 @compiled()
-def weighted(found: FeatureCounts, weights: Floats) -> Floats:
+def weighted(counts: Columns, columns: Columns, weights: Floats) -> Floats:
     """Each count, damped and times the weight of its column."""
-    values = np.empty(len(found.counts), np.float32)
+    values = np.empty(len(counts), np.float32)
     for entry in range(len(values)):
-        values[entry] = _damped(found.counts[entry]) * weights[np.uint32(found.columns[entry])]
+        values[entry] = _damped(counts[entry]) * weights[np.uint32(columns[entry])]
     return values
 
 
@@ -104,10 +104,17 @@ def row_lengths(values: Floats, bounds: NDArray[np.int64]) -> Floats:
 
 
 @compiled()
-def fold(found: FeatureCounts, weights: Floats, targets: NDArray[np.uint32], out: NDArray[Any]) -> None:
+def fold(
+    counts: Columns,
+    columns: Columns,
+    bounds: NDArray[np.int64],
+    weights: Floats,
+    targets: NDArray[np.uint32],
+    out: NDArray[Any],
+) -> None:
     """Add each `weighted` count to its text's row of `out`, at the `targets` of its column."""
     for text in range(len(out)):
         row = out[text]
-        for entry in range(np.uint64(found.bounds[text]), np.uint64(found.bounds[text + 1])):
-            column = np.uint32(found.columns[entry])
-            row[targets[column]] += _damped(found.counts[entry]) * weights[column]
+        for entry in range(np.uint64(bounds[text]), np.uint64(bounds[text + 1])):
+            column = np.uint32(columns[entry])
+            row[targets[column]] += _damped(counts[entry]) * weights[column]
