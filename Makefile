@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: install fonts demo test lint lock
+.PHONY: install fonts demo test gpu-check lint lock
 
 # Drawing once compiles the kernels, so that no later command has to.
 install: fonts
@@ -26,6 +26,10 @@ demo: install
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+
+# `make gpu-check DATA=FOLDER` uses real text. docs/paper1.md lists what that folder holds.
+gpu-check: install
+	$(BIN)/python benchmarks/gpu_check.py $(DATA)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 """DualGPT's training beside the same model padded to 1,024 patches, and generation beside one at a time.
 
-Usage: python benchmarks/dualgpt.py DATA TRAINED_MODEL [--device cuda]
+Usage: python benchmarks/dualgpt.py DATA [TRAINED_MODEL] [--device cuda]
 """
 
 import argparse
@@ -103,7 +103,7 @@ def generation_row(name, texts, device):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("model")
+    parser.add_argument("model", nargs="?")
     parser.add_argument("--device")
     options = parser.parse_args()
     device = pick_device(options.device)
@@ -112,7 +112,8 @@ def main():
     print("| | Sentences/s | Baseline | Ratio |\n|---|--:|--:|--:|")
     for preset in PRESETS:
         print(training_row(preset, pairs, device), flush=True)
-    print(generation_row(options.model, [text for text, _ in pairs[:GENERATED]], device))
+    if options.model:
+        print(generation_row(options.model, [text for text, _ in pairs[:GENERATED]], device))
 
 
 if __name__ == "__main__":

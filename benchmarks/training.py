@@ -24,7 +24,7 @@ from pixlm.corpus.mix import Mix, take_share
 from pixlm.corpus.store import Corpus, StoredText
 from pixlm.families.pixel.pretrain import Reconstruction
 from pixlm.families.units.pretrain import MaskedUnits
-from pixlm.nn.devices import autocast, pick_device, uses_bfloat16
+from pixlm.nn.devices import accelerator_memory, autocast, pick_device, uses_bfloat16
 from pixlm.tasks import get_task
 from pixlm.tasks.labels import label_set
 from pixlm.tasks.supervised import Supervised
@@ -125,7 +125,10 @@ def main():
     device = pick_device(arguments.device)
     # A CPU would take minutes over the paper's batch of 32 blocks.
     blocks, titles, repeats = (4, 16, 2) if device.type == "cpu" else (32, 32, 20)
-    micro_batch = 2 if device.type == "cpu" else 8
+    # The baseline gets as many blocks at once as we would take.
+    micro_batch = (
+        2 if device.type == "cpu" else min(blocks, 1 << int(np.log2(accelerator_memory(device) >> 31)))
+    )
     lines = islice(read_lines(arguments.data / "mono/bod_Tibt/tibettimes_news.txt.xz"), 1500)
     text = StoredText.spool(line.text for line in lines)
     task = read_task(arguments.data / "classification/bod_tncc_title")
@@ -152,7 +155,7 @@ def main():
         "| `base` | Text patches/s | Baseline | Ratio | Of matrix rate | Drawing |\n|---|--:|--:|--:|--:|--:|"
     )
     padded_blocks = baseline_seconds(529, 0, blocks, micro_batch, device, repeats)
-    padded_titles = baseline_seconds(256, len(labels), titles, 2 * micro_batch, device, repeats)
+    padded_titles = baseline_seconds(256, len(labels), titles, min(titles, 2 * micro_batch), device, repeats)
     for name, make, batch, theirs in (
         ("Blocks of 290 patches", lambda: pretraining("base", 290), blocks, padded_blocks),
         ("Full blocks", lambda: pretraining("base", 510), blocks, padded_blocks),

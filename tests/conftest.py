@@ -71,7 +71,7 @@ def toy(tmp_path_factory):
 
     from pixlm import Renderer
     from pixlm.checkpoint import save_checkpoint
-    from pixlm.families.pixel.config import PRESETS
+    from pixlm.families.pixel.config import PixelConfig
     from pixlm.families.pixel.model import PixelModel
     from pixlm.families.units.config import UnitConfig
     from pixlm.families.units.model import UnitModel
@@ -108,8 +108,15 @@ def toy(tmp_path_factory):
         "num_hidden_layers": 1,
         "decoder_hidden_size": 32,
         "decoder_intermediate_size": 32,
+        "num_attention_heads": 2,
+        "intermediate_size": 384,
+        "decoder_num_hidden_layers": 1,
+        "decoder_num_attention_heads": 2,
+        "num_channels": 1,
+        "layer_norm_eps": 1e-6,
+        "attention_probs_dropout_prob": 0.0,
     }
-    save_checkpoint(PixelModel(PRESETS["tiny"].model_copy(update=sizes), Renderer([font])), folder / "pixel")
+    save_checkpoint(PixelModel(PixelConfig(preset="tiny", **sizes), Renderer([font])), folder / "pixel")
     return Toy(
         folder / "corpus.txt", folder / "topics", folder / "tags", font, folder / "units", folder / "pixel"
     )

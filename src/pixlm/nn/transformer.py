@@ -34,15 +34,29 @@ def rotate(heads: Tensor, rotation: Tensor) -> Tensor:
     return (heads * rotation[0] + partners * rotation[1]).to(heads.dtype)
 
 
+def _mix_neighbours(states: Tensor, continues: Tensor, before: Tensor, after: Tensor) -> Tensor:
+    """Each row plus shares of its neighbours. `continues` is 0 between two sequences, and else 1."""
+    from_before, from_after = states[:-1] * continues * before, states[1:] * continues * after
+    return states + F.pad(from_before, (0, 0, 1, 0)) + F.pad(from_after, (0, 0, 0, 1))
+
+
 class Block(nn.Module):
     """Self-attention and an MLP. `dropouts` are those of the hidden states and of the attention weights."""
 
     def __init__(
-        self, width: int, heads: int, hidden_width: int, eps: float, dropouts: tuple[float, float]
+        self,
+        width: int,
+        heads: int,
+        hidden_width: int,
+        eps: float,
+        dropouts: tuple[float, float],
+        mixes_neighbours: bool = False,
     ) -> None:
         super().__init__()
         self.heads = heads
         self.hidden_dropout, self.attention_dropout = dropouts
+        # For each channel, how much of the row before and of the row after is added to it.
+        self.neighbour_shares = nn.Parameter(torch.zeros(2 * width)) if mixes_neighbours else None
         self.attention_norm = nn.LayerNorm(width, eps)
         self.qkv = nn.Linear(width, 3 * width)
         self.attention_out = nn.Linear(width, width)
@@ -53,6 +67,8 @@ class Block(nn.Module):
     def forward(
         self, states: Tensor, packing: Packing, wanted: Tensor | None = None, rotation: Tensor | None = None
     ) -> Tensor:
+        if self.neighbour_shares is not None:
+            states = _mix_neighbours(states, packing.continues, *self.neighbour_shares.chunk(2))
         query, key, value = self.before_attention(states, rotation).unbind(1)
         mixed = packing.attend(query, key, value, self.attention_dropout * self.training).flatten(1)
         if wanted is not None:

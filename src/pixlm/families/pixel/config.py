@@ -4,14 +4,32 @@ import math
 from collections.abc import Callable
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, model_serializer, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_serializer,
+    model_validator,
+)
 
 from pixlm.nn.weight_files import Probability
 
 # The share of patches that pre-training hides.
 MASK_RATIO = 0.25
 # Left out of the record at their defaults, so that runs which began before they existed still resume.
-_RECORDED_IF_SET = ("model_type", "rope_theta", "pooler_add_layer_norm")
+_RECORDED_IF_SET = (
+    "model_type",
+    "rope_theta",
+    "pooler_add_layer_norm",
+    "stem_size",
+    "mixes_neighbours",
+    "pretraining_length",
+    "longest_span",
+    "pretraining_dropout",
+    "patch_dropout",
+)
 
 
 class PixelConfig(BaseModel):
@@ -24,7 +42,8 @@ class PixelConfig(BaseModel):
     num_attention_heads: PositiveInt = 12
     intermediate_size: PositiveInt = 3072
     decoder_hidden_size: PositiveInt = 512
-    decoder_num_hidden_layers: PositiveInt = 8
+    # With none, masked patches stay in the encoder as mask tokens, and one linear layer predicts them.
+    decoder_num_hidden_layers: NonNegativeInt = 8
     decoder_num_attention_heads: PositiveInt = 16
     decoder_intermediate_size: PositiveInt = 2048
     patch_size: PositiveInt = 16
@@ -45,6 +64,18 @@ class PixelConfig(BaseModel):
     max_patches: PositiveInt = 529
     pooling: Literal["mean", "max", "cls"] = "mean"
     preset: str | None = None
+    # The hidden size of a network over whitened ink, which then replaces the linear projection of a patch.
+    stem_size: NonNegativeInt = 0
+    # Whether each block first adds a learned share of the two neighbouring patches to each channel.
+    mixes_neighbours: bool = False
+    # Pre-training cuts each block of text into pieces of this many patches, which makes attention cheap.
+    pretraining_length: PositiveInt | None = None
+    # The most patches in one masked span. Where a patch holds a whole syllable, longer spans are mostly noise.
+    longest_span: PositiveInt = 6
+    # A small model that sees its text only a few times learns faster without it.
+    pretraining_dropout: bool = True
+    # The share of patches that fine-tuning replaces with the mask token.
+    patch_dropout: Probability = 0.0
 
     @model_validator(mode="after")
     def _check_heads(self) -> Self:
@@ -58,6 +89,8 @@ class PixelConfig(BaseModel):
             raise ValueError("with rope_theta, each attention head must have an even width")
         if self.model_type == "mpixel" and not self.rope_theta:
             raise ValueError("MPIXEL needs a rope_theta")
+        if self.patch_dropout and not self.masks_in_place:
+            raise ValueError("patch_dropout needs decoder_num_hidden_layers=0")
         return self
 
     @model_serializer(mode="wrap")
@@ -66,6 +99,10 @@ class PixelConfig(BaseModel):
             name for name in _RECORDED_IF_SET if getattr(self, name) == PixelConfig.model_fields[name].default
         }
         return {name: value for name, value in dump(self).items() if name not in unset}
+
+    @property
+    def masks_in_place(self) -> bool:
+        return not self.decoder_num_hidden_layers
 
     @property
     def decoder_norm_eps(self) -> float:
@@ -78,25 +115,29 @@ class PixelConfig(BaseModel):
         return self.pooling == "cls" and self.model_type == "pixel"
 
 
-def _laptop_preset(name: str, width: int, layers: int, decoder_layers: int) -> PixelConfig:
+def _laptop_preset(name: str, width: int, layers: int) -> PixelConfig:
     return PixelConfig(
         preset=name,
         hidden_size=width,
         num_hidden_layers=layers,
         num_attention_heads=width // 64,
         intermediate_size=3 * width,
-        decoder_hidden_size=128,
-        decoder_num_hidden_layers=decoder_layers,
-        decoder_num_attention_heads=2,
-        decoder_intermediate_size=384,
+        decoder_num_hidden_layers=0,
         num_channels=1,
         layer_norm_eps=1e-6,
         attention_probs_dropout_prob=0.0,
+        rope_theta=1000,
+        stem_size=4 * width,
+        mixes_neighbours=True,
+        pretraining_length=64,
+        longest_span=1,
+        pretraining_dropout=False,
+        patch_dropout=0.15,
     )
 
 
 PRESETS = {
-    "tiny": _laptop_preset("tiny", width=128, layers=2, decoder_layers=1),
-    "small": _laptop_preset("small", width=256, layers=6, decoder_layers=2),
+    "tiny": _laptop_preset("tiny", width=192, layers=3),
+    "small": _laptop_preset("small", width=256, layers=6),
     "base": PixelConfig(preset="base"),
 }

@@ -4,9 +4,9 @@ import logging
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, cast
 
-from pixlm.families.base import Family
+from pixlm.families.base import Family, Finetuning, Train
 from pixlm.families.blocks import Blocks
 from pixlm.families.pixel.config import PRESETS, PixelConfig
 from pixlm.families.pixel.model import PixelModel
@@ -16,17 +16,26 @@ from pixlm.families.pretraining import PretrainingData, Request
 from pixlm.nn.base import Rendering
 from pixlm.nn.weight_files import VERSION_KEY, ModelFiles, without_random_weights
 from pixlm.render.renderer import Renderer
+from pixlm.tasks.supervised import Supervised
 
 log = logging.getLogger(__name__)
+
+_LAPTOP_TRAINING: dict[str, dict[str, Any]] = {
+    "classification": {"learning_rate": 1e-3, "epochs": 4, "least_steps": 100},
+    "entities": {"learning_rate": 1e-3, "least_steps": 200},
+    "tagging": {"learning_rate": 1e-3, "least_steps": 200},
+}
 
 
 class PixelFamily(Family):
     """Transformer encoders that are pre-trained to reconstruct masked patches."""
 
     title, model_types, presets = "a PIXEL model", ("pixel", "mpixel", "vit_mae"), PRESETS
-    learning_rates: ClassVar = {"tiny": 1e-3, "small": 6e-4, "base": 2e-4}
+    learning_rates: ClassVar = {"tiny": 4e-3, "small": 3e-3, "base": 2e-4}
 
     def layout(self, config: PixelConfig) -> str:
+        if config.stem_size:
+            return "aligned"
         return "adaptive" if config.model_type == "mpixel" else "continuous"
 
     def new(self, config: PixelConfig, rendering: Rendering) -> PixelModel:
@@ -42,8 +51,20 @@ class PixelFamily(Family):
         model.load_state_dict(from_stored(stored, model.state_dict(), config, files))
         return model
 
+    def defaults(self, stage: str, preset: str | None, given: dict[str, Any]) -> dict[str, Any]:
+        usual = super().defaults(stage, preset, given)
+        if preset in (None, "base"):
+            return usual
+        return usual | {"optimizer": "muon"} | _LAPTOP_TRAINING.get(stage, {})
+
     def pretraining_data(self, model: PixelModel, request: Request) -> PretrainingData:
-        return Blocks(model, request, Reconstruction)
+        blocks = Blocks(model, request, Reconstruction)
+        model.fit_stem(blocks.mix)
+        return blocks
+
+    def fit(self, objective: Supervised, job: Finetuning, train: Train) -> dict[str, Any]:
+        cast(PixelModel, objective.model).fit_stem([example.input for example in objective.examples])
+        return super().fit(objective, job, train)
 
 
 def _stored_renderer(files: ModelFiles, rendering: Rendering, patch_size: int) -> Renderer:

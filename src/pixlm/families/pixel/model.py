@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from pixlm.families.pixel.config import PixelConfig
 from pixlm.families.pixel.pixel_format import write_pixel_files
+from pixlm.families.pixel.stems import InkStem, Projection
 from pixlm.nn.base import Encoded
 from pixlm.nn.devices import send
 from pixlm.nn.dropout import dropout
@@ -21,6 +22,8 @@ from pixlm.nn.packing import Packing
 from pixlm.nn.transformer import Block, Transformer, position_table
 from pixlm.render.renderer import Renderer
 from pixlm.render.strips import Input
+
+_STEM_SAMPLE_INPUTS = 500
 
 
 @dataclass
@@ -34,24 +37,10 @@ class Strips(Encoded):
     masked: NDArray[np.bool_] | None = None
 
 
-class Projection(nn.Module):
-    """A vector for each patch. The input's channels are equal, so summing their weights changes nothing."""
-
-    def __init__(self, config: PixelConfig) -> None:
-        super().__init__()
-        side = config.patch_size
-        weight = nn.init.xavier_uniform_(torch.empty(config.hidden_size, config.num_channels * side * side))
-        self.weight = nn.Parameter(weight.view(-1, config.num_channels, side, side))
-        # White paper starts at zero, so that only ink moves a fresh model.
-        self.bias = nn.Parameter(-weight.sum(1))
-
-    def forward(self, patches: Tensor) -> Tensor:
-        return F.linear(patches.flatten(1) / 255, self.weight.sum(1).flatten(1), self.bias)
-
-
 def _blocks(config: PixelConfig, count: int, width: int, heads: int, hidden_width: int) -> list[Block]:
     dropouts = config.hidden_dropout_prob, config.attention_probs_dropout_prob
-    return [Block(width, heads, hidden_width, config.layer_norm_eps, dropouts) for _ in range(count)]
+    settings = config.layer_norm_eps, dropouts, config.mixes_neighbours
+    return [Block(width, heads, hidden_width, *settings) for _ in range(count)]
 
 
 def _position_table(config: PixelConfig, width: int) -> nn.Parameter | None:
@@ -64,14 +53,21 @@ def _add_positions(states: Tensor, positions: Tensor, table: Tensor | None) -> T
     return states if table is None else states + F.embedding(positions, table[0])
 
 
+def _rows(patches: NDArray[np.int64], strips: Packing) -> NDArray[np.int64]:
+    """Where patches lie once each strip starts with CLS."""
+    return patches + strips.owners[patches] + 1
+
+
 class PatchEncoder(nn.Module):
-    """A vision transformer over the patches that are not masked."""
+    """A vision transformer over a CLS token and the patches of each strip."""
 
     def __init__(self, config: PixelConfig) -> None:
         super().__init__()
         width = config.hidden_size
-        self.stem = Projection(config)
+        self.stem = InkStem(config) if config.stem_size else Projection(config)
         self.cls = nn.Parameter(torch.randn(1, 1, width) * config.initializer_range)
+        if config.masks_in_place:
+            self.mask_token = nn.Parameter(torch.randn(1, 1, width) * config.initializer_range)
         self.positions = _position_table(config, width)
         blocks = _blocks(
             config, config.num_hidden_layers, width, config.num_attention_heads, config.intermediate_size
@@ -86,13 +82,19 @@ class PatchEncoder(nn.Module):
         wanted: NDArray[np.int64] | None = None,
         input_dropout: float = 0.0,
     ) -> Tensor:
-        """States of the `wanted` rows, where each strip's rows are CLS and then its visible patches."""
-        device, owners = strips.device, strips.owners[visible]
+        """States of the `wanted` rows, where each strip's rows are CLS and then its patches.
+
+        The patches that are not `visible` are left out, unless the encoder has a mask token to put there.
+        """
+        kept = np.arange(strips.rows) if hasattr(self, "mask_token") else visible
+        device, owners = strips.device, strips.owners[kept]
         packing = Packing(np.bincount(owners, minlength=len(strips.lengths)) + 1, device)
-        patch_rows = np.arange(len(visible)) + owners + 1
+        patch_rows = np.arange(len(kept)) + owners + 1
         places = np.zeros(packing.rows, np.int64)
-        places[patch_rows] = strips.positions[visible] + 1
+        places[patch_rows] = strips.positions[kept] + 1
         embedded = self.stem(send(patches[visible], device)).float()
+        if hasattr(self, "mask_token"):
+            embedded = self.mask_token[0].expand(len(kept), -1).index_copy(0, send(visible, device), embedded)
         states = self.cls[0].expand(packing.rows, -1).index_copy(0, send(patch_rows, device), embedded)
         positions = send(places, device)
         states = dropout(_add_positions(states, positions, self.positions), input_dropout)
@@ -139,12 +141,17 @@ class PixelModel(StripEncoder):
         super().__init__(spec)
         self.config, self.renderer, self.preset = config, renderer, config.preset
         self.width = width = config.hidden_size
+        self.has_published_heads = not config.stem_size
+        if not (spec or config.pretraining_dropout):
+            config = config.model_copy(update={"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0})
         self.encoder = PatchEncoder(config)
         if self.encoder.positions is not None:
             # As published: fixed in pre-training, learned in fine-tuning.
             self.encoder.positions.requires_grad = bool(spec)
         if spec:
             self.classifier = spec.build(width)
+        elif config.masks_in_place:
+            self.pixel_head = nn.Linear(width, config.patch_size**2 * config.num_channels)
         else:
             self.decoder = PatchDecoder(config)
         if self.level == "text":
@@ -166,6 +173,13 @@ class PixelModel(StripEncoder):
         """Its weights are stored under the published name."""
         return self.classifier
 
+    def fit_stem(self, inputs: Sequence[Input]) -> None:
+        """A stem that whitens takes its statistics from the first text that the model trains on."""
+        stem = self.encoder.stem
+        if isinstance(stem, InkStem) and not stem.is_fitted:
+            spaced = range(0, len(inputs), 1 + len(inputs) // _STEM_SAMPLE_INPUTS)
+            stem.fit(self.encode([inputs[index] for index in spaced]).patches)
+
     def encode(self, inputs: Sequence[Input]) -> Strips:
         batch = self.renderer.batch(inputs)
         return Strips(batch.lengths, batch.truncated, batch.missing, batch.patches, batch.first_patches)
@@ -175,8 +189,11 @@ class PixelModel(StripEncoder):
             return super().forward(strips)
         assert strips.masked is not None
         packing = Packing(strips.lengths, self.device)
-        encoded = self.encoder(strips.patches, packing, np.flatnonzero(~strips.masked))
-        return self.decoder(encoded, packing, strips.masked)
+        visible = np.flatnonzero(~strips.masked)
+        if not self.config.masks_in_place:
+            return self.decoder(self.encoder(strips.patches, packing, visible), packing, strips.masked)
+        rows = _rows(np.flatnonzero(strips.masked), packing)
+        return self.pixel_head(self.encoder(strips.patches, packing, visible, rows))
 
     def features(self, strips: Strips) -> Tensor:
         packing = Packing(strips.lengths, self.device)
@@ -198,11 +215,12 @@ class PixelModel(StripEncoder):
     def _states(
         self, strips: Strips, packing: Packing, patches: NDArray[np.int64] | None, input_dropout: float
     ) -> Tensor:
-        """The encoder's states for some patches, or for all, with nothing masked."""
-        everything = np.arange(packing.rows)
-        patches = everything if patches is None else patches
-        rows = patches + packing.owners[patches] + 1
-        return self.encoder(strips.patches, packing, everything, rows, input_dropout)
+        """The encoder's states for some patches, or for all."""
+        visible = np.arange(packing.rows)
+        rows = _rows(visible if patches is None else patches, packing)
+        if self.training and self.config.patch_dropout:
+            visible = visible[torch.rand(packing.rows).numpy() >= self.config.patch_dropout]
+        return self.encoder(strips.patches, packing, visible, rows, input_dropout)
 
     def with_head(self, spec: HeadSpec, max_length: int | None = None) -> "PixelModel":
         same_head = spec == self.spec

@@ -23,6 +23,7 @@ _DECODER_POSITIONS = "decoder.decoder_pos_embed"
 _CLS_POOLER = "vit.pooler.dense"
 _RENAMES = (
     (r"^encoder\.cls", "vit.embeddings.cls_token"),
+    (r"^encoder\.mask_token", "vit.embeddings.mask_token"),
     (r"^encoder\.positions", _POSITIONS),
     (r"^encoder\.stem", "vit.embeddings.patch_embeddings.projection"),
     (r"^encoder\.transformer\.blocks", "vit.encoder.layer"),

@@ -19,8 +19,8 @@ _MAX_REJECTIONS = 100
 _VARIANCE_FLOOR = 1e-6
 
 
-def span_mask(length: int, rng: np.random.Generator) -> NDArray[np.bool_]:
-    """Hide a quarter of the patches in spans of 1 to 6, each at least its own length from earlier ones.
+def span_mask(length: int, rng: np.random.Generator, longest: int = 6) -> NDArray[np.bool_]:
+    """Hide a quarter of the patches in spans of 1 to `longest`, each at least its own length from earlier ones.
 
     The published code spreads its quarter over the padding too. Here all of it falls on the text.
     """
@@ -29,6 +29,7 @@ def span_mask(length: int, rng: np.random.Generator) -> NDArray[np.bool_]:
     rejections = 0
     while left and rejections < _MAX_REJECTIONS:
         spans = np.searchsorted(_SPAN_LENGTH_CUMULATIVE_WEIGHTS, rng.random(left), side="right") + 1
+        spans = spans.clip(max=longest)
         starts = rng.integers(0, np.maximum(length - spans, 0) + 1)
         for span, start in zip(spans.tolist(), starts.tolist(), strict=True):
             if span > left or 1 in masked[max(0, start - span) : start + 2 * span]:
@@ -73,7 +74,14 @@ class Reconstruction(MaskedObjective):
 
     def mask(self, texts: list[str], rngs: Sequence[np.random.Generator]) -> Batch:
         strips = self.model.encode(texts)
-        masks = [span_mask(length, rng) for length, rng in zip(strips.lengths.tolist(), rngs, strict=True)]
+        config, lengths = self.model.config, strips.lengths.tolist()
+        masks = [
+            span_mask(length, rng, config.longest_span) for length, rng in zip(lengths, rngs, strict=True)
+        ]
+        if piece := config.pretraining_length:
+            strips.lengths = np.array(
+                [min(piece, length - start) for length in lengths for start in range(0, length, piece)]
+            )
         return masked_batch(strips, np.concatenate(masks))
 
     def loss(self, outputs: Tensor, batch: Batch) -> Tensor:

@@ -1,0 +1,90 @@
+"""The settings by which `tiny` and `small` differ from the published PIXEL."""
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pixlm
+from pixlm.checkpoint import load_checkpoint, open_model
+from pixlm.families.pixel.pretrain import Reconstruction, span_mask
+from pixlm.nn.packing import Packing
+from pixlm.nn.transformer import Block
+from pixlm.text.samples import sample_texts
+
+SMALL = {"hidden_size": 32, "num_attention_heads": 2, "intermediate_size": 48, "stem_size": 64}
+
+
+def masked(model, texts):
+    return Reconstruction(model, []).mask(texts, [np.random.default_rng(0) for _ in texts]).inputs
+
+
+def test_the_stem_whitens_as_scikit_learn_does_but_for_its_floor():
+    from sklearn.decomposition import PCA
+
+    model, texts = open_model("tiny", settings=SMALL), sample_texts("bo_Tibt")
+    model.fit_stem(texts)
+    ink, stem = 1 - model.encode(texts).patches.reshape(-1, 256) / 255, model.encoder.stem
+    ours, pca = (ink - stem.mean.numpy()) @ stem.whitening.numpy(), PCA(5, whiten=True, svd_solver="full")
+    theirs = pca.fit_transform(ink)
+    np.testing.assert_allclose(ours @ pca.components_.T, theirs, rtol=0.02, atol=0.01)
+
+    # Weights that have been trained depend on the first statistics.
+    before = stem.whitening.clone()
+    model.fit_stem(sample_texts("en_Latn"))
+    assert torch.equal(stem.whitening, before)
+
+
+@given(lengths=st.lists(st.integers(1, 9), min_size=1, max_size=4))
+def test_mixing_neighbours_is_a_convolution_within_each_sequence(lengths):
+    torch.manual_seed(0)
+    mixing, plain = (Block(8, 2, 8, 1e-6, (0, 0), mixes) for mixes in (True, False))
+    plain.load_state_dict(mixing.state_dict(), strict=False)
+    before, after = torch.nn.init.normal_(mixing.neighbour_shares).chunk(2)
+    kernel = torch.stack([before, torch.ones(8), after], 1)[:, None]
+    states, packing = torch.randn(sum(lengths), 8), Packing(np.array(lengths), torch.device("cpu"))
+    convolved = torch.cat([F.conv1d(each.T, kernel, padding=1, groups=8).T for each in states.split(lengths)])
+    torch.testing.assert_close(mixing(states, packing), plain(convolved, packing))
+
+
+@given(length=st.integers(1, 530), seed=st.integers(0, 99))
+def test_spans_of_one_hide_a_quarter_and_never_touch(length, seed):
+    mask = span_mask(length, np.random.default_rng(seed), longest=1)
+    assert mask.sum() == -(-length // 4) and not (mask[1:] & mask[:-1]).any()
+
+
+def test_a_prediction_depends_on_the_visible_patches_of_its_piece_alone():
+    torch.manual_seed(0)
+    model = open_model("tiny", settings=SMALL | {"pretraining_length": 8}).train()
+    strips = masked(model, ["a b c d e f g h i j k l m n o p q r s"])
+    assert strips.lengths.tolist() == [8, 8, 4]
+    first, in_first_piece = model(strips), np.flatnonzero(strips.masked) < 8
+    strips.patches = strips.patches.copy()
+    strips.patches[strips.masked] = 7
+    assert torch.equal(model(strips), first)
+    strips.patches[np.flatnonzero(~strips.masked)[0]] = 7
+    assert ((model(strips) != first).any(1).numpy() == in_first_piece).all()
+
+
+def test_tiny_learns_to_fill_in_text_and_is_saved_whole(tmp_path):
+    # Each letter decides the next, so the loss can fall far below that of the mean patch.
+    line = " ".join("ཀཁགངཅཆཇཉཏཐདན" * 10)
+    (tmp_path / "corpus.txt").write_text(f"{line}\n" * 45)
+    options = {"steps": 60, "batch_size": 1, "learning_rate": 0.02, "precision": "float32"}
+    results = pixlm.adapt(
+        tmp_path / "corpus.txt", tmp_path / "run", start="tiny", model_settings=SMALL, **options
+    )
+    model = load_checkpoint(tmp_path / "run" / "model").eval()
+    grey = model.encode([line]).patches.reshape(-1, 256)[:-1].astype(float)
+    normalised = (grey - grey.mean(1, keepdims=True)) / grey.std(1, keepdims=True)
+    assert results["pretraining"]["best"]["loss"] < 0.5 * normalised.var(0).mean()
+
+    original, _, filled = Reconstruction(model, []).illustrate(line[:95]).astype(float)
+    assert np.abs(filled - original).mean() < 0.1 * np.abs(original - original.mean(0)).mean()
+
+
+def test_patch_dropout_needs_a_mask_token():
+    with pytest.raises(pixlm.PixlmError, match="patch_dropout needs"):
+        open_model("tiny", settings={"decoder_num_hidden_layers": 1})
