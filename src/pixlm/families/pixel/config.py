@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 from pydantic import (
     BaseModel,
     ConfigDict,
+    NonNegativeFloat,
     NonNegativeInt,
-    PositiveFloat,
     PositiveInt,
     model_serializer,
     model_validator,
@@ -56,8 +56,8 @@ class PixelConfig(BaseModel):
     initializer_range: float = 0.02
     # MPIXEL has a folder format of its own, and differs in the decoder's last norm and in `cls` pooling.
     model_type: Literal["pixel", "mpixel"] = "pixel"
-    # The base of rotary positions, which then replace the position tables.
-    rope_theta: PositiveFloat | None = None
+    # The base of rotary positions, which replace the position tables unless it is 0 or unset.
+    rope_theta: NonNegativeFloat | None = None
     pooler_add_layer_norm: bool = True
 
     # The rest are pixlm's own.
@@ -70,9 +70,9 @@ class PixelConfig(BaseModel):
     mixes_neighbours: bool = False
     # Pre-training cuts each block of text into pieces of this many patches, which makes attention cheap.
     pretraining_length: PositiveInt | None = None
-    # The most patches in one masked span. Where a patch holds a whole syllable, longer spans are mostly noise.
+    # The most patches in one masked span. A run of several whole syllables can hardly be predicted.
     longest_span: PositiveInt = 6
-    # A small model that sees its text only a few times learns faster without it.
+    # Whether pre-training uses dropout too. A small model that sees its text only a few times needs none.
     pretraining_dropout: bool = True
     # The share of patches that fine-tuning replaces with the mask token.
     patch_dropout: Probability = 0.0
@@ -123,6 +123,9 @@ def _laptop_preset(name: str, width: int, layers: int) -> PixelConfig:
         num_attention_heads=width // 64,
         intermediate_size=3 * width,
         decoder_num_hidden_layers=0,
+        decoder_hidden_size=128,
+        decoder_num_attention_heads=2,
+        decoder_intermediate_size=384,
         num_channels=1,
         layer_norm_eps=1e-6,
         attention_probs_dropout_prob=0.0,

@@ -20,7 +20,7 @@ _VARIANCE_FLOOR = 1e-6
 
 
 def span_mask(length: int, rng: np.random.Generator, longest: int = 6) -> NDArray[np.bool_]:
-    """Hide a quarter of the patches in spans of 1 to `longest`, each at least its own length from earlier ones.
+    """Hide a quarter of the patches in spans, each at least its own length from earlier ones.
 
     The published code spreads its quarter over the padding too. Here all of it falls on the text.
     """

@@ -30,7 +30,7 @@ class Projection(nn.Module):
 class InkStem(nn.Module):
     """A small network over centred, whitened ink.
 
-    The letters of one script share most of their ink. Whitening brings out the few pixels that tell them apart.
+    The letters of one script share most of their ink. Whitening brings out what tells them apart.
     """
 
     mean: Tensor
