@@ -19,8 +19,8 @@ _PRETRAINING = {
     **_SHARED,
     "minutes": 15,
     "optimizer": "muon",
-    "batch_size": 32,
-    "learning_rate": 5e-3,
+    "batch_size": 24,
+    "learning_rate": 6e-3,
     "held_out_blocks": 200,
 }
 _FINETUNING = {

@@ -34,7 +34,7 @@ _LINES_AT_ONCE = 256
 _WIDTH_STEP, _BATCH_COLUMNS = 64, 4096
 _LOOKS = 2
 # What a symbol earns in the search, which offsets its usual cost in the language model.
-_SYMBOL_BONUS = 2.0
+_SYMBOL_BONUS = 3.0
 
 
 @dataclass

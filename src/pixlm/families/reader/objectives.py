@@ -53,6 +53,9 @@ class LineObjective(ABC):
 
     def batch(self, indices: NDArray[np.int64], seed: tuple[int, ...]) -> LineBatch:
         lines = [self.line(index, np.random.default_rng([*seed, index])) for index in indices.tolist()]
+        return self.collate(lines)
+
+    def collate(self, lines: list[TrainingLine]) -> LineBatch:
         targets = self.model.numbered(" ".join((line.text or "").split()) for line in lines)
         width = -(-max(line.picture.shape[1] for line in lines) // _WIDTH_STEP) * _WIDTH_STEP
         pictures = np.zeros((len(lines), ROWS, width), np.float32)
@@ -104,6 +107,9 @@ def _over_ink(losses: Tensor, ink: Tensor) -> Tensor:
 class SyntheticLines(LineObjective):
     """Damaged lines of the training text. The dev score is on lines of held-out text."""
 
+    # The error rate of so few lines is too noisy to choose the best weights by.
+    metric = "loss"
+
     def __init__(self, model: Reader, press: Press, train: str, dev: str) -> None:
         self.model, self._press, self._train, self._dev = model, press, train, dev
 
@@ -118,11 +124,11 @@ class SyntheticLines(LineObjective):
         return self._press.plain_lines(self._dev, _DEV_LINES) if self._dev else []
 
     def validate(self) -> dict[str, float]:
-        return _score(
-            self.model,
-            [line.picture for line in self._dev_lines],
-            [line.text or "" for line in self._dev_lines],
-        )
+        if not (lines := self._dev_lines):
+            return {}
+        batch = self.collate(lines)
+        scores = _score(self.model, [line.picture for line in lines], [line.text or "" for line in lines])
+        return scores | {"loss": self.loss(self.model(batch.inputs), batch).item() / len(lines)}
 
 
 class ScannedLines(LineObjective):

@@ -32,7 +32,7 @@ class PrintedLine:
     letter_height: float
     middle: float
     slant: float
-    # Half the usual width of a stroke, in pixels.
+    # Half the usual width of a stroke, in the units of `distance`.
     stroke: float
 
 
@@ -41,10 +41,10 @@ def print_line(
 ) -> PrintedLine:
     """Set as many of the clusters as fit in `columns` of the network's pixels."""
     shape = (OVERSAMPLING * ROWS, OVERSAMPLING * columns)
-    height = OVERSAMPLING * geometry.letter_height * spread(rng, 0.08)
+    height = OVERSAMPLING * geometry.letter_height * spread(rng, 0.1)
     width = height * geometry.stretch * spread(rng, 0.16)
     middle = OVERSAMPLING * geometry.middle + height * rng.normal(0, 0.07)
-    slant = rng.normal(0, 0.09)
+    slant = rng.normal(0, 0.12)
     across, down = _coordinates(rng, shape, width, height, middle, slant)
     stroke = FIELD_HEIGHT * 0.062 * spread(rng, 0.27)
     pen = _pen(rng, typeface.stroke, stroke)
@@ -52,9 +52,7 @@ def print_line(
     distance = np.full(shape, FAR, np.float32)
     for field, x, y, x_scale, y_scale in placed:
         _stamp(distance, across, down, field.values, x, y, x_scale, y_scale, width, pen)
-    return PrintedLine(
-        distance, "".join(clusters[:kept]), height, middle, slant, stroke * height / FIELD_HEIGHT
-    )
+    return PrintedLine(distance, "".join(clusters[:kept]), height, middle, slant, stroke)
 
 
 def _coordinates(
@@ -99,6 +97,7 @@ def _lay_out(
     jitter = (rng.standard_normal((len(glyphs), 8)) * rng.uniform(0.3, 1.2)).tolist()
     pen, last = rng.uniform(0.1, 1.2), -1
     x_scale = y_scale = 1.0
+    mark_size = spread(rng, 0.12)
     lift, placed = 0.0, []
     for glyph, chance in zip(glyphs, jitter, strict=True):
         owner = bisect_right(ends, glyph.character)
@@ -115,7 +114,9 @@ def _lay_out(
             y = lift + y_scale * (glyph.y + field.top / FIELD_HEIGHT)
             wider = taller = 1.0
             if glyph.advance <= 0.1:
-                wider, taller = 1 + 0.11 * chance[4], 1 + 0.08 * chance[5]
+                # Marks above stand free, and so can change in size more than those that hang from a letter.
+                size = mark_size if y + rows / 2 < -0.5 else 1
+                wider, taller = size * (1 + 0.11 * chance[4]), size * (1 + 0.08 * chance[5])
                 x += 0.08 * chance[6] + (1 - wider) * columns / 2
                 y += 0.04 * chance[7] + (1 - taller) * rows / 2
             if x + x_scale * wider * columns > room:

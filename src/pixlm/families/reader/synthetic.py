@@ -22,10 +22,10 @@ from pixlm.render.fonts import open_font
 # All training lines are equally wide, so that nothing is spent on padding.
 COLUMNS, THUMBNAIL_COLUMNS = 256, 96
 # More characters than fit in a line.
-_PASSAGE = 64
+_PASSAGE = 48
 _FOREIGN_SHARE, _INVENTED_SHARE = 0.06, 0.3
 _FRAMES_FOR_A_SYMBOL = 2.4
-_TALLEST_LETTERS = 20
+_TALLEST_LETTERS = 16
 # Fonts that matplotlib ships, so every installation has them.
 _LATIN_FONTS = ("DejaVuSerif", "DejaVuSans", "STIXGeneral", "STIXGeneralItalic", "cmr10", "DejaVuSansMono")
 _LATIN_LETTERS = string.ascii_lowercase * 3 + "aeinorstu" * 4 + string.ascii_uppercase
@@ -152,8 +152,8 @@ def fit_geometry(typefaces: Sequence[Typeface], text: str) -> Geometry:
                     rows = np.flatnonzero(field.values[..., 0].min(1) < 0.5) + field.top
                     tops.append(glyph.y + rows[0] / FIELD_HEIGHT)
                     bottoms.append(glyph.y + rows[-1] / FIELD_HEIGHT)
-    above, below = -np.quantile([*tops, -0.5], 0.03), np.quantile([*bottoms, 0.5], 0.97)
-    height = float(np.clip(0.92 * ROWS / (above + below), 6, _TALLEST_LETTERS))
+    above, below = -np.quantile([*tops, -0.5], 0.03), np.quantile([*bottoms, 0.5], 0.96)
+    height = float(np.clip(ROWS / (above + below), 6, _TALLEST_LETTERS))
     stretch = _FRAMES_FOR_A_SYMBOL * FRAME_COLUMNS * symbols / max(lengths * height, 1)
     middle = ROWS / 2 + height * (above - below) / 2
     return Geometry(
