@@ -30,6 +30,7 @@ def write_inputs(folder, chinese_news):
         "more.jsonl": _records("text", dzongkha),
         "nepali.jsonl": _records("text", sample_texts("ne_Deva")),
         **{f"others/{name}.txt": sample_texts(name) for name in ("en_Latn", "fi_Latn", "ru_Cyrl", "uk_Cyrl")},
+        "labels.tsv": ["line.png\tꦲꦏꦸ"],
         "study.toml": [_STUDY],
         **_tasks(),
         **_about_chinese("".join(filter(str.isalpha, "".join(chinese)))),

@@ -30,7 +30,7 @@ from pixlm.cli.options import (
 from pixlm.errors import PixlmError
 from pixlm.families import DEFAULT_PRESET
 
-_PRESETS = "A preset (units, tiny, small, base, dualgpt-tiny, dualgpt-base, glyph-tiny, glyph-base)"
+_PRESETS = "A preset (units, tiny, small, base, dualgpt-tiny, dualgpt-base, glyph-tiny, glyph-base, reader)"
 _TRAINING_OPTIONS = ("steps", "epochs", "minutes", "batch_size", "learning_rate", "tracker")
 _MODEL_OPTIONS = ("script", "tokenizer")
 
@@ -70,7 +70,7 @@ def _shared(
         Option("--model-set", metavar="NAME=VALUE", help="A setting of the preset, such as resolution=16."),
     ] = None,
     script: Annotated[
-        str | None, Option(help="For DualGPT: javanese, balinese, sundanese or a key map.")
+        str | None, Option(help="For DualGPT or a reader: javanese, balinese, sundanese or a key map.")
     ] = None,
     tokenizer: Annotated[
         str | None, Option(help="For DualGPT: grapheme, characters, bpe, a folder or a hub id.")

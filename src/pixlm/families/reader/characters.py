@@ -12,7 +12,7 @@ from pixlm.errors import PixlmError
 from pixlm.families.reader.typeface import Typeface
 from pixlm.nn.base import Fonts
 from pixlm.render.fonts import Font, open_font, open_fonts
-from pixlm.render.installed import FONT_FOLDERS
+from pixlm.render.installed import FONT_FOLDERS, font_advice
 from pixlm.text.paths import some
 from pixlm.text.scripts import NEUTRAL_SCRIPTS, script_name
 
@@ -66,7 +66,7 @@ def open_typefaces(given: Fonts, script: str, counts: Counter[str]) -> list[Type
     else:
         fonts = list({font.sha256: font for font in filter(covers, _installed_fonts())}.values())
         if not fonts:
-            raise PixlmError(f"No installed font has the {name} script. Give some with --font.{advice}")
+            raise PixlmError(f"No installed font has the {name} script. {font_advice(map(ord, own))}{advice}")
         fonts = fonts[:: -(-len(fonts) // _MOST_INSTALLED)]
     log.info("The reader learns %s in %s.%s", name, some([font.path.name for font in fonts], 8), advice)
     letters = {each: count for each, count in own.items() if each.isalpha()}

@@ -87,24 +87,3 @@ def rescanned(rng: np.random.Generator, ink: Pixels) -> Pixels:
     maps = (each + bend * noise(rng, ink.shape, 4) for each in (across, down))
     bent = np.asarray(cv2.remap(ink, *maps, cv2.INTER_LINEAR)) ** spread(rng, 0.35)
     return np.clip(bent + rng.uniform(0, 0.08) * noise(rng, ink.shape, 1), 0, 1)
-
-
-def clutter(rng: np.random.Generator, shape: tuple[int, int]) -> Pixels:
-    """Something that is no text: blots, contours, grain or ruled lines, as in pictures and borders."""
-    field = noise(rng, shape, float(rng.choice([1, 1.5, 4, 6, 10])))
-    kind = rng.integers(4)
-    if kind == 0:
-        ink = (field - rng.uniform(-0.5, 2.5)) * rng.uniform(0.3, 5)
-    elif kind == 1:
-        ink = (rng.uniform(0.1, 0.4) - np.abs(field - rng.normal())) * 10
-    elif kind == 2:
-        ink = rng.uniform(0, 0.5) + 0.25 * field + 0.2 * rng.random() * noise(rng, shape, 1)
-    else:
-        rows, columns = np.ogrid[: shape[0], : shape[1]]
-        waves = [np.sin(rng.uniform(0, 0.6) * (rng.random() < 0.8) * each + 1) for each in (rows, columns)]
-        ink = 4 * (waves[0] * waves[1] + 0.2 * rng.random() * field - rng.uniform(0, 0.8))
-    ink = np.clip(ink, 0, 1).astype(np.float32)
-    if rng.random() < 0.5:
-        margin = int(shape[0] * rng.uniform(0.1, 0.4))
-        ink[:margin] = ink[-margin:] = 0
-    return ink

@@ -50,7 +50,9 @@ def count_ngrams(symbols: NDArray[np.integer]) -> Ngrams:
         # A shorter run counts once for each symbol that it follows.
         counts = counts if longer is None else np.bincount(inverse[longer], minlength=len(hashes))
         _, context = np.unique(np.roll(runs[length - 1], 1), return_inverse=True)
-        shares = kept * (counts - _DISCOUNT) / np.bincount(context[first], counts)[context[first]]
+        shares = (
+            kept * (counts - _DISCOUNT * (length > 1)) / np.bincount(context[first], counts)[context[first]]
+        )
         parts.append((hashes[kept], shares[kept], backoffs[first][kept]))
         backoffs, longer = np.roll(1 - np.bincount(context[first], shares)[context], -1), first
     hashes, shares, weights = map(np.concatenate, zip(*parts, strict=True))
@@ -62,15 +64,15 @@ def count_ngrams(symbols: NDArray[np.integer]) -> Ngrams:
 def next_probability(ngrams: Ngrams, before: NDArray[np.uint64], symbol: int, symbols: int) -> float:
     """`before` holds the hashes of the last 0, 1, 2 and more symbols."""
     hashes = ngrams.hashes
-    probability = 1 / symbols
-    for length in range(ORDER if len(hashes) else 0):
+    if not len(hashes):
+        return 1 / symbols
+    probability = 0.0
+    for length in range(ORDER):
         if length:
             at = min(np.searchsorted(hashes, before[length]), len(hashes) - 1)
             if hashes[at] != before[length]:
                 break
             probability *= ngrams.backoffs[at]
-        else:
-            probability *= _EVEN_SHARE
         run = (before[length] + np.uint64(symbol)) * _MULTIPLIER
         at = min(np.searchsorted(hashes, run), len(hashes) - 1)
         if hashes[at] == run:

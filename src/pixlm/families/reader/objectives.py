@@ -13,11 +13,13 @@ from torch.nn import functional
 from pixlm.errors import PixlmError
 from pixlm.families.reader.config import FRAME_COLUMNS, ROWS
 from pixlm.families.reader.damage import rescanned
+from pixlm.families.reader.foreign import FOREIGN_SHARE
 from pixlm.families.reader.model import LinePictures, Reader
 from pixlm.families.reader.noise import Pixels, spread
+from pixlm.families.reader.printing import OVERSAMPLING
 from pixlm.families.reader.straightening import THUMBNAIL_ROWS, THUMBNAIL_STEP, Placement, ink_by_step, ink_in
 from pixlm.families.reader.symbols import to_symbols
-from pixlm.families.reader.synthetic import COLUMNS, THUMBNAIL_COLUMNS, Press, TrainingLine
+from pixlm.families.reader.synthetic import COLUMNS, THUMBNAIL_COLUMNS, Press, TrainingLine, foreign_line
 from pixlm.nn.devices import send
 from pixlm.render.pictures import read_grey
 from pixlm.tasks.ocr import error_rate
@@ -140,6 +142,12 @@ class ScannedLines(LineObjective):
         model.add_symbols(symbol for _, text in train for symbol in to_symbols(text))
         self._placements, dev_placements = (model.locate([ink for ink, _ in part]) for part in (train, dev))
         self._dev_pictures = list(map(model.straightened, (ink for ink, _ in dev), dev_placements))
+        for example, (ink, text), placement in zip(data.train, train, self._placements, strict=True):
+            if len(to_symbols(text)) * FRAME_COLUMNS > model.straightened(ink, placement).shape[1]:
+                raise PixlmError(
+                    f"The text of {example.input} is too long for one line of that picture. Give each line a "
+                    "picture and a row of its own."
+                )
 
     def __len__(self) -> int:
         return len(self._train)
@@ -150,7 +158,12 @@ class ScannedLines(LineObjective):
         placement = Placement(
             height, found.slant + rng.normal(0, 0.06), found.middles + height * rng.normal(0, 0.06)
         )
-        return TrainingLine(rescanned(rng, self.model.straightened(ink, placement)), text)
+        picture = self.model.straightened(ink, placement)
+        # Without these, it would learn to be confident of anything.
+        if rng.random() < FOREIGN_SHARE:
+            larger = np.repeat(picture, OVERSAMPLING, 0).repeat(OVERSAMPLING, 1)
+            return foreign_line(rng, self.model.symbols, self.model.geometry, lambda: larger)
+        return TrainingLine(rescanned(rng, picture), text)
 
     def validate(self) -> dict[str, float]:
         return _score(self.model, self._dev_pictures, [text for _, text in self._dev])

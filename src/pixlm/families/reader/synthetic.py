@@ -1,34 +1,28 @@
 """Training lines: passages of a text, printed in the typefaces and damaged, and things that are no text."""
 
-import string
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
 import cv2
 import numpy as np
 
 from pixlm.families.reader.config import FRAME_COLUMNS, ROWS, Geometry
-from pixlm.families.reader.damage import clutter, inked, scanned
+from pixlm.families.reader.damage import inked, scanned
+from pixlm.families.reader.foreign import FOREIGN_SHARE, foreign_ink
 from pixlm.families.reader.invented import ClusterInventor
 from pixlm.families.reader.noise import Pixels, spread
 from pixlm.families.reader.printing import OVERSAMPLING, PrintedLine, print_line
 from pixlm.families.reader.straightening import THUMBNAIL_ROWS, Placement, errors_of, first_guess, thumbnail
 from pixlm.families.reader.symbols import clusters_of, to_symbols
 from pixlm.families.reader.typeface import FIELD_HEIGHT, Typeface
-from pixlm.render.fonts import open_font
 
 # All training lines are equally wide, so that nothing is spent on padding.
 COLUMNS, THUMBNAIL_COLUMNS = 256, 96
 # More characters than fit in a line.
 _PASSAGE = 48
-_FOREIGN_SHARE, _INVENTED_SHARE = 0.06, 0.3
+_INVENTED_SHARE = 0.3
 _FRAMES_FOR_A_SYMBOL = 2.4
 _TALLEST_LETTERS = 16
-# Fonts that matplotlib ships, so every installation has them.
-_LATIN_FONTS = ("DejaVuSerif", "DejaVuSans", "STIXGeneral", "STIXGeneralItalic", "cmr10", "DejaVuSansMono")
-_LATIN_LETTERS = string.ascii_lowercase * 3 + "aeinorstu" * 4 + string.ascii_uppercase
 
 
 @dataclass
@@ -41,27 +35,21 @@ class TrainingLine:
     guess: tuple[Pixels, list[float]] | None = None
 
 
-@cache
-def _latin_typefaces() -> list[Typeface]:
-    from matplotlib import get_data_path
-
-    fonts = (open_font(Path(get_data_path(), "fonts", "ttf", f"{name}.ttf")) for name in _LATIN_FONTS)
-    return [Typeface(font, dict.fromkeys("aenorsu", 1)) for font in fonts]
-
-
 class Press:
     """Prints damaged lines. `characters` are all that the reader is to know, in its text or not."""
 
     def __init__(self, typefaces: Sequence[Typeface], characters: set[str], geometry: Geometry) -> None:
         self.typefaces, self.geometry = typefaces, geometry
         self._inventor = ClusterInventor(characters)
-        self._latin_is_foreign = characters.isdisjoint(string.ascii_letters)
+        self._characters = characters
 
     def training_line(self, rng: np.random.Generator, text: str) -> TrainingLine:
         """A passage from a random place, at times with made-up clusters in it, or else something foreign."""
         clusters = passage(rng, text)
-        if rng.random() < _FOREIGN_SHARE:
-            return TrainingLine(_reduced(scanned(rng, self._foreign(rng, clusters))), None)
+        if rng.random() < FOREIGN_SHARE:
+            return foreign_line(
+                rng, self._characters, self.geometry, lambda: inked(rng, self.printed(rng, clusters))
+            )
         if rng.random() < _INVENTED_SHARE:
             share = rng.uniform(0.1, 0.6)
             clusters = [self._inventor.cluster(rng) if rng.random() < share else each for each in clusters]
@@ -84,22 +72,11 @@ class Press:
         typeface = self.typefaces[rng.integers(len(self.typefaces))]
         return print_line(rng, typeface, list(filter(typeface.draws, clusters)), self.geometry, columns)
 
-    def _foreign(self, rng: np.random.Generator, clusters: list[str]) -> Pixels:
-        kind = rng.random()
-        if kind < 0.5 and self._latin_is_foreign:
-            typeface = _latin_typefaces()[rng.integers(len(_LATIN_FONTS))]
-            letters = string.ascii_uppercase if rng.random() < 0.2 else _LATIN_LETTERS
-            text = [
-                " " if rng.random() < 0.15 else letters[each] for each in rng.integers(len(letters), size=48)
-            ]
-            height = self.geometry.letter_height * spread(rng, 0.25) * 0.85
-            geometry = self.geometry.model_copy(update={"letter_height": height})
-            return inked(rng, print_line(rng, typeface, text, geometry, COLUMNS))
-        if kind < 0.7:
-            # Upside down, the script stands in for other scripts.
-            ink = inked(rng, line := self.printed(rng, clusters))
-            return np.roll(ink[::-1, ::-1], round(2 * line.middle - len(ink)), axis=0)
-        return clutter(rng, (OVERSAMPLING * ROWS, OVERSAMPLING * COLUMNS))
+
+def foreign_line(
+    rng: np.random.Generator, known: Iterable[str], geometry: Geometry, own: Callable[[], Pixels]
+) -> TrainingLine:
+    return TrainingLine(_reduced(scanned(rng, foreign_ink(rng, known, geometry, COLUMNS, own))), None)
 
 
 def passage(rng: np.random.Generator, text: str, length: int = _PASSAGE) -> list[str]:
