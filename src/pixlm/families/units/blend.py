@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from pixlm.families.units.linear_classifier import TextFeatures, stacked
+from pixlm.families.units.linear_regressor import LinearRegressor
 from pixlm.families.units.model import UnitModel
 from pixlm.nn.crf import on_host
 from pixlm.tasks.inference import encode_all, vectors
@@ -37,21 +38,32 @@ _SENTENCES_AT_ONCE = 256
 
 def add_linear_path(model: UnitModel, task: Supervised, class_balance: float) -> dict[str, Any]:
     """Returns the settings that were chosen."""
-    inputs, answers = zip(*task.examples, strict=True)
-    if model.level == "word":
-        return _add_tagger(model, task, inputs, answers)
-    known = [each for each in task.dev if not isinstance(each.target, str) or each.target in model.labels]
-    if hasattr(model.linear, "pairs") and are_pairs(task.examples):
+    with model.network_unchanged():
+        if model.level == "word":
+            return _add_tagger(model, task)
+        dev = _dev_with_known_labels(model, task)
+        chosen = _fit_text_path(model, task.examples, dev, class_balance)
+        prior = _PRIOR_BLEND * [min(1, len(task) / _EXAMPLES_FOR_A_NETWORK), 1]
+        _weigh_classifiers(model, dev, prior)
+        _keep_network_if_it_helps(model, task, dev, prior)
+        return chosen
+
+
+def _dev_with_known_labels(model: UnitModel, task: Supervised) -> list[Example]:
+    return [each for each in task.dev if not isinstance(each.target, str) or each.target in model.labels]
+
+
+def _fit_text_path(
+    model: UnitModel, train: Sequence[Example], dev: Sequence[Example], class_balance: float
+) -> dict[str, Any]:
+    if isinstance(model.linear, LinearRegressor) and are_pairs(train):
+        inputs, answers = zip(*train, strict=True)
         targets = model.head.targets(answers)
-        chosen = model.linear.pairs.fit(lambda: encode_all(model, inputs), targets, model.lexicon)
-    else:
-        train = _features_and_targets(model, task.examples)
-        dev = _features_and_targets(model, known) if len(known) >= _AMPLE_DEV else None
-        chosen = model.linear.fit(*train, len(model.labels), class_balance, model.lexicon.passages, dev)
-    prior = _PRIOR_BLEND * [min(1, len(inputs) / _EXAMPLES_FOR_A_NETWORK), 1]
-    _weigh_classifiers(model, known, prior)
-    _keep_network_if_it_helps(model, task, known, prior)
-    return chosen
+        return model.linear.pairs.fit(lambda: encode_all(model, inputs), targets, model.lexicon)
+    held_out = _features_and_targets(model, dev) if len(dev) >= _AMPLE_DEV else None
+    features, targets = _features_and_targets(model, train)
+    passages = model.lexicon.passages
+    return model.linear.fit(features, targets, len(model.labels), class_balance, passages, held_out)
 
 
 def _keep_network_if_it_helps(
@@ -96,9 +108,8 @@ def _weigh_classifiers(model: UnitModel, dev: list[Example], prior: NDArray[np.f
     model.blend[:] = torch.from_numpy(blend)
 
 
-def _add_tagger(
-    model: UnitModel, task: Supervised, inputs: Sequence[Any], answers: Sequence[Any]
-) -> dict[str, Any]:
+def _add_tagger(model: UnitModel, task: Supervised) -> dict[str, Any]:
+    inputs, answers = zip(*task.examples, strict=True)
     # In their own order, since neighbouring sentences share names that a new document would not.
     batches = (
         model.encode(inputs[at : at + _SENTENCES_AT_ONCE]) for at in range(0, len(inputs), _SENTENCES_AT_ONCE)
@@ -129,8 +140,9 @@ def score_paths(model: UnitModel, task: Supervised, examples: Sequence[Example])
     """The score of each path alone, and of their blend."""
     blend, scores = model.blend.clone(), {}
     inputs, gold = zip(*examples, strict=True)
-    for name, weights in {"network": [1, 0], "linear": [0, 1], "both": blend.tolist()}.items():
-        model.blend[:] = torch.tensor(weights)
-        predicted = [each[task.task.answer] for each in task.task.infer(model, inputs).items]
-        scores[name] = task.task.dev_score(gold, predicted, task.ignored_labels)
+    with model.network_unchanged():
+        for name, weights in {"network": [1, 0], "linear": [0, 1], "both": blend.tolist()}.items():
+            model.blend[:] = torch.tensor(weights)
+            predicted = [each[task.task.answer] for each in task.task.infer(model, inputs).items]
+            scores[name] = task.task.dev_score(gold, predicted, task.ignored_labels)
     return scores

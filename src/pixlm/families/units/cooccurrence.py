@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from pixlm.families.units.counts import CountedText
+from pixlm.families.units.counts import CountedText, commonest
 from pixlm.families.units.tables import times
 from pixlm.text.compiled import compiled
 
@@ -46,7 +46,7 @@ def context_vectors(text: CountedText, members: csr_array, reach: Reach, width: 
     A column is one term, or a window that several terms have. The SVD is fitted to the first columns.
     """
     eligible = text.counts * (text.lengths <= (1 if reach.ordered else 2))
-    chosen = np.argsort(-eligible, kind="stable")[: min(reach.contexts, np.count_nonzero(eligible))]
+    chosen = commonest(eligible, reach.contexts)
     # The last entry answers for the -1 of positions where no pair starts.
     numbers = np.full(len(text.counts) + 1, -1, np.int32)
     numbers[chosen] = np.arange(len(chosen))

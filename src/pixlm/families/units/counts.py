@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +40,11 @@ class CountedText:
 
     def __len__(self) -> int:
         return self.terms.shape[1]
+
+
+def commonest(counts: NDArray[Any], most: int, least: int = 1) -> NDArray[np.int64]:
+    """The positions of up to `most` counts that reach `least`, the highest first."""
+    return np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts >= least))]
 
 
 def count_text(batches: Iterable[Units]) -> CountedText:

@@ -49,6 +49,8 @@ class Units(Encoded):
     word_starts: NDArray[np.int64]
     # For each unit, whether it is hidden from the encoder, in pre-training.
     masked: NDArray[np.bool_] | None = None
+    # The near vector of each distinct unit, if pre-training has already looked them up for its targets.
+    near: NDArray[np.float32] | None = None
 
     def some_windows(self, wanted: NDArray[np.bool_]) -> tuple[Hashes, NDArray[np.int64]]:
         """The wanted windows, and where those of each distinct unit start."""

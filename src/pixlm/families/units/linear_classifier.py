@@ -4,16 +4,17 @@ The hashes remember the rare units of the training texts, and the topic vector e
 only the corpus had. Held-out texts set the share of each, and turn the SVM's scores into logits.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack, vstack
 
 from pixlm.families.units.cooccurrence import Vectors
+from pixlm.families.units.counts import commonest
 from pixlm.families.units.feature_counts import row_lengths, tally, weighted
 from pixlm.families.units.features import KIND_WEIGHTS, WINDOW, bags_of, phrases_of, topics_of
 from pixlm.families.units.fingerprints import Hashes, Units
@@ -156,59 +157,46 @@ class LinearClassifier(HostArrays):
 
         `passages` are the topic vectors of unlabelled texts.
         """
-        buckets, first, documents = np.unique(train.counts.indices, return_index=True, return_counts=True)
-        kept = np.sort(np.argsort(-documents, kind="stable")[: MOST_LINEAR_WEIGHTS // labels])
-        idf = 1 + np.log((1 + len(targets)) / (1 + documents[kept]))
-        self.buckets, self.centre = buckets[kept].astype(np.uint64), train.topics.mean(0)
-        self.idf = (idf * train.weights.data[first[kept]]).astype(np.float32)
-        matrix, topics = self._matrix(train), self._dense(train.topics, train.log_lengths)[0]
-        widths = [len(self), topics.shape[1], len(_LOG_LENGTHS), 1]
+        self._learn_scaling(train, MOST_LINEAR_WEIGHTS // labels)
+        topics = self._dense(train.topics, train.log_lengths)[0]
+        svms = _Svms(self._matrix(train), topics, passages, self.hinge)
         signs, log_prior, balance = self.goals(targets, labels, class_balance)
-        unlabelled = unit_length(passages - passages.sum(0) / max(1, len(passages)))
-        topic_rows = slice(len(self), len(self) + topics.shape[1])
-
-        def svms(
-            signs: Vectors, share: float, penalty: float, length: float
-        ) -> Iterator[tuple[float, Vectors]]:
-            """Weights for the columns of `matrix`, with each pull of the unlabelled passages."""
-            scales = np.sqrt([1 - share, share, length, 1], dtype=np.float32).repeat(widths)
-            scaled = csr_array(
-                (matrix.data * scales[matrix.indices], matrix.indices, matrix.indptr), matrix.shape
-            )
-            weights = fit_svms(scaled, signs, penalty, self.hinge) * scales[:, None]
-            yield 0.0, weights
-            if share and len(unlabelled) > 10 * _PASSAGES_FOR_A_LABEL:
-                weights[topic_rows] += _PULL * _self_trained(weights[topic_rows], topics, unlabelled)
-                yield _PULL, weights
-
         if dev:
             held_out, answers, folds, fold_signs = self._matrix(dev[0]), dev[1], np.zeros(1, int), signs
         else:
-            rows, folds, fold_signs = _folds(signs, matrix)
-            held_out, answers = matrix[rows], targets[rows]
-        # Length can be an accident of how the training set was collected, which only a dev set can show.
-        lengths = [_LENGTH_SHARE, 0.0] if dev else [_LENGTH_SHARE]
-        trials = {}
-        for setting in product(_TOPIC_SHARES if topics.any() else [0.0], _PENALTIES, lengths):
-            for pull, weights in svms(fold_signs, *setting):
-                scores = times(held_out, weights).reshape(len(answers), -1, labels)
-                trials[*setting, pull] = self.calibrate(
-                    scores[np.arange(len(answers)), folds], answers, log_prior
-                )
-        losses = np.array([loss for loss, _, _ in trials.values()])
-        odds = np.exp((losses.min() - losses) / _LOSS_THAT_IS_NOISE)
-        odds[odds < _LEAST_ODDS] = 0
-        says = {trial: say for trial, say in zip(trials, odds / odds.sum(), strict=True) if say}
-        mean = np.zeros((matrix.shape[1], labels), np.float32)
-        for setting in dict.fromkeys(trial[:3] for trial in says):
-            for pull, weights in svms(signs, *setting):
-                say, (_, scale, shift) = says.get((*setting, pull), 0), trials[*setting, pull]
-                mean += (say * scale).astype(np.float32) * weights
-                mean[-1] += say * shift
+            rows, folds, fold_signs = _folds(signs, svms.matrix)
+            held_out, answers = svms.matrix[rows], targets[rows]
+        trials: dict[tuple[_Setting, float], Calibration] = {}
+        # The SVMs that a dev set scores have seen the whole training set, so the likely ones are kept.
+        fitted: dict[_Setting, Vectors] = {}
+        for setting in _settings(topics.any(), bool(dev)):
+            weights = svms.fit(fold_signs, setting)
+            for pull in svms.pulls(setting):
+                scores = times(held_out, svms.pulled(weights, pull)).reshape(len(answers), -1, labels)
+                own_fold = scores[np.arange(len(answers)), folds]
+                trials[setting, pull] = self.calibrate(own_fold, answers, log_prior)
+            says = _says(trials)
+            if dev:
+                fitted = {each: fitted.get(each, weights) for each, _ in says}
+        mean = np.zeros((svms.matrix.shape[1], labels), np.float32)
+        for (setting, pull), say in says.items():
+            if setting not in fitted:
+                fitted = {setting: svms.fit(signs, setting)}
+            _, scale, shift = trials[setting, pull]
+            mean += (say * scale).astype(np.float32) * svms.pulled(fitted[setting], pull)
+            mean[-1] += say * shift
         self.weight, self.dense_weight = mean[: len(self)], mean[len(self) : -1]
         self.bias = (mean[-1] - balance).astype(np.float32)
-        chosen = np.average(list(says), 0, list(says.values())).tolist()
-        return dict(zip(("topic_share", "penalty", "length_share", "self_training"), chosen, strict=True))
+        chosen = np.average([(*setting, pull) for setting, pull in says], 0, list(says.values())).tolist()
+        return dict(zip((*_Setting._fields, "self_training"), chosen, strict=True))
+
+    def _learn_scaling(self, train: TextFeatures, most_buckets: int) -> None:
+        """Choose the buckets to store, and learn their idfs and the centre of the topic vectors."""
+        buckets, first, documents = np.unique(train.counts.indices, return_index=True, return_counts=True)
+        kept = np.sort(commonest(documents, most_buckets))
+        idf = 1 + np.log((1 + len(train.topics)) / (1 + documents[kept]))
+        self.buckets, self.centre = buckets[kept].astype(np.uint64), train.topics.mean(0)
+        self.idf = (idf * train.weights.data[first[kept]]).astype(np.float32)
 
     def goals(self, targets: NDArray[Any], labels: int, class_balance: float) -> tuple[Vectors, Any, Any]:
         """What each SVM should give for each row, each label's log prior, and what to take off its logit."""
@@ -218,14 +206,75 @@ class LinearClassifier(HostArrays):
         return signs, np.log(counts / len(targets)), class_balance * np.log(effective / effective.sum())
 
     def calibrate(self, scores: Vectors, targets: NDArray[Any], log_prior: NDArray[Any]) -> Calibration:
-        return _calibrate(scores, targets, log_prior)
+        """Weighs the standardised scores and the labels' prior, so that the held-out loss is least."""
+        from scipy.optimize import minimize
+
+        standard, mean, deviation = standardised(scores)
+
+        def loss(factors: NDArray[np.float64]) -> float:
+            logits = factors[0] * standard + factors[1] * log_prior
+            losses = np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(targets)), targets]
+            # The penalty decides when there are only a handful of examples.
+            return losses.sum() + np.square(factors - 1).sum()
+
+        found = minimize(loss, np.ones(2), bounds=[(0.3, 20), (0, 20)])
+        scale = found.x[0] / deviation
+        return found.fun, scale, found.x[1] * log_prior - scale * mean
 
 
-def _self_trained(weights: Vectors, labelled: Vectors, unlabelled: Vectors) -> Vectors:
-    """For each column of weights, the mean of the passages that it scores highest, scaled to match it."""
-    likeliest = np.argpartition(-(weights.T @ unlabelled.T), _PASSAGES_FOR_A_LABEL)[:, :_PASSAGES_FOR_A_LABEL]
-    means = unlabelled[likeliest].mean(1).T
-    return means * (labelled @ weights).std(0) / (labelled @ means).std(0).clip(1e-6)
+class _Setting(NamedTuple):
+    """The shares of the topic vector and of the length in a row's squared norm, and the SVM's penalty."""
+
+    topic_share: float
+    penalty: float
+    length_share: float
+
+
+def _settings(has_topics: bool, has_dev: bool) -> list[_Setting]:
+    # Length can be an accident of how the training set was collected, which only a dev set can show.
+    lengths = [_LENGTH_SHARE, 0.0] if has_dev else [_LENGTH_SHARE]
+    return [_Setting(*each) for each in product(_TOPIC_SHARES if has_topics else [0.0], _PENALTIES, lengths)]
+
+
+def _says(trials: dict[tuple[_Setting, float], Calibration]) -> dict[tuple[_Setting, float], float]:
+    """The weight in the final average of each trial that is likely enough to have one."""
+    losses = np.array([loss for loss, _, _ in trials.values()])
+    odds = np.exp((losses.min() - losses) / _LOSS_THAT_IS_NOISE)
+    odds[odds < _LEAST_ODDS] = 0
+    return {trial: say for trial, say in zip(trials, odds / odds.sum(), strict=True) if say}
+
+
+class _Svms:
+    """Fits weights for the columns of a training set's matrix: buckets, topics, lengths and the bias."""
+
+    def __init__(self, matrix: csr_array, topics: Vectors, passages: NDArray[np.int8], hinge: bool) -> None:
+        self.matrix, self.topics, self.hinge = matrix, topics, hinge
+        self.unlabelled = unit_length(passages - passages.sum(0) / max(1, len(passages)))
+        dense_widths = [topics.shape[1], len(_LOG_LENGTHS), 1]
+        self.widths = [matrix.shape[1] - sum(dense_widths), *dense_widths]
+
+    def fit(self, signs: Vectors, setting: _Setting) -> Vectors:
+        shares = [1 - setting.topic_share, setting.topic_share, setting.length_share, 1]
+        matrix, scales = self.matrix, np.sqrt(shares, dtype=np.float32).repeat(self.widths)
+        values = matrix.data * scales[matrix.indices]
+        scaled = csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+        return fit_svms(scaled, signs, setting.penalty, self.hinge) * scales[:, None]
+
+    def pulls(self, setting: _Setting) -> list[float]:
+        """The strengths of self-training that are worth trying."""
+        is_possible = setting.topic_share and len(self.unlabelled) > 10 * _PASSAGES_FOR_A_LABEL
+        return [0.0, _PULL] if is_possible else [0.0]
+
+    def pulled(self, weights: Vectors, pull: float) -> Vectors:
+        """Each column's topic weights, moved towards the mean of the passages that they score highest."""
+        if not pull:
+            return weights
+        weights = weights.copy()
+        own = weights[self.widths[0] : self.widths[0] + self.widths[1]]
+        ranked = np.argpartition(-(own.T @ self.unlabelled.T), _PASSAGES_FOR_A_LABEL)
+        means = self.unlabelled[ranked[:, :_PASSAGES_FOR_A_LABEL]].mean(1).T
+        own += pull * means * (self.topics @ own).std(0) / (self.topics @ means).std(0).clip(1e-6)
+        return weights
 
 
 def _folds(signs: Vectors, features: csr_array) -> tuple[NDArray[np.int64], NDArray[np.int64], Vectors]:
@@ -252,19 +301,3 @@ def standardised(scores: Vectors) -> tuple[Vectors, Vectors, Vectors]:
     """The scores with each label's mean and deviation, since an SVM gives a rare label low and even ones."""
     mean, deviation = scores.mean(0), scores.std(0) + 0.05 * scores.std(0).mean() + 1e-6
     return (scores - mean) / deviation, mean, deviation
-
-
-def _calibrate(scores: Vectors, targets: NDArray[np.int64], log_prior: NDArray[np.float64]) -> Calibration:
-    from scipy.optimize import minimize
-
-    standard, mean, deviation = standardised(scores)
-
-    def loss(factors: NDArray[np.float64]) -> float:
-        logits = factors[0] * standard + factors[1] * log_prior
-        losses = np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(targets)), targets]
-        # The penalty decides when there are only a handful of examples.
-        return losses.sum() + np.square(factors - 1).sum()
-
-    found = minimize(loss, np.ones(2), bounds=[(0.3, 20), (0, 20)])
-    scale = found.x[0] / deviation
-    return found.fun, scale, found.x[1] * log_prior - scale * mean

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack, vstack
 
 from pixlm.families.units.cooccurrence import Vectors
+from pixlm.families.units.counts import commonest
 from pixlm.families.units.features import UNIT, WINDOW, bags_of
 from pixlm.families.units.fingerprints import Units
 from pixlm.families.units.linear_classifier import Calibration, LinearClassifier
@@ -66,7 +67,7 @@ class PairRegressor(HostArrays):
         found, counts = zip(*((each.keys, each.counts.sign().sum(0)) for each in bags), strict=True)
         keys, which = np.unique(np.concatenate(found), return_inverse=True)
         documents = np.bincount(which, np.concatenate(counts))
-        kept = np.sort(np.argsort(-documents, kind="stable")[:_MOST_HASHES])
+        kept = np.sort(commonest(documents, _MOST_HASHES))
         self.keys = keys[kept]
         self.idf = 1 + np.log((1 + 2 * len(targets)) / (1 + np.append(documents[kept], 0)), dtype=np.float32)
 
@@ -110,6 +111,11 @@ class LinearRegressor(LinearClassifier):
 
     def __len__(self) -> int:
         return len(self.buckets) + len(self.pairs)
+
+    def logits(self, units: Units, lexicon: Lexicon, longest_phrase: int) -> Vectors:
+        if len(self.pairs):
+            return self.pairs(units, lexicon)
+        return super().logits(units, lexicon, longest_phrase)
 
     def goals(self, targets: NDArray[Any], labels: int, class_balance: float) -> tuple[Vectors, Any, Any]:
         # A goal of exactly 0 would leave its row out.

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from pixlm.families.units.counts import commonest
 from pixlm.families.units.features import word_features
 from pixlm.families.units.fingerprints import Hashes, Units
 from pixlm.families.units.gazetteer import Gazetteer
@@ -61,7 +62,7 @@ class LinearTagger(HashTable):
         bounds = np.append(0, sizes.cumsum())
         size = self.values.shape[1]
         features, counts = np.unique(keys, return_counts=True)
-        features = np.sort(features[np.argsort(-counts, kind="stable")[: MOST_LINEAR_WEIGHTS // size]])
+        features = np.sort(features[commonest(counts, MOST_LINEAR_WEIGHTS // size)])
         rows, rng = KeyIndex(features)(keys), np.random.default_rng(0)
         mean_weights, mean_transitions = np.zeros((len(features), size), np.float32), np.zeros_like(penalties)
         # The mean of a few short runs is steadier than one long one.

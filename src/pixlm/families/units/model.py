@@ -1,6 +1,7 @@
 """The default model: vectors counted from a corpus, a small network, and a linear path beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,7 @@ class UnitModel(StripEncoder):
         super().__init__(spec)
         self.config, self.renderer = config, renderer
         self._cache = UnitCache(config.windows)
+        self._network_logits: dict[bytes, Tensor] | None = None
         self.width, self.preset = config.feature_size, config.preset
         # Pre-training may leave the table out.
         self.uses_every_weight = spec is not None
@@ -100,13 +102,29 @@ class UnitModel(StripEncoder):
 
     def both_paths(self, units: Units) -> Tensor:
         """The logits of the network and of the linear path, stacked on the last axis."""
-        return torch.stack([super().forward(units).float(), self._linear_path(units)], -1)
+        return torch.stack([self._network_path(units), self._linear_path(units)], -1)
+
+    @contextmanager
+    def network_unchanged(self) -> Iterator[None]:
+        """While the paths are weighed against each other, the network runs only once on each batch."""
+        self._network_logits = {}
+        try:
+            yield
+        finally:
+            self._network_logits = None
+
+    def _network_path(self, units: Units) -> Tensor:
+        if self._network_logits is None:
+            return super().forward(units).float()
+        # The hashes include the black patch after each input, so they tell batches apart.
+        key = units.hashes[units.which].tobytes()
+        if key not in self._network_logits:
+            self._network_logits[key] = super().forward(units).float()
+        return self._network_logits[key]
 
     def _linear_path(self, units: Units) -> Tensor:
         if self.level == "word":
             logits = self.linear(units)
-        elif len(getattr(self.linear, "pairs", ())):
-            logits = self.linear.pairs(units, self.lexicon)
         else:
             logits = self.linear.logits(units, self.lexicon, self.config.longest_phrase)
         return send(logits, self.device)
@@ -145,7 +163,7 @@ class UnitModel(StripEncoder):
         table_dropout = (
             config.table_dropout if finetuning else float(not self.spec and bool(config.near_width))
         )
-        counted = unit_length(self.lexicon.near.of_units(units))
+        counted = unit_length(self.lexicon.near.of_units(units) if units.near is None else units.near)
         vectors = torch.cat(
             [self.units(units, counted, self._dropout, table_dropout).float(), self.mask_token]
         )

@@ -107,7 +107,8 @@ class MaskedUnits(MaskedObjective):
         """The classes of these distinct units. They go by vectors, or by hashes if there are none."""
         near, classes = self.model.lexicon.near, self.model.config.target_codes
         if len(near):
-            return (near.of_units(units)[wanted] @ self._centres.T).argmax(1)
+            units.near = near.of_units(units)
+            return (units.near[wanted] @ self._centres.T).argmax(1)
         return ((units.hashes[wanted] >> np.uint64(16)) % np.uint64(classes)).astype(np.int64)
 
     @torch.inference_mode()

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, eye_array, hstack
 
 from pixlm.families.units.cooccurrence import Reach, Vectors, context_vectors, window_vectors
-from pixlm.families.units.counts import LEAST_COUNT, CountedText
+from pixlm.families.units.counts import LEAST_COUNT, CountedText, commonest
 from pixlm.families.units.fingerprints import INSIDE, PREFIX, Hashes, Units
 from pixlm.families.units.tables import HashTable, HostArrays, sum_rows, times, unit_length
 
@@ -89,7 +89,7 @@ class Lexicon(HostArrays):
         self.passages = np.rint(_PASSAGE_LENGTH * passages).astype(np.int8)
         keys = np.append(text.hashes, text.windows)
         counts = np.append(text.counts, text.has_window.T @ text.counts)
-        kept = _commonest(counts, _MOST_TOPIC_TERMS + _MOST_WINDOWS, LEAST_COUNT)
+        kept = commonest(counts, _MOST_TOPIC_TERMS + _MOST_WINDOWS, LEAST_COUNT)
         idf = 1 - np.log(-np.expm1(-_UNITS_IN_A_DOCUMENT * counts[kept] / len(text)))
         self.idf.fill(np.append(keys[kept], self.idf.keys), np.concatenate([idf[:, None], self.idf.values]))
 
@@ -100,10 +100,6 @@ class Lexicon(HostArrays):
         rows, values = self.idf.find(keys), self.idf.values[:, 0]
         # Positive floats are ordered as their bits are, and numpy compares integers much faster.
         return values[np.where(rows >= 0, rows, values.view(np.int16).argmax())].astype(np.float32)
-
-
-def _commonest(counts: NDArray[np.int64], most: int, least: int) -> NDArray[np.int64]:
-    return np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts >= least))]
 
 
 def _each_alone(text: CountedText, terms: NDArray[np.int64]) -> csr_array:
@@ -120,15 +116,15 @@ def _sums(members: csr_array, vectors: Vectors) -> Vectors:
 def _near_vectors(text: CountedText, width: int) -> tuple[Hashes, Vectors]:
     """Terms get vectors from their nearest neighbours, and windows are fitted to the terms that have them."""
     # Even a unit that occurs once teaches its windows something.
-    terms = _commonest(text.counts, _MOST_TEACHING_TERMS, 1)
+    terms = commonest(text.counts, _MOST_TEACHING_TERMS)
     counts = text.counts[terms].astype(np.float32)
     own = unit_length(context_vectors(text, _each_alone(text, terms), NEAR, width))
     own = unit_length(own - np.average(own, 0, np.sqrt(counts)))
-    windows = _commonest(text.has_window.sum(0), _MOST_WINDOWS, 1)
+    windows = commonest(text.has_window.sum(0), _MOST_WINDOWS)
     has_window, trust = text.has_window[terms][:, windows], counts / (counts + _TRUSTED_COUNT)
     of_windows = window_vectors(has_window, own, trust)
     # Common units come before pairs, which serve only words that are given as several syllables.
-    kept = _commonest(text.counts[terms] * np.where(text.lengths[terms] == 1, 10, 1), _MOST_NEAR_TERMS, 1)
+    kept = commonest(text.counts[terms] * np.where(text.lengths[terms] == 1, 10, 1), _MOST_NEAR_TERMS)
     share = trust[kept, None] / 1.5
     vectors = unit_length(share * own[kept] + (1 - share) * _sums(has_window[kept], of_windows))
     return np.append(text.hashes[terms[kept]], text.windows[windows]), np.concatenate([vectors, of_windows])
@@ -136,11 +132,11 @@ def _near_vectors(text: CountedText, width: int) -> tuple[Hashes, Vectors]:
 
 def _topic_vectors(text: CountedText, width: int) -> tuple[Hashes, Vectors]:
     """Terms and stem-sized windows get vectors from a wide context, scaled down if they are common."""
-    terms = _commonest(text.counts, _MOST_TOPIC_TERMS, min(LEAST_COUNT, text.counts.max()))
+    terms = commonest(text.counts, _MOST_TOPIC_TERMS, min(LEAST_COUNT, text.counts.max()))
     is_stem = sum(
         (text.window_places == at) & (text.window_widths >= px) for at, px in _NARROWEST_STEM.items()
     )
-    windows = _commonest(text.has_window.T @ text.counts * is_stem, _MOST_WINDOWS, 2 * LEAST_COUNT)
+    windows = commonest(text.has_window.T @ text.counts * is_stem, _MOST_WINDOWS, 2 * LEAST_COUNT)
     members = hstack([_each_alone(text, terms), text.has_window[:, windows]], format="csr")
     vectors, counts = context_vectors(text, members, WIDE, width), members.T @ text.counts
     # A rare term's vector is long because it is noisy, so lengths are evened out a little.
