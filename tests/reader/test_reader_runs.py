@@ -15,6 +15,13 @@ SCRIPT = open_script("javanese")
 TINY = {"script": "javanese", "channels": 2, "width": 16, "layers": 1}
 
 
+@pytest.fixture(scope="module", autouse=True)
+def few_dev_lines():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pixlm.families.reader.objectives._DEV_LINES", 8)
+        yield
+
+
 @pytest.fixture(scope="module")
 def font():
     return next(font for font in Renderer().fonts if "Javanese" in font.name)
@@ -24,9 +31,7 @@ def font():
 def run(tmp_path_factory, font):
     folder = tmp_path_factory.mktemp("reader") / "run"
     options = {"model_settings": TINY, "fonts": [font], "steps": 2, "batch_size": 16, "dev_every": 9}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pixlm.families.reader.objectives._DEV_LINES", 4)
-        return folder, pixlm.adapt(LINES * 4, folder, start="reader", **options)
+    return folder, pixlm.adapt(LINES * 4, folder, start="reader", **options)
 
 
 @pytest.fixture(scope="module")
@@ -98,3 +103,14 @@ def test_mistakes_are_named(run, scans, tmp_path):
     (tmp_path / "cut/ngrams.npz").write_bytes(b"PK")
     with pytest.raises(PixlmError, match=r"ngrams\.npz is missing or damaged"):
         pixlm.load(tmp_path / "cut")
+
+
+def test_it_learns_to_read_and_leaves_out_held_out_text(toy, tmp_path):
+    rng = np.random.default_rng(0)
+    lines = ["".join(rng.choice(list("oxl"), 30)) for _ in range(40)]
+    options = {"steps": 120, "batch_size": 8, "learning_rate": 0.02, "dev_every": 999, "hold_out": lines[:20]}
+    sizes = {"channels": 6, "width": 32, "layers": 1}
+    results = pixlm.adapt(lines, tmp_path, start="reader", fonts=[toy.font], model_settings=sizes, **options)
+    first, *_, last = results["pretraining"]["dev_curve"]
+    assert first["cer"] > 60 and last["cer"] < 25
+    assert 16 <= results["corpora"][0]["in_task"] <= 20

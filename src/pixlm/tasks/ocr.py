@@ -118,6 +118,9 @@ class Recognition(LabelledTask):
         return resampled("cer", scored(gold, self.metric), [scored(predicted, self.metric)])
 
     def baselines(self, model: LineReader, data: TaskData) -> dict[str, list[Target]]:
+        # A resumed `adapt` has only the untrained preset at hand.
+        if not model.history.seen:
+            return {}
         found = self.infer(model, [each.input for each in data.test])
         return {"the reader before fine-tuning": [each[self.answer] for each in found.items]}
 

@@ -75,7 +75,8 @@ class ReaderFamily(Family):
                 "reader` without --task, and fine-tune the result."
             )
         model = start.copy()
-        return model, {"training": train(ScannedLines(model, job.data), "")}
+        objective = ScannedLines(model, job.data)
+        return model, {"training": train(objective, "") | {"too_long": len(objective.too_long)}}
 
 
 def _refuse_layout(rendering: Rendering) -> None:

@@ -33,8 +33,12 @@ _LINES_AT_ONCE = 256
 # Pictures are padded to a multiple of this, and those of one width share a batch.
 _WIDTH_STEP, _BATCH_COLUMNS = 64, 4096
 _LOOKS = 2
+# A line whose confidence is between these two is also read at the other widths.
+_HOPELESS, _SURE, _OTHER_WIDTHS = 0.05, 0.8, (0.78, 1.2)
 # What a symbol earns in the search, which offsets its usual cost in the language model.
-_SYMBOL_BONUS = 3.0
+_SYMBOL_BONUS = 4.0
+# The confidence has a symbol's mean probability to this power. The network is too sure of real print.
+_STRICTNESS = 2
 
 
 @dataclass
@@ -86,20 +90,30 @@ class Reader(LineReader):
 
     def forward(self, batch: LinePictures) -> tuple[Tensor, Tensor | None]:
         frames = self.recogniser(send(batch.lines, self.device) / 255)
-        return frames, self.locator(send(batch.thumbnails, self.device) / 255) if len(
-            batch.thumbnails
-        ) else None
+        if not len(batch.thumbnails):
+            return frames, None
+        return frames, self.locator(send(batch.thumbnails, self.device) / 255)
 
     def read(self, images: Sequence[NDArray[np.uint8]]) -> list[dict[str, Any]]:
         readings = []
         for start in range(0, len(images), _LINES_AT_ONCE):
             inks = [straightening.ink_in(image) for image in images[start : start + _LINES_AT_ONCE]]
-            lines = [ink for ink in inks if ink is not None]
-            found = iter(self.read_straight(list(map(self.straightened, lines, self.locate(lines)))))
+            found = iter(self._read_inks([ink for ink in inks if ink is not None]))
             for ink in inks:
                 written, confidence = ("", 0.0) if ink is None else next(found)
                 readings.append({"script": written, "text": self.to_latin(written), "confidence": confidence})
         return readings
+
+    def _read_inks(self, inks: list[Pixels]) -> list[tuple[str, float]]:
+        """A typeface may be wider or narrower than any in training, so doubtful lines get further tries."""
+        placements = self.locate(inks)
+        best = self.read_straight(list(map(self.straightened, inks, placements)))
+        again = [number for number, (_, confidence) in enumerate(best) if _HOPELESS < confidence < _SURE]
+        for width in _OTHER_WIDTHS:
+            lines = [self.straightened(inks[number], placements[number], width) for number in again]
+            for number, reading in zip(again, self.read_straight(lines), strict=True):
+                best[number] = max(best[number], reading, key=lambda each: each[1])
+        return best
 
     def to_latin(self, written: str) -> str:
         if self.script is None:
@@ -112,18 +126,14 @@ class Reader(LineReader):
         placements = list(map(straightening.first_guess, inks))
         for _ in range(_LOOKS):
             thumbnails = list(map(straightening.thumbnail, inks, placements))
-            placements = [
-                straightening.corrected(placement, *seen)
-                for placement, seen in zip(
-                    placements, self._run(self.locator, thumbnails, THUMBNAIL_STEP), strict=True
-                )
-            ]
+            seen = zip(placements, self._run(self.locator, thumbnails, THUMBNAIL_STEP), strict=True)
+            placements = [straightening.corrected(placement, *outputs) for placement, outputs in seen]
         return placements
 
-    def straightened(self, ink: Pixels, placement: Placement) -> Pixels:
+    def straightened(self, ink: Pixels, placement: Placement, width: float = 1) -> Pixels:
         geometry = self.geometry
         return straightening.resampled(
-            ink, placement, ROWS, geometry.letter_height, geometry.middle, geometry.stretch
+            ink, placement, ROWS, geometry.letter_height, geometry.middle, geometry.stretch * width
         )
 
     def read_straight(self, lines: list[Pixels]) -> list[tuple[str, float]]:
@@ -135,10 +145,12 @@ class Reader(LineReader):
         frames, foreign = scores[:, 1:].log_softmax(1).numpy(), scores[:, 0].sigmoid().numpy()
         numbers, likelihood = beam_search(frames, self.ngrams, self.config.language_weight, _SYMBOL_BONUS)
         written = from_symbols(self.symbols[number - 1] for number in numbers)
-        if not written:
-            return "", 0.0
+        # A speck or a rule looks just like punctuation.
+        if not any(map(str.isalnum, written)):
+            return written, 0.0
         in_script = 1 - np.average(foreign, weights=ink + 1e-6)
-        return written, round(float(in_script * np.exp(min(likelihood, 0) / len(numbers))), 3)
+        sureness = np.exp(_STRICTNESS * min(likelihood, 0) / len(numbers))
+        return written, round(float(in_script * sureness), 3)
 
     @torch.inference_mode()
     def _run(self, network: LineNetwork, pictures: list[Pixels], step: int) -> list[tuple[Pixels, Pixels]]:
@@ -202,8 +214,8 @@ def _read_ngrams(path: Path) -> Ngrams:
         with path.open("rb") as file:
             ngrams = Ngrams(**np.lib.npyio.NpzFile(file))
         # The search checks no bounds.
-        size = ngrams.hashes.size
-        if all((a.dtype, a.shape) == (b.dtype, (size,)) for a, b in zip(ngrams, NO_NGRAMS, strict=True)):
+        found = [(each.dtype, each.shape) for each in map(np.asarray, ngrams)]
+        if found == [(kind, (ngrams.hashes.size,)) for kind in (np.uint64, np.float32, np.float32)]:
             return ngrams
     except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile):
         pass

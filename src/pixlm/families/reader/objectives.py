@@ -1,11 +1,13 @@
 """Training a reader: on lines that it prints itself, or on the user's scans."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
@@ -24,7 +26,10 @@ from pixlm.nn.devices import send
 from pixlm.render.pictures import read_grey
 from pixlm.tasks.ocr import error_rate
 from pixlm.text.labelled import Example, TaskData
+from pixlm.text.paths import some
 from pixlm.train.objective import Batch
+
+log = logging.getLogger(__name__)
 
 # Every line is new, so this only says how many lines make an epoch.
 _EPOCH_LINES, _DEV_LINES = 50_000, 128
@@ -79,9 +84,12 @@ class LineObjective(ABC):
     def loss(self, outputs: tuple[Tensor, Tensor | None], batch: Batch) -> Tensor:
         assert isinstance(batch, LineBatch)
         frames, seen = outputs
-        device, lengths = frames.device, batch.inputs.lengths.tolist()
+        device, lengths = frames.device, torch.from_numpy(batch.inputs.lengths)
         foreign = send(batch.foreign, device).float()
-        chances, steps = frames[..., 1:].log_softmax(-1).transpose(0, 1), [frames.shape[1]] * len(frames)
+        chances, steps = (
+            frames[..., 1:].log_softmax(-1).transpose(0, 1),
+            torch.full_like(lengths, frames.shape[1]),
+        )
         symbols = functional.ctc_loss(
             chances, send(batch.targets, device), steps, lengths, reduction="none", zero_infinity=True
         )
@@ -142,12 +150,14 @@ class ScannedLines(LineObjective):
         model.add_symbols(symbol for _, text in train for symbol in to_symbols(text))
         self._placements, dev_placements = (model.locate([ink for ink, _ in part]) for part in (train, dev))
         self._dev_pictures = list(map(model.straightened, (ink for ink, _ in dev), dev_placements))
-        for example, (ink, text), placement in zip(data.train, train, self._placements, strict=True):
-            if len(to_symbols(text)) * FRAME_COLUMNS > model.straightened(ink, placement).shape[1]:
-                raise PixlmError(
-                    f"The text of {example.input} is too long for one line of that picture. Give each line a "
-                    "picture and a row of its own."
-                )
+        # CTC needs a frame for each symbol, and learns nothing from a line that has fewer.
+        self.too_long = [
+            str(example.input)
+            for example, (ink, text), placement in zip(data.train, train, self._placements, strict=True)
+            if len(to_symbols(text)) * FRAME_COLUMNS > model.straightened(ink, placement).shape[1]
+        ]
+        if self.too_long:
+            log.warning("The text is too long for one line of %s, which teach nothing.", some(self.too_long))
 
     def __len__(self) -> int:
         return len(self._train)

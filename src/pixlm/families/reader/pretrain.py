@@ -39,11 +39,11 @@ class PrintedText(PretrainingData):
         text = RunningText(request, model.script, named=bool(model.config.script))
         self._lines, self._train, self._dev = text.train, " ".join(text.train), " ".join(text.dev)
         self.sample = text.train[:: 1 + len(text.train) // 1000]
-        model.script, model.word_breaker = text.script, text.script and WordBreaker.learn(text.latin)
+        model.script, model.word_breaker = text.script, WordBreaker.learn(text.latin) if text.script else None
         counts = Counter(self._train)
         script = main_script(counts)
         typefaces = open_typefaces(
-            request.rendering.fonts or (model.script and model.script.fonts), script, counts
+            request.rendering.fonts or (model.script.fonts if model.script else None), script, counts
         )
         characters = choose_characters(typefaces, script, counts)
         unknown = counts.keys() - characters - set(" \u200c\u200d")

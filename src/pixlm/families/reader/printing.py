@@ -42,7 +42,8 @@ def print_line(
     """Set as many of the clusters as fit in `columns` of the network's pixels."""
     shape = (OVERSAMPLING * ROWS, OVERSAMPLING * columns)
     height = OVERSAMPLING * geometry.letter_height * spread(rng, 0.1)
-    width = height * geometry.stretch * spread(rng, 0.16)
+    # Metal type tends to be wider than digital type.
+    width = height * geometry.stretch * 1.05 * spread(rng, 0.19)
     middle = OVERSAMPLING * geometry.middle + height * rng.normal(0, 0.07)
     slant = rng.normal(0, 0.12)
     across, down = _coordinates(rng, shape, width, height, middle, slant)
@@ -98,7 +99,8 @@ def _lay_out(
     pen, last = rng.uniform(0.1, 1.2), -1
     x_scale = y_scale = 1.0
     mark_size = spread(rng, 0.12)
-    lift, placed = 0.0, []
+    lift = 0.0
+    placed: list[tuple[int, GlyphField, float, float, float, float]] = []
     for glyph, chance in zip(glyphs, jitter, strict=True):
         owner = bisect_right(ends, glyph.character)
         if clusters[owner] == " ":

@@ -42,10 +42,11 @@ class RunningText:
         rng = np.random.default_rng(request.seed)
         for corpus, (taken, held_out) in zip(self.corpora, parts, strict=True):
             pairs, unwritable = self._written(taken, rng)
-            barred = request.barred.found_in(each for each, _ in pairs) if request.barred else []
-            corpus |= {"unwritable": unwritable, "in_task": int(sum(barred))}
+            before = len(pairs)
+            if request.barred:
+                pairs = list(compress(pairs, ~request.barred.found_in(each for each, _ in pairs)))
+            corpus |= {"unwritable": unwritable, "in_task": before - len(pairs)}
             note_left_out(corpus["name"], corpus["in_task"])
-            pairs = list(compress(pairs, np.logical_not(barred))) if request.barred else pairs
             self.train += (written for written, _ in pairs)
             self.latin += (latin for _, latin in pairs)
             self.dev += (written for written, _ in self._written(held_out, rng)[0])

@@ -95,14 +95,13 @@ def ink_by_step(picture: Pixels, step: int) -> Pixels:
 def corrected(placement: Placement, errors: Pixels, weights: Pixels) -> Placement:
     """Apply what the network saw in each step of the thumbnail, as `errors_of` defines it."""
     weights = weights + 1e-6
-    shift, growth, slant = errors.T
     growth, slant = np.quantile(errors[:, 1:], 0.5, axis=0, weights=weights, method="inverted_cdf").tolist()
     height = placement.letter_height * float(np.exp(np.clip(growth, -1.5, 1.5)))
     # In the picture's own columns, past the thumbnail's margin.
     step = THUMBNAIL_STEP * placement.letter_height / (THUMBNAIL_ROWS / 4)
     places = (np.arange(len(errors)) + 0.5) * step - placement.letter_height
     columns = np.arange(len(placement.middles))
-    middles = np.interp(places, columns, placement.middles) + shift * placement.letter_height
+    middles = np.interp(places, columns, placement.middles) + errors[:, 0] * placement.letter_height
     trend = np.polyval(_straight_line(places, middles, weights, height), places)
     sums = [
         gaussian_filter1d(each, _SMOOTHNESS * height / step)

@@ -39,7 +39,7 @@ class Press:
     """Prints damaged lines. `characters` are all that the reader is to know, in its text or not."""
 
     def __init__(self, typefaces: Sequence[Typeface], characters: set[str], geometry: Geometry) -> None:
-        self.typefaces, self.geometry = typefaces, geometry
+        self.typefaces, self.geometry = list(typefaces), geometry
         self._inventor = ClusterInventor(characters)
         self._characters = characters
 

@@ -120,7 +120,7 @@ def _field(font: Font, size: int, glyph: int) -> GlyphField | None:
     for radius in _RADII:
         disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)
         widths = np.maximum(widths, cv2.dilate(inside * (inside >= radius), disc))
-    half_width = cv2.GaussianBlur(widths[ink][nearest - 1] - 0.5, (0, 0), 1.5)
+    half_width = cv2.GaussianBlur(widths[ink][nearest.astype(np.intp) - 1] - 0.5, (0, 0), 1.5)
     down, across = np.gradient(distance)
     direction = cv2.GaussianBlur(np.dstack([across**2 - down**2, 2 * across * down]), (0, 0), 2.5)
     values = np.dstack([distance / 2, half_width / 2, direction]).astype(np.float32)
