@@ -21,6 +21,8 @@ class UnitConfig(BaseModel):
     topic_width: NonNegativeInt = 160
     # The columns of `embed` that hold a text's hashes. With 0, it gives the mean of the network's features.
     hashed_width: NonNegativeInt = 864
+    # How much more the terms that are tied to one topic count in `embed`. With 0, vectors are simply summed.
+    topic_focus: float = Field(default=0.5, ge=0, le=4)
     # The longest run of units that is a feature of a text.
     longest_phrase: int = Field(default=3, ge=2, le=5)
     table_rows: PositiveInt = 1 << 15
@@ -36,12 +38,13 @@ class UnitConfig(BaseModel):
     preset: str | None = "units"
 
 
-# The settings of a checkpoint that names none of them, as those of version 0.2.0 do not.
+# The settings of a checkpoint that does not name them, because it is from an earlier version.
 UNSTATED = {
     "windows": "sampled",
     "near_width": 0,
     "topic_width": 0,
     "hashed_width": 0,
+    "topic_focus": 0.0,
     "longest_phrase": 2,
     "table_dropout": 0.0,
 }

@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 # The model has no position table, so this only bounds memory. It is about 6,000 words.
 _MAX_PATCHES = 1 << 14
 _TRAINING: dict[str, dict[str, Any]] = {
-    PRETRAINING: {"minutes": 5, "epochs": 2, "learning_rate": 4e-3, "micro_batch_size": 8},
+    # Counting does nearly all of the work. Thousands of steps of masked training made taggers no better.
+    PRETRAINING: {"steps": 200, "epochs": 2, "learning_rate": 4e-3, "micro_batch_size": 8},
     "classification": {"epochs": 4, "least_steps": 100, "batch_size": 32, "class_balance": 0.7},
     # On a large task the linear path does most of the work, and more steps gain little.
     "entities": {"epochs": 10, "least_steps": 200, "steps": 2000},

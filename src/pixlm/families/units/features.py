@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,14 +73,32 @@ def bags_of(units: Units, longest_phrase: int) -> Bags:
     return Bags(found, np.concatenate([*keys, windows]), kinds, widths)
 
 
-def topics_of(units: Units, lexicon: Lexicon) -> Vectors:
-    """For each text, the direction of the summed topic vectors of its units and pairs."""
+def topics_of(units: Units, lexicon: Lexicon, focus: float = 0.0) -> Vectors:
+    """For each text, the direction of the summed topic vectors of its units and pairs.
+
+    A term that is tied to one topic has a long vector. Each is weighed by its length to the power `focus`.
+    """
     table, sums = lexicon.topics, 0
     pairs = table.find(phrases_of(units, 2)[0][0])
     for vectors, rows in ((table.of_units(units), units.which.astype(np.int32)), (table.values, pairs)):
         counts, columns, bounds = tally(units, len(vectors), rows[None])
-        sums += sum_rows(vectors, columns, 1 + np.log(counts, dtype=np.float32), bounds)
+        weights = 1 + np.log(counts, dtype=np.float32)
+        if focus:
+            weights *= _lengths(vectors, columns) ** np.float32(focus)
+        sums += sum_rows(vectors, columns, weights, bounds)
     return unit_length(sums)
+
+
+@compiled(fastmath=True)
+def _lengths(vectors: NDArray[Any], rows: NDArray[np.int32]) -> NDArray[np.float32]:
+    """The length of each of these rows, with no copy of them."""
+    lengths = np.empty(len(rows), np.float32)
+    for number, row in enumerate(rows):
+        vector, total = vectors[row], np.float32(0)
+        for column in range(len(vector)):
+            total += np.float32(vector[column]) * np.float32(vector[column])
+        lengths[number] = np.sqrt(total)
+    return lengths
 
 
 def hashed_tfidf(bags: Bags, lexicon: Lexicon, width: int) -> Vectors:

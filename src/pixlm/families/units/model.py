@@ -150,7 +150,8 @@ class UnitModel(StripEncoder):
         if not self.config.hashed_width:
             return Packing(units.counts, self.device).mean(self._unit_features(units))
         bags = bags_of(units, self.config.longest_phrase)
-        parts = topics_of(units, self.lexicon), hashed_tfidf(bags, self.lexicon, self.config.hashed_width)
+        topics = topics_of(units, self.lexicon, self.config.topic_focus)
+        parts = topics, hashed_tfidf(bags, self.lexicon, self.config.hashed_width)
         for part, share in zip(parts, (_TOPIC_SHARE, 1 - _TOPIC_SHARE), strict=True):
             part *= share**0.5
         joined = torch.from_numpy(np.hstack(parts))
