@@ -54,10 +54,10 @@ def test_a_classifiers_logits_are_those_of_its_training_features(monkeypatch, le
     check()
 
 
-@given(TEXTS)
-def test_topics_and_hashed_vectors_are_sums_over_each_texts_features(lexicon, texts):
+@given(TEXTS, st.sampled_from([0.0, 0.5]))
+def test_topics_and_hashed_vectors_are_sums_over_each_texts_features(lexicon, texts, focus):
     batch = units_of(texts)
-    topics = features.topics_of(batch, lexicon)
+    topics = features.topics_of(batch, lexicon, focus)
     hashed = features.hashed_tfidf(features.bags_of(batch, 2), lexicon, 32)
     idf = dict(zip(lexicon.idf.keys.tolist(), lexicon.idf.values[:, 0].tolist(), strict=True))
     vectors = dict(zip(lexicon.topics.keys.tolist(), lexicon.topics.values.astype(float), strict=True))
@@ -65,8 +65,9 @@ def test_topics_and_hashed_vectors_are_sums_over_each_texts_features(lexicon, te
         own, hashes = units.which.tolist(), units.hashes[units.which]
         pairs = Counter(extend(np.roll(hashes, 1), hashes).tolist())
         of_units = lexicon.topics.of_units(units)
-        total = sum((1 + np.log(count)) * of_units[unit] for unit, count in Counter(own).items())
-        total += sum((1 + np.log(count)) * vectors.get(pair, 0) for pair, count in pairs.items())
+        terms = [(of_units[unit], count) for unit, count in Counter(own).items()]
+        terms += [(vectors[pair], count) for pair, count in pairs.items() if pair in vectors]
+        total = sum((1 + np.log(count)) * np.linalg.norm(each) ** focus * each for each, count in terms)
         np.testing.assert_allclose(topics[number], total / np.linalg.norm(total), atol=1e-5)
 
         counts = Counter((key, features.KIND_WEIGHTS[features.UNIT]) for key in hashes.tolist())

@@ -41,6 +41,9 @@ _FROM_SCRATCH: dict[str, dict[str, Any]] = {
 }
 _PUBLISHED_HEADS = {"ForSequenceClassification": "classification", "ForTokenClassification": "tagging"}
 
+# Set in the outcome of fine-tuning if the model also learned from the dev set, once that had been scored.
+TRAINED_ON_DEV = "trained_on_dev"
+
 
 @dataclass(frozen=True)
 class Finetuning:

@@ -48,11 +48,11 @@ def held_out_texts(data: TaskData, cross_validated: bool = False) -> list[str]:
     return [*chain(*_sides(examples, data.shape)), *halves]
 
 
-def with_task(seen: Seen, data: TaskData) -> Seen:
+def with_task(seen: Seen, data: TaskData, trained_on_dev: bool = False) -> Seen:
     """What a model has seen once it is fine-tuned."""
     for use in ("train", "dev", "test"):
         seen = seen.adding(use, chain(*_sides(getattr(data, use), data.shape)))
-    return seen
+    return seen.adding("learned-dev", chain(*_sides(data.dev, data.shape))) if trained_on_dev else seen
 
 
 def used_for(use: Use, seen: Seen, examples: Sequence[Example], shape: Shape) -> Flags:
@@ -75,7 +75,9 @@ def trained_on(seen: Seen, examples: Sequence[Example], shape: Shape) -> Flags |
         pretrained[[isinstance(each.input, tuple) for each in examples]] = both
     else:
         pretrained = np.any([seen.pretrained_on(side) for side in _sides(examples, shape)], axis=0)
-    return used_for("train", seen, examples, shape) | pretrained
+    return (
+        used_for("train", seen, examples, shape) | used_for("learned-dev", seen, examples, shape) | pretrained
+    )
 
 
 def split_by_seen(flags: Flags | None, score: Callable[[list[int]], dict[str, Any]]) -> dict[str, Any]:

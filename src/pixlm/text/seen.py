@@ -15,8 +15,8 @@ from pixlm.text.letters import RUN_LETTERS, Letters, in_batches
 from pixlm.text.normalization import normalize
 
 Flags = NDArray[np.bool_]
-# A task's splits, or the lines of a corpus.
-Use = Literal["train", "dev", "test", "corpus"]
+# A task's splits, a dev set that a model went on to learn from, or the lines of a corpus.
+Use = Literal["train", "dev", "test", "learned-dev", "corpus"]
 PASSAGES = "passages"
 # What version 0.2.0 stored, by other rules: a task's splits, and both sides of DualGPT's pairs.
 OLD_SPLITS, OLD_PAIRS = {"train": "train-0.2", "dev": "dev-0.2"}, "pairs-0.2"

@@ -10,7 +10,7 @@ import torch
 
 from pixlm.errors import PixlmError
 from pixlm.families import get_family, is_preset
-from pixlm.families.base import Finetuning, Train
+from pixlm.families.base import TRAINED_ON_DEV, Finetuning, Train
 from pixlm.nn.base import Rendering, StripModel, TextModel
 from pixlm.nn.legibility import (
     choose_geometry,
@@ -146,7 +146,7 @@ class FinetuningPlan:
         tests = [outcome["test"] for outcome in outcomes]
         scores = {key: tests[0][key] for key in _SAME_IN_ALL_FOLDS if key in tests[0]}
         scores |= {key: sum(test[key] for test in tests) for key in _SUMMED_OVER_FOLDS if key in tests[0]}
-        scores |= self._score(predicted, start.history.seen)
+        scores |= self._score(predicted, start.history.seen, self.folds)
         scores["folds"] = [test[self.task.metric] for test in tests]
         final = (
             self._train_on(self.job.data, run, stage, start, title, keep, scores) if keep else outcomes[-1]
@@ -195,7 +195,8 @@ class FinetuningPlan:
         column = options.text_column and (self.data.input_names or options.text_column)
         texts = map(text_of, chain(self.data.train, self.data.dev, self.data.test))
         history = start.history.with_characters(character_counts(texts))
-        model.history = history.after(with_task(start.history.seen, data), self.sample, column, pairs, record)
+        seen = with_task(start.history.seen, data, TRAINED_ON_DEV in outcome)
+        model.history = history.after(seen, self.sample, column, pairs, record)
         return model, outcome
 
     def describe_for_card(self, model: TextModel, data: TaskData, test: Mapping[str, Any]) -> None:
@@ -204,11 +205,9 @@ class FinetuningPlan:
         provenance = model.history.provenance.with_task(self.job.name, sizes, test, self.sample)
         model.history = model.history.noting(provenance)
 
-    def _score(self, answers: list[Target], seen: Seen) -> dict[str, Any]:
+    def _score(self, answers: list[Target], seen: Seen, parts: list[TaskData]) -> dict[str, Any]:
         """Score answers for all test items together. `seen` is what the system knew before the task."""
-        flags = [
-            trained_on(with_task(seen, each), each.test, each.shape) for each in self.folds or [self.data]
-        ]
+        flags = [trained_on(with_task(seen, each), each.test, each.shape) for each in parts]
         known = [each for each in flags if each is not None]
         trained = np.concatenate(known) if len(known) == len(flags) else None
         return self.task.score_flagged(self.data.test, answers, trained, self.options.ignore_labels)
@@ -220,9 +219,12 @@ class FinetuningPlan:
         task, data, predicted = self.task, self.data, outcome.pop("predictions")
         if run.writes:
             write_predictions(run.folder, [example.target for example in data.test], predicted)
-        first, *rest = (task.baselines(self.model, each) for each in self.folds or [data])
+        # The baselines learn from the same rows as the model did.
+        learned = data.train + data.dev if TRAINED_ON_DEV in outcome else data.train
+        parts = self.folds or [replace(data, train=learned)]
+        first, *rest = (task.baselines(self.model, each) for each in parts)
         baselines = {
-            name: self._score([*chain(answers, *(each[name] for each in rest))], Seen())
+            name: self._score([*chain(answers, *(each[name] for each in rest))], Seen(), parts)
             for name, answers in first.items()
             if all(name in each for each in rest)
         }

@@ -49,6 +49,11 @@ def add_linear_path(model: UnitModel, task: Supervised, class_balance: float) ->
         return chosen
 
 
+def refit_with_dev(model: UnitModel, task: Supervised, class_balance: float) -> dict[str, Any]:
+    """Fit a text's linear path again, on the training and dev sets together. The blend stays as it is."""
+    return _fit_text_path(model, [*task.examples, *_dev_with_known_labels(model, task)], [], class_balance)
+
+
 def _dev_with_known_labels(model: UnitModel, task: Supervised) -> list[Example]:
     return [each for each in task.dev if not isinstance(each.target, str) or each.target in model.labels]
 

@@ -3,7 +3,7 @@
 import logging
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
-from pixlm.families.base import Family, Finetuning, Train, stored_head
+from pixlm.families.base import TRAINED_ON_DEV, Family, Finetuning, Train, stored_head
 from pixlm.families.pretraining import PretrainingData, Request
 from pixlm.families.units.config import MODEL_TYPE, UNSTATED, UnitConfig
 from pixlm.nn.base import PRETRAINING, Rendering
@@ -68,7 +68,7 @@ class UnitsFamily(Family):
         return CountedBlocks(model, request)
 
     def fit(self, objective: Supervised, job: Finetuning, train: Train) -> dict[str, Any]:
-        from pixlm.families.units.blend import add_linear_path, score_paths
+        from pixlm.families.units.blend import add_linear_path, refit_with_dev, score_paths
         from pixlm.families.units.storage import round_weights
 
         model = cast("UnitModel", objective.model)
@@ -83,10 +83,17 @@ class UnitsFamily(Family):
         training = train(objective, " (the network alone)")
         chosen = add_linear_path(model, objective, job.settings.class_balance)
         round_weights(model, job.settings.freeze)
+        data, outcome = job.data, dict[str, Any](training=training)
         # Cross-validation trains models that lack a dev set, a test set or both.
-        if not (job.data.dev and job.data.test):
-            return {"training": training}
-        dev, test = (score_paths(model, objective, each) for each in (job.data.dev, job.data.test))
+        dev = score_paths(model, objective, data.dev) if data.dev and data.test else None
+        # A dev set that was drawn from the user's training rows has now served, and is worth learning from.
+        if model.level == "text" and data.dev and "dev" in data.carved:
+            chosen = refit_with_dev(model, objective, job.settings.class_balance)
+            round_weights(model, job.settings.freeze)
+            outcome[TRAINED_ON_DEV] = True
+        if dev is None:
+            return outcome
+        test = score_paths(model, objective, data.test)
         design = (
             "The model blends its network with a linear model of pixel hashes."
             if model.blend[0]
@@ -98,4 +105,4 @@ class UnitsFamily(Family):
         )
         log.info("%s", note)
         paths = {"blend": model.blend.tolist(), **chosen, "dev": dev, "test": test}
-        return {"training": training, "paths": paths, "note": note}
+        return outcome | {"paths": paths, "note": note}
