@@ -46,6 +46,13 @@ def test_light_text_on_dark_gives_the_same_lines(typeset):
     assert all(np.median(line.picture) > 230 and line.picture.min() == 0 for line in inverted)
 
 
+def test_a_dark_photograph_with_a_thin_white_edge_is_not_taken_for_light_text(typeset):
+    page = typeset(widths=[30] * 3, margin=0)
+    photograph = page.pixels // 6 + 50
+    photograph[-4:] = 255
+    assert_boxes(find_lines(photograph), page.boxes())
+
+
 def test_a_large_scan_has_its_boxes_in_its_own_pixels(typeset):
     page = typeset(widths=[8, 8, 8]).warped(2, scale=3)
     assert_boxes(find_lines(page.pixels), page.boxes())
@@ -57,6 +64,7 @@ def test_rules_frames_pictures_and_a_black_border_are_no_lines(typeset):
     cv2.rectangle(page.pixels, (60, 60), (width - 60, height - 60), 0, 4)
     cv2.line(page.pixels, (200, boxes[-1][3] + 40), (width - 200, boxes[-1][3] + 40), 0, 3)
     cv2.circle(page.pixels, (width // 2, 190), 115, 0, 5)
+    cv2.circle(page.pixels, (150, 150), 12, 0, -1)
     page.pixels[:, :50] = 10
     assert_boxes(find_lines(page.pixels), boxes)
 

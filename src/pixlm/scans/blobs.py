@@ -10,6 +10,7 @@ from pixlm.render.pictures import Grey
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+BlobFlags = NDArray[np.bool_]
 
 # In letter heights. Anything lower is a speck or a mark, and cannot carry a line.
 SMALLEST_LETTER = 0.33
@@ -30,7 +31,9 @@ class Blobs:
     heights: Integers
     areas: Integers
 
-    def only(self, kept: NDArray[np.bool_]) -> "Blobs":
+    def only(self, kept: BlobFlags) -> "Blobs":
+        if kept.all():
+            return self
         pixels, numbers = kept[self.blob], np.cumsum(kept) - 1
         sizes = (each[kept] for each in (self.lefts, self.tops, self.widths, self.heights, self.areas))
         return Blobs(self.rows[pixels], self.columns[pixels], numbers[self.blob[pixels]], *sizes)
@@ -38,27 +41,39 @@ class Blobs:
 
 def find_blobs(ink: Grey, threshold: int) -> Blobs:
     marked = (ink > threshold).view(np.uint8)
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(marked)
+    count, labels = cv2.connectedComponents(marked)
     places = np.flatnonzero(marked.view(bool))
     rows, columns = np.divmod(places, ink.shape[1])
-    return Blobs(rows, columns, labels.ravel()[places].astype(np.int64) - 1, *stats[1:].T.astype(np.int64))
+    blob = labels.ravel()[places].astype(np.int64) - 1
+    # OpenCV's own statistics visit the paper too, which takes three times as long.
+    (lefts, rights), (tops, bottoms) = (extremes(each, blob, count - 1) for each in (columns, rows))
+    return Blobs(rows, columns, blob, lefts, tops, rights - lefts + 1, bottoms - tops + 1, np.bincount(blob))
+
+
+def extremes(values: Integers, groups: Integers, count: int) -> tuple[Integers, Integers]:
+    """The least and the greatest value in each group. In an empty group they are huge, and -1."""
+    least, greatest = np.full(count, np.iinfo(np.int64).max), np.full(count, -1)
+    np.minimum.at(least, groups, values)
+    np.maximum.at(greatest, groups, values)
+    return least, greatest
 
 
 def letter_height(heights: Integers, areas: Integers, share: float = 0.75) -> float:
     """The height of the taller letters among these blobs, which is the unit of all distances on a page."""
     # Weighing by ink silences specks. The cap keeps a few borders and pictures from outweighing the text.
     cap = np.sort(areas)[-1 - min(int(np.sum(areas > 8)) // 12, 30)]
-    return float(np.quantile(heights, share, weights=np.minimum(areas, cap), method="inverted_cdf"))
+    ink_up_to = np.cumsum(np.bincount(heights, np.minimum(areas, cap)))
+    return float(np.searchsorted(ink_up_to, share * ink_up_to[-1]))
 
 
 def text_blobs(
-    ink: Grey, threshold: int, size: float, spacing: float | None
-) -> tuple[Blobs, NDArray[np.bool_]]:
-    """The blobs that may be text, and which of them were parted from a frame or a picture.
+    blobs: Blobs, ink: Grey, threshold: int, size: float, spacing: float | None
+) -> tuple[Blobs, BlobFlags]:
+    """The blobs of this ink that may be text, and which of them were parted from a frame or a picture.
 
     Rules are taken out first, since letters may touch them.
     """
-    blobs, marked = find_blobs(ink, threshold), np.zeros_like(ink)
+    marked = np.zeros_like(ink)
     large = (blobs.widths > _RULE_LENGTH * size) | (blobs.heights > _UPRIGHT_RULE_LENGTH * size)
     if large.any():
         suspect = blobs.only(large)
@@ -73,7 +88,7 @@ def text_blobs(
     return blobs, np.bincount(blobs.blob, marked[blobs.rows, blobs.columns]) > 0
 
 
-def _is_picture(blobs: Blobs, size: float, spacing: float | None) -> NDArray[np.bool_]:
+def _is_picture(blobs: Blobs, size: float, spacing: float | None) -> BlobFlags:
     """A tall blob is a picture or a frame, unless its ink rises and falls with the lines that it joins."""
     tall = blobs.heights > _PICTURE_HEIGHT * size
     if spacing and tall.any():

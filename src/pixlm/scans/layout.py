@@ -5,7 +5,7 @@ import numpy as np
 from pixlm.scans.blobs import SMALLEST_LETTER, Blobs, Floats, Integers
 
 _MOST_TILT_DEGREES = 20
-_SAMPLED_PIXELS = 20_000
+_SAMPLED_PIXELS = 10_000
 # The spacing is measured in this many upright strips, since in each a bent line is nearly straight.
 _STRIPS = 4
 # In letter heights: the least width of a gutter, and the least width and height of a column beside it.

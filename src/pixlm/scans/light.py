@@ -23,15 +23,15 @@ def ink_density(grey: Grey) -> tuple[Grey, int]:
     """The ink at each pixel, from 0 for paper to 255 for a full stroke, and the level that parts the two."""
     # The window must be wider than any stroke. In a picture of one line, that is a good part of the height.
     window = max(max(grey.shape) / 30, min(min(grey.shape) / 2, 48), _WINDOW)
-    if _is_light_on_dark(resized(grey, min(1, 2 * _WINDOW / window))):
-        grey = 255 - grey
-    paper = _paper(np.asarray(cv2.blur(resized(grey, _WINDOW / window), (2, 2))))
+    small = resized(grey, _WINDOW / window)
+    if _is_light_on_dark(small):
+        grey, small = 255 - grey, 255 - small
+    paper = _paper(np.asarray(cv2.blur(small, (2, 2))))
     floor = max(1, round(int(paper.max()) / _MOST_GAIN))
     paper = np.asarray(cv2.resize(paper, grey.shape[::-1], interpolation=cv2.INTER_LINEAR))
+    lit = np.maximum(paper, floor)
     # Paper is put a little above zero, so that none of its noise is clipped before it is measured.
-    darker = cv2.subtract(paper, grey, dtype=cv2.CV_16S)
-    depth = cv2.divide(darker, np.maximum(paper, floor), scale=255 - _PAPER_LEVEL, dtype=cv2.CV_16S)
-    depth = (depth + _PAPER_LEVEL).clip(0, 255).astype(np.uint8)
+    depth = 255 - cv2.divide(cv2.add(grey, lit - paper), lit, scale=255 - _PAPER_LEVEL)
 
     smooth = cv2.GaussianBlur(depth, (3, 3), 0.6)
     otsu, _ = cv2.threshold(smooth, 0, 255, cv2.THRESH_OTSU)
@@ -58,5 +58,7 @@ def _paper(small: Grey) -> Grey:
 
 def _is_light_on_dark(small: Grey) -> bool:
     """Ink is the minority: the pixels that differ most from the median around them."""
-    difference = small.astype(np.float32) - cv2.medianBlur(small, 4 * _WINDOW + 1)
-    return bool((difference * np.abs(difference)).sum() > 0)
+    difference = small.astype(np.float32) - cv2.medianBlur(small, 2 * _WINDOW + 1)
+    # A thin white edge around a dark photograph must not outvote the text, so edges and extremes count less.
+    inner = difference[2:-2, 2:-2].clip(-40, 40)
+    return bool((inner * np.abs(inner)).sum() > 0)

@@ -1,14 +1,13 @@
 """Cutting a page into lines: the steps from grey pixels to a clean picture of each line."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from pixlm.render.pictures import Grey
-from pixlm.scans.blobs import Floats, Integers, find_blobs, letter_height, text_blobs
+from pixlm.scans.blobs import BlobFlags, Blobs, Floats, Integers, find_blobs, letter_height, text_blobs
 from pixlm.scans.layout import column_numbers, period, tilt_degrees
 from pixlm.scans.light import ink_density, resized
 from pixlm.scans.ownership import owners
@@ -35,6 +34,8 @@ def find_lines(page: Grey) -> list[FoundLine]:
     blobs = find_blobs(ink, threshold)
     if not len(blobs.areas) or (size := letter_height(blobs.heights, blobs.areas)) < _LEAST_LETTER_HEIGHT:
         return []
+    # Among the few letters of a word, one with a long tail could set the size.
+    size = min(size, 2.5 * max(letter_height(blobs.heights, blobs.areas, 0.5), _LEAST_LETTER_HEIGHT))
     letters = blobs.only(blobs.heights < 3 * size)
     degrees = tilt_degrees(letters, size)
     if spacing := period(letters, size, degrees):
@@ -42,39 +43,41 @@ def find_lines(page: Grey) -> list[FoundLine]:
         size = min(size, 0.8 * spacing)
     scale = min(np.clip(size, _SMALL, _LARGE) / size, max(1, (_MOST_ENLARGED_PIXELS / page.size) ** 0.5))
     ink, to_page = _straightened(ink, scale, degrees)
-    size *= scale
+    if scale != 1 or degrees:
+        blobs, size, spacing = find_blobs(ink, threshold), size * scale, spacing and spacing * scale
+    blobs, scraps = text_blobs(blobs, ink, threshold, size, spacing)
+    page_rows = to_page[1, 0] * blobs.columns + to_page[1, 1] * blobs.rows + to_page[1, 2]
+    is_cut = np.bincount(blobs.blob, (page_rows < 2) | (page_rows > len(page) - 2)) > 0
 
-    def at_edge(rows: Integers, columns: Integers) -> NDArray[np.bool_]:
-        page_rows = to_page[1, 0] * columns + to_page[1, 1] * rows + to_page[1, 2]
-        return (page_rows < 2) | (page_rows > len(page) - 2)
-
-    lines = []
-    found = list(_line_pixels(ink, threshold, size, spacing and spacing * scale, at_edge))
-    most_ink = max((len(rows) for _, rows, _ in found), default=0)
-    for ridge, rows, columns in found:
+    lines, found = [], list(_line_pixels(blobs, scraps, is_cut, ink.shape, size, spacing))
+    most_ink = max((len(own) for _, own in found), default=0)
+    for ridge, own in found:
+        rows, columns = blobs.rows[own], blobs.columns[own]
         # A picture that was cut from a page often has the tips of the next line's letters at its edge.
-        is_slight = len(rows) < most_ink / 2 and np.ptp(rows - ridge.at(columns)) < size
-        if not (is_slight and at_edge(rows, columns).any()):
-            box = _box(to_page @ [columns, rows, np.ones(len(rows))], page.shape)
+        is_slight = len(own) < most_ink / 2 and np.ptp(rows - ridge.at(columns)) < size
+        if not (is_slight and is_cut[blobs.blob[own]].any()):
+            box = _box(to_page @ [columns, rows, np.ones(len(own))], page.shape)
             lines.append(FoundLine(_picture(ink, threshold, ridge, rows, columns), box))
     return lines
 
 
 def _line_pixels(
-    ink: Grey, threshold: int, size: float, spacing: float | None, at_edge: Callable[..., NDArray[np.bool_]]
-) -> Iterator[tuple[Ridge, Integers, Integers]]:
-    """Each line of a straightened page, with the rows and columns of its pixels."""
-    blobs, scraps = text_blobs(ink, threshold, size, spacing)
+    blobs: Blobs,
+    scraps: BlobFlags,
+    is_cut: BlobFlags,
+    shape: tuple[int, ...],
+    size: float,
+    spacing: float | None,
+) -> Iterator[tuple[Ridge, Integers]]:
+    """Each line of a straightened page, with the indices of its pixels. Scraps cannot start a line."""
     numbers = column_numbers(blobs, size)
     for in_column in (numbers == number for number in np.unique(numbers[~scraps])):
-        if ridges := trace_lines(blobs.only(in_column & ~scraps), ink.shape, size, spacing):
-            column = blobs.only(in_column)
-            owner = owners(column, ridges, ink.shape[1], size, at_edge(column.rows, column.columns))
+        if ridges := trace_lines(blobs.only(in_column & ~scraps), shape, size, spacing):
+            owner = owners(blobs.only(in_column), ridges, shape[1], size, is_cut[in_column])
             order = np.argsort(owner.astype(np.int16), kind="stable")
-            pixels = np.split(order, np.searchsorted(owner[order], np.arange(len(ridges))))[1:]
-            for ridge, own in zip(ridges, pixels, strict=True):
-                if len(own):
-                    yield ridge, column.rows[own], column.columns[own]
+            pixels = np.flatnonzero(in_column[blobs.blob])[order]
+            parts = np.split(pixels, np.searchsorted(owner[order], np.arange(len(ridges))))[1:]
+            yield from ((ridge, own) for ridge, own in zip(ridges, parts, strict=True) if len(own))
 
 
 def _straightened(ink: Grey, scale: float, degrees: float) -> tuple[Grey, Floats]:
@@ -114,8 +117,8 @@ def _picture(ink: Grey, threshold: int, ridge: Ridge, rows: Integers, columns: I
     offsets = rows - ridge.at(columns)
     across = np.arange(offsets.min() - margin, offsets.max() + margin + 1)
     along = np.arange(columns.min() - margin, columns.max() + margin + 1, dtype=float)
-    places = np.stack(
-        np.broadcast_arrays(along - left, across[:, None] + ridge.at(along) - top), axis=-1
-    ).astype(np.float32)
-    straight = cv2.remap(piece, places[..., 0], places[..., 1], cv2.INTER_LINEAR)
+    down = across.astype(np.float32)[:, None] + (ridge.at(along) - top).astype(np.float32)
+    straight = cv2.remap(
+        piece, np.tile((along - left).astype(np.float32), (len(down), 1)), down, cv2.INTER_LINEAR
+    )
     return np.asarray(255 - straight, np.uint8)

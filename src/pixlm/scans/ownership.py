@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from pixlm.scans.blobs import Blobs, Floats, Integers
+from pixlm.scans.blobs import BlobFlags, Blobs, Floats, Integers, extremes
 from pixlm.scans.ridges import Ridge, line_spacing
 
 NO_LINE = -1
@@ -15,11 +15,11 @@ _SPECK_AREA = 0.01
 # A mark may be this many letter heights from a letter, or this many times its own width. Else it is a speck.
 _CLOSE, _GAP_BY_WIDTH = 0.35, 4
 # In shares of the spacing: ink this close to the border between two lines may belong to either.
-_DOUBT = 0.15
+_DOUBT = 0.12
 
 
-def owners(blobs: Blobs, lines: list[Ridge], width: int, size: float, at_edge: NDArray[np.bool_]) -> Integers:
-    """The number of each pixel's line, or `NO_LINE`. `at_edge` marks pixels at the page's top or bottom."""
+def owners(blobs: Blobs, lines: list[Ridge], width: int, size: float, is_cut: BlobFlags) -> Integers:
+    """The number of each pixel's line, or `NO_LINE`. `is_cut` marks blobs at the page's top or bottom."""
     above, below, down, up = _neighbours(blobs, lines, width)
     sizes = np.array([*(max(line.size, size) for line in lines), size])
     spacing = line_spacing(lines) or np.inf
@@ -32,9 +32,7 @@ def owners(blobs: Blobs, lines: list[Ridge], width: int, size: float, at_edge: N
 
     # A blob that crosses the middle of just one line is a letter of that line.
     in_core = (distance < _CORE * sizes[zone]) & (blobs.areas >= _SPECK_AREA * size**2)[blobs.blob]
-    first, last = np.full(len(blobs.areas), len(lines)), np.full(len(blobs.areas), NO_LINE)
-    np.minimum.at(first, blobs.blob[in_core], zone[in_core])
-    np.maximum.at(last, blobs.blob[in_core], zone[in_core])
+    first, last = extremes(zone[in_core], blobs.blob[in_core], len(blobs.areas))
     owner = np.where(first == last, last, NO_LINE)[blobs.blob]
     # One that crosses two, or goes deep into the next line, is ink of both that has run together.
     deep = (
@@ -49,7 +47,6 @@ def owners(blobs: Blobs, lines: list[Ridge], width: int, size: float, at_edge: N
     loose = (last == NO_LINE)[blobs.blob]
     if loose.any() and (owner != NO_LINE).any():
         # The smaller a mark, the closer it must be to a letter. So must the tips of a line that was cropped.
-        is_cut = np.bincount(blobs.blob, at_edge) > 0
         widest_gaps = np.minimum(_GAP_BY_WIDTH * np.sqrt(blobs.areas), np.where(is_cut, 0.7, _REACH) * size)
         widest_gaps = np.maximum(widest_gaps, _CLOSE * size)
         owner[loose] = _mark_owners(blobs, owner, loose, np.where(in_reach, zone, NO_LINE), side, widest_gaps)

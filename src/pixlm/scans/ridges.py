@@ -6,6 +6,7 @@ and needs no blank row between lines. Stacked marks make weaker ridges beside it
 
 from dataclasses import dataclass, replace
 from itertools import compress
+from statistics import median
 from typing import Any
 
 import cv2
@@ -20,6 +21,8 @@ _BLUR_ALONG, _BLUR_ACROSS = 2.0, 0.22
 _FADED = 0.4
 # In squared letter heights: a cluster of specks has less ink, and a single letter more.
 _LEAST_INK = 0.06
+# A blob that fills this much of its box is a blot or a hole, if no other kind of letter is in line with it.
+_SOLID = 0.65
 # Two pieces of one line differ in height by less than this.
 _SAME_LINE = 0.6
 # A line shorter than this may be as strong as the marks that are stacked on it.
@@ -80,7 +83,8 @@ def _ridges(blobs: Blobs, shape: tuple[int, ...], size: float) -> list[Ridge]:
     _, labels = cv2.connectedComponents(peaks)
     columns, rows = np.nonzero(peaks.T)
     order = np.argsort(labels[rows, columns], kind="stable")
-    ridges = []
+    ridges, least_ink = [], min(_LEAST_INK * size**2, blobs.areas.sum() / 10)
+    is_blot = (blobs.areas > _SOLID * blobs.widths * blobs.heights) & (blobs.widths < 2 * blobs.heights)
     for points in np.split(order, np.flatnonzero(np.diff(labels[rows, columns][order])) + 1):
         if not len(points):
             continue
@@ -93,7 +97,7 @@ def _ridges(blobs: Blobs, shape: tuple[int, ...], size: float) -> list[Ridge]:
         # The blur carries a ridge past the ends of its line, so it is cut back to the letters.
         on_letters = np.flatnonzero((crossed >= 0) & (blobs.heights[crossed] >= SMALLEST_LETTER * size))
         letters = np.unique(crossed[on_letters])
-        if blobs.areas[letters].sum() > _LEAST_INK * size**2:
+        if blobs.areas[letters].sum() > least_ink and not is_blot[letters].all():
             points = points[on_letters[0] : on_letters[-1] + 1]
             place = (columns[points] + 0.5) * column_step, (rows[points] - 0.5) * row_step
             own_size = letter_height(blobs.heights[letters], blobs.areas[letters])
@@ -183,8 +187,8 @@ def _joined(ridges: list[Ridge]) -> list[Ridge]:
     """Join the pieces of a line that wide spaces have parted."""
     lines: list[Ridge] = []
     for ridge in sorted(ridges, key=lambda ridge: ridge.columns[0]):
-        start = np.median(ridge.rows[: 4 * _COLUMNS])
-        steps = [abs(np.median(line.rows[-4 * _COLUMNS :]) - start) for line in lines]
+        start = median(ridge.rows[: 4 * _COLUMNS].tolist())
+        steps = [abs(median(line.rows[-4 * _COLUMNS :].tolist()) - start) for line in lines]
         line = lines[int(np.argmin(steps))] if lines else None
         if line is None or min(steps) > _SAME_LINE * max(line.size, ridge.size):
             lines.append(ridge)

@@ -19,6 +19,7 @@ from pixlm.text.paths import some
 log = logging.getLogger(__name__)
 
 Reading = dict[str, Any]
+_LEAST_TELLING_CHARACTERS = 4
 
 
 def page_readings(
@@ -42,7 +43,7 @@ def page_readings(
         pictures = [line.picture for line in lines]
         readings = [
             place | {"box": list(line.box)} | reading
-            for line, reading in zip(lines, read(pictures), strict=True)
+            for line, reading in zip(lines, _in_context(read(pictures)), strict=True)
         ]
         total += 1
         if all(map(is_doubtful, readings)):
@@ -59,3 +60,12 @@ def page_readings(
     if out is not None:
         report.write(out)
         log.info("Wrote %s.", out)
+
+
+def _in_context(readings: list[Reading]) -> list[Reading]:
+    """A scrap of a picture can look like a letter or two, so trust it no more than the page's best long line."""
+    if len(readings) < 3:
+        return readings
+    long = (each for each in readings if len(each["script"]) >= _LEAST_TELLING_CHARACTERS)
+    most = max((each["confidence"] for each in long), default=0.0)
+    return [each | {"confidence": min(each["confidence"], most)} for each in readings]
