@@ -46,6 +46,8 @@ def write_inputs(folder, chinese_news):
         shutil.copyfile(font, folder / name)
     large = pixlm.Renderer(font_size=24, patch_size=64)(pixlm.aksara("aku", "javanese"))
     Image.fromarray(large.pixels[:, :-64]).save(folder / "line.png")
+    (folder / "scans").mkdir(exist_ok=True)
+    Image.fromarray(large.pixels[:, :-64]).save(folder / "scans/book.pdf")
 
 
 def _phrases(language, gap, length):

@@ -24,7 +24,8 @@ def ink_density(grey: Grey) -> tuple[Grey, int]:
     # The window must be wider than any stroke. In a picture of one line, that is a good part of the height.
     window = max(max(grey.shape) / 30, min(min(grey.shape) / 2, 48), _WINDOW)
     small = resized(grey, _WINDOW / window)
-    if _is_light_on_dark(small):
+    # Pixels are sampled for this, since averaging them would hide thin strokes.
+    if _is_light_on_dark(np.asarray(cv2.resize(grey, small.shape[::-1], interpolation=cv2.INTER_NEAREST))):
         grey, small = 255 - grey, 255 - small
     paper = _paper(np.asarray(cv2.blur(small, (2, 2))))
     floor = max(1, round(int(paper.max()) / _MOST_GAIN))

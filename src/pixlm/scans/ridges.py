@@ -21,8 +21,8 @@ _BLUR_ALONG, _BLUR_ACROSS = 2.0, 0.22
 _FADED = 0.4
 # In squared letter heights: a cluster of specks has less ink, and a single letter more.
 _LEAST_INK = 0.06
-# A blob that fills this much of its box is a blot or a hole, if no other kind of letter is in line with it.
-_SOLID = 0.65
+# A blob that fills this much of its box is a blot or a hole, unless it stands among letters.
+_SOLID = 0.7
 # Two pieces of one line differ in height by less than this.
 _SAME_LINE = 0.6
 # A line shorter than this may be as strong as the marks that are stacked on it.
@@ -97,7 +97,7 @@ def _ridges(blobs: Blobs, shape: tuple[int, ...], size: float) -> list[Ridge]:
         # The blur carries a ridge past the ends of its line, so it is cut back to the letters.
         on_letters = np.flatnonzero((crossed >= 0) & (blobs.heights[crossed] >= SMALLEST_LETTER * size))
         letters = np.unique(crossed[on_letters])
-        if blobs.areas[letters].sum() > least_ink and not is_blot[letters].all():
+        if blobs.areas[letters].sum() > least_ink and not (len(letters) < 3 and is_blot[letters].all()):
             points = points[on_letters[0] : on_letters[-1] + 1]
             place = (columns[points] + 0.5) * column_step, (rows[points] - 0.5) * row_step
             own_size = letter_height(blobs.heights[letters], blobs.areas[letters])

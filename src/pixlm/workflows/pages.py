@@ -63,7 +63,7 @@ def page_readings(
 
 
 def _in_context(readings: list[Reading]) -> list[Reading]:
-    """A scrap of a picture can look like a letter or two, so trust it no more than the page's best long line."""
+    """A scrap of a picture can look like a letter or two, so trust it no more than the best long line."""
     if len(readings) < 3:
         return readings
     long = (each for each in readings if len(each["script"]) >= _LEAST_TELLING_CHARACTERS)
