@@ -75,8 +75,11 @@ def report_lines_found(readings):
     for name, lines in readings.items():
         boxes, points = np.reshape([line["box"] for line in lines], (-1, 1, 4)), np.array(TRUE_LINES[name])
         holds = ((boxes[..., :2] <= points) & (points < boxes[..., 2:])).all(axis=2)
-        # A line is found if one box holds its point, and that box holds no other line's.
-        found = holds[holds.sum(axis=1) == 1].any(axis=0) & (holds.sum(axis=0) == 1)
+        # Boxes overlap on a tilted page, so a point goes to the smallest that holds it.
+        areas = np.prod(boxes[..., 2:] - boxes[..., :2], axis=2)
+        holds &= areas == np.where(holds, areas, np.inf).min(axis=0, initial=np.inf)
+        # A line is found if it has a box to itself.
+        found = holds.sum(axis=1) == 1
         others = [line for line, held in zip(lines, holds, strict=True) if not held.any()]
         counts = len(points), found.sum(), len(others), sum(not is_doubtful(line) for line in others)
         totals["dev" if is_dev(name) else "test"] += counts

@@ -4,6 +4,7 @@ Ink that is blurred along the lines has a ridge through the letters of each line
 and needs no blank row between lines. Stacked marks make weaker ridges beside it, which are discarded.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import compress
 from statistics import median
@@ -80,19 +81,11 @@ def _ridges(blobs: Blobs, shape: tuple[int, ...], size: float) -> list[Ridge]:
     blob_at = np.full(height * width, -1)
     blob_at[cells] = blobs.blob
 
-    _, labels = cv2.connectedComponents(peaks)
     columns, rows = np.nonzero(peaks.T)
-    order = np.argsort(labels[rows, columns], kind="stable")
+    chains = cv2.connectedComponents(peaks)[1][rows, columns]
     ridges, least_ink = [], min(_LEAST_INK * size**2, blobs.areas.sum() / 10)
     is_blot = (blobs.areas > _SOLID * blobs.widths * blobs.heights) & (blobs.widths < 2 * blobs.heights)
-    for points in np.split(order, np.flatnonzero(np.diff(labels[rows, columns][order])) + 1):
-        if not len(points):
-            continue
-        strengths = blurred[rows[points], columns[points]]
-        strong = points[strengths > _FADED * np.quantile(strengths, 0.9)]
-        # A faint stretch that stays level may be a lone number. One that drifts has left for another line.
-        drift = np.abs(rows[points] - np.interp(columns[points], columns[strong], rows[strong]))
-        points = points[drift < _ROWS / 3]
+    for points in _stretches(chains, rows, columns, blurred[rows, columns]):
         crossed = blob_at[rows[points] * width + columns[points]]
         # The blur carries a ridge past the ends of its line, so it is cut back to the letters.
         on_letters = np.flatnonzero((crossed >= 0) & (blobs.heights[crossed] >= SMALLEST_LETTER * size))
@@ -108,6 +101,15 @@ def _ridges(blobs: Blobs, shape: tuple[int, ...], size: float) -> list[Ridge]:
             body = float(np.clip(body, 0.4 * max(own_size, size), max(own_size, size)))
             ridges.append(Ridge(*place, blurred[rows[points], columns[points]], own_size, body))
     return ridges
+
+
+def _stretches(chains: Any, rows: Integers, columns: Integers, strengths: Any) -> Iterator[Integers]:
+    """The indices of the peaks in each chain, which is cut where it fades and drifts towards another line."""
+    order = np.argsort(chains, kind="stable")
+    for points in np.split(order, np.flatnonzero(np.diff(chains[order])) + 1) if len(order) else ():
+        strong = points[strengths[points] > _FADED * np.quantile(strengths[points], 0.9)]
+        drifts = np.abs(rows[points] - np.interp(columns[points], columns[strong], rows[strong])) > _ROWS / 3
+        yield from np.split(points, np.flatnonzero(np.diff(drifts)) + 1)
 
 
 def _thickness(blurred: Any, rows: Integers, columns: Integers) -> int:
