@@ -128,7 +128,7 @@ def test_a_damaged_record_is_refused(tibetan, tmp_path, change):
 
 
 def test_fonts_accumulate_over_adapting_and_fine_tuning(tmp_path, install):
-    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "decoder_hidden_size": 32}
+    sizes = {"num_hidden_layers": 1}
     pixlm.adapt([TIBETAN[:3000]], tmp_path / "bo", start="tiny", model_settings=sizes, steps=1, fit=False)
     tests = ["ที่นี่ 河", "นี่ ᱥᱟ"]
     for split, texts in {"train": ["ที่ ดี", "นี่ มา"], "dev": ["ดี ที่", "มา นี่"], "test": tests}.items():

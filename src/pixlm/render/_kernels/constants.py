@@ -3,7 +3,7 @@
 ADAPTIVE_LAYOUTS = ("adaptive", "adaptive-whole")
 LAYOUTS = ("continuous", "bigram", "aligned", "centred", *ADAPTIVE_LAYOUTS)
 # The adaptive layouts come last, and the kernels treat them alike.
-BIGRAM, ALIGNED, CENTRED, ADAPTIVE = range(1, 5)
+CONTINUOUS, BIGRAM, ALIGNED, CENTRED, ADAPTIVE = range(5)
 
 # HarfBuzz's units per pixel: Pango's value, and Pillow's for the centred layout.
 SUBPIXELS, FINE = 1024, 64
@@ -14,6 +14,8 @@ LONGEST = 64
 # A style is a script's number, a font's number and an embedding level, a byte each.
 LEVEL_SHIFT, EDGE_SHIFT = 16, 24
 STYLE_MASK = (1 << EDGE_SHIFT) - 1
+# Above the three kinds of edge: the text from here on was shaped apart from the text before.
+STARTS_PIECE = 8 << EDGE_SHIFT
 
 # A sprite numbers a glyph among those of all the fonts. The bits above it are flags.
 STARTS_RUN, MISSING, BROKEN = 1 << 28, 1 << 29, 1 << 30

@@ -4,7 +4,8 @@ A run is cut into units: words in spaced scripts, clusters in the others. For ea
 whether any rule of the font looks past its ends. If none does, the cut is safe next to any text. Otherwise
 each window of three units across the cut is shaped, and the cut is kept only if it is safe in all of them.
 A Tibetan syllable is a window too, since one rule can span all of it. Units that kern or join thus merge
-into one piece. Units, windows and pieces are each shaped once, and then cached.
+into one piece. Units, windows and pieces are each shaped once, and then cached. New windows that
+overlap are first shaped in one stretch, which takes a third of the work and settles most of them.
 """
 
 from typing import Any
@@ -17,6 +18,7 @@ from pixlm.render._kernels.constants import (
     ADAPTIVE,
     EDGE_SHIFT,
     LONGEST,
+    STARTS_PIECE,
     STARTS_RUN,
     STORED_GLYPHS,
     STYLE_MASK,
@@ -29,6 +31,10 @@ from pixlm.render._kernels.state import GROUP, State, copy_group
 _SHAPED, _PROBED, _LOOKS_LEFT, _LOOKS_RIGHT = 1, 2, 4, 8
 # Above these, a window has a flag for each cut inside it that is unsafe, the last cut first.
 _UNSAFE_SHIFT, _MOST_CUTS = 4, 11
+_STRETCH_UNITS, _STRETCH_CHARACTERS = 24, 192
+# Stretches waste work where many cuts are unsafe, as in Burmese. Each window that one fails to settle adds
+# to a debt, which the others pay off, and while the debt is large no stretch is tried.
+_UNSETTLED_COST, _MOST_DEBT = 4, 256
 ASSUME_THE_WORST = ~_SHAPED
 _FIRST_LETTER, _LAST_LETTER = 0x0F40, 0x0F6C  # of Tibetan
 _MOST_GLYPHS = 8 * LONGEST
@@ -57,6 +63,20 @@ def _probe(state: State, line: int, first: int, last: int, style: int, outwards:
 
 
 @linked
+def _end_of_new_windows(state: State, first: int, count: int) -> int:
+    """The last unit of a stretch of new windows that need testing. The first of them ends at `first`."""
+    units, slots, last = state.units, state.slots, first
+    while state.debt < _MOST_DEBT and last + 1 < min(count, first + _STRETCH_UNITS):
+        one, two, three = units[last - 1]["slot"], units[last]["slot"], units[last + 1]["slot"]
+        needed = slots[two]["flags"] & _LOOKS_RIGHT | slots[three]["flags"] & _LOOKS_LEFT
+        too_long = units[last + 2]["start"] - units[first]["start"] > _STRETCH_CHARACTERS
+        if too_long or not (needed and three) or slots[window_slot(state, one, two, three)]["flags"]:
+            break
+        last += 1
+    return last
+
+
+@linked
 def place_line(state: State, start: int, end: int, x: int) -> int:
     """Append the glyphs of `codes[start:end]` to the output from `x` on, and return where the pen stops."""
     units, slots, glyphs = state.units, state.slots, state.glyphs
@@ -73,6 +93,7 @@ def place_line(state: State, start: int, end: int, x: int) -> int:
         for turn in range(count):
             piece = count - 1 - turn if shaping.is_rtl(style) else turn
             left, right, slot = units[piece]["start"], units[piece + 1]["start"], units[piece]["slot"]
+            state.styles[left] |= STARTS_PIECE
             slot = slot or string_slot(state, start + left, start + right, root)
             length = slots[slot]["count"]
             if not slots[slot]["flags"] & _SHAPED:
@@ -176,6 +197,7 @@ def _test_cuts(state: State, line: int, count: int, style: int, root: int) -> No
     units, slots = state.units, state.slots
     before, last = root, units[0]["slot"]
     reaches = slots[last]["flags"] & _LOOKS_RIGHT
+    stretch_end = stretch = 0
     for index in range(1, count):
         slot = units[index]["slot"]
         flags = slots[slot]["flags"]
@@ -184,14 +206,36 @@ def _test_cuts(state: State, line: int, count: int, style: int, root: int) -> No
             if not window["flags"]:
                 window["flags"] = ASSUME_THE_WORST
                 if before and last and slot:
-                    window["flags"] = _probe(
-                        state, line, max(index - 2, 0), index, style, not flags & _LOOKS_RIGHT
-                    )
+                    if index > stretch_end:
+                        stretch_end = _end_of_new_windows(state, index, count)
+                        stretch = _probe_windows(state, line, index, stretch_end, style)
+                    flags = _window_flags(stretch, stretch_end - index)
+                    window["flags"] = flags or _probe_windows(state, line, index, index, style)
+                    state.debt = max(0, state.debt - 1) if flags else state.debt + _UNSETTLED_COST
             flags = window["flags"]
             units[index - 1]["cut"] &= ~flags >> _UNSAFE_SHIFT + 1
         units[index]["cut"] = ~flags >> _UNSAFE_SHIFT & 1
         before, last, reaches = last, slot, flags & _LOOKS_RIGHT
     units[0]["cut"] = 1
+
+
+@step
+def _probe_windows(state: State, line: int, first: int, last: int, style: int) -> int:
+    """Probe together the windows that end at units `first` to `last`."""
+    outwards = not state.slots[state.units[last]["slot"]]["flags"] & _LOOKS_RIGHT
+    return _probe(state, line, max(first - 2, 0), last, style, outwards)
+
+
+@step
+def _window_flags(stretch: int, later: int) -> int:
+    """From a stretch's flags, those of the window that has `later` units after it, or 0 if they are unsure.
+
+    They are sure if the cuts at both ends of the window are safe, as it then shapes alone as it did there.
+    """
+    # From the lowest bit: the cut after the window, the two inside it, and the one before it.
+    unsafe = stretch >> _UNSAFE_SHIFT << 1 >> later
+    looks_right = _LOOKS_RIGHT if later else stretch & _LOOKS_RIGHT
+    return 0 if unsafe & 0b1001 else _PROBED | looks_right | (unsafe >> 1 & 3) << _UNSAFE_SHIFT
 
 
 @step

@@ -1,7 +1,15 @@
 """Filling strips and blocks with text in any layout: pairs, word lists, truncation and wrapping."""
 
 from pixlm.render._kernels import characters as c
-from pixlm.render._kernels.constants import ALIGNED, BIGRAM, BROKEN, MISSING, SPRITE_MASK
+from pixlm.render._kernels.constants import (
+    ALIGNED,
+    BIGRAM,
+    BROKEN,
+    CONTINUOUS,
+    MISSING,
+    SPRITE_MASK,
+    STARTS_PIECE,
+)
 from pixlm.render._kernels.layouts import AUTO, INSIDE, bigram_direction, place_text
 from pixlm.render._kernels.native import kernel, linked, step
 from pixlm.render._kernels.runs import STARTS_CLUSTER, mark_edges
@@ -147,27 +155,55 @@ def _fit(
                 return stop
             stop = min(end, start + 2 * (stop - start))
             continue
-        # Find the cut from the glyphs' widths. The prefix is then shaped again, as its end may change form.
+        # Find the cut from the glyphs' widths.
         for index in range(stop - start):
             notes[index]["advance"] = 0
         pen = 0
         for index in range(first_glyph, state.placed):
             notes[state.glyphs[index]["char"] - start]["advance"] += state.glyphs[index]["advance"]
             pen += state.glyphs[index]["advance"]
-        mark_edges(state, start, stop)
-        cluster_cut = unit_cut = start
+        if state.layout != CONTINUOUS:  # which has just marked them
+            mark_edges(state, start, stop)
         # If only overhanging ink is too wide, dropping characters of no width one by one would be slow.
-        width = width - pen if pen <= room else 0
-        for index in range(start + 1, stop):
-            width += notes[index - 1 - start]["advance"]
-            if width > room:
+        width, cut = width - pen if pen <= room else 0, start
+        while cut + 1 < stop and width + notes[cut - start]["advance"] <= room:
+            width += notes[cut - start]["advance"]
+            cut += 1
+        stop, shrinking = _last_cut(state, start, cut, end, by_unit), True
+        if _is_shaped_alone(state, start, stop):
+            while state.placed > first_glyph and state.glyphs[state.placed - 1]["char"] >= stop:
+                state.placed -= 1
+                pen -= state.glyphs[state.placed]["advance"]
+            if pen <= room:
+                state.width = pen
+                return stop
+
+
+@step
+def _last_cut(state: State, start: int, latest: int, end: int, by_unit: int) -> int:
+    """The last cut up to `latest`: between units if asked and possible, and otherwise between clusters."""
+    cut = start
+    for index in range(latest, start, -1):
+        if state.styles[index - start] & STARTS_CLUSTER:
+            if not by_unit or _starts_unit(state, index, end):
+                cut = index
                 break
-            if state.styles[index - start] & STARTS_CLUSTER:
-                cluster_cut = index
-                unit_cut = index if by_unit and _starts_unit(state, index, end) else unit_cut
-        stop, shrinking = unit_cut if unit_cut > start else cluster_cut, True
-        while by_unit and stop > start and state.properties[state.codes[stop - 1]] & c.WHITE:
-            stop -= 1
+            cut = max(cut, index)
+    while by_unit and cut > start and state.properties[state.codes[cut - 1]] & c.WHITE:
+        cut -= 1
+    return cut
+
+
+@step
+def _is_shaped_alone(state: State, start: int, stop: int) -> bool:
+    """Whether this prefix of the line just placed has the glyphs that it would have by itself."""
+    edges = STARTS_PIECE | STARTS_CLUSTER
+    if state.layout != CONTINUOUS or state.has_bidi or state.styles[stop - start] & edges != edges:
+        return False
+    # Punctuation takes the script of the first letter, so that letter must be in the prefix.
+    while start < stop and not state.properties[state.codes[start]] & 255:
+        start += 1
+    return start < stop
 
 
 @step

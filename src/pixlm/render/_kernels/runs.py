@@ -33,13 +33,13 @@ def find_runs(state: State, start: int, end: int) -> int:
     """Write the runs of a line that is not empty to `state.notes`, left to right, and return their number."""
     styles, notes, length = state.styles, state.notes, end - start
     some, every = mark_edges(state, start, end)
+    state.has_bidi = needs_bidi = some & c.NEEDS_BIDI != 0
     # Most lines have one script and need only the first font.
     if not some & (c.NEEDS_BIDI | 255 << c.FONT_SHIFT) and (some & 255 == 0 or some & 255 == every & 255):
         styles[0] |= some & 255
         notes[0]["run_start"], notes[0]["run_end"] = 0, length
         return 1
 
-    needs_bidi = some & c.NEEDS_BIDI != 0
     if needs_bidi:
         resolve_levels(state, start, length)
     script = font = level = count = deepest = brackets = index = 0

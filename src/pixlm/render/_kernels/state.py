@@ -49,6 +49,7 @@ FIELDS: dict[str, Any] = {
     "index_mask": None,
     "stored": GLYPH,
     "stored_count": None,
+    "debt": None,  # how much work was lately wasted on stretches of windows
     # Where each sprite's bitmap starts in the atlas (0 until it is rasterised), and its bounding box.
     "boxes": [("at", "i8"), ("left", "i2"), ("top", "i2"), ("width", "i2"), ("height", "i2")],
     "atlas": np.uint8,
@@ -59,6 +60,7 @@ FIELDS: dict[str, Any] = {
     "units": [("start", "i4"), ("slot", "i4"), ("cut", "i4")],
     "notes": _NOTE,
     "scratch": np.int32,
+    "has_bidi": None,  # whether the last line needed the bidirectional algorithm
     # The output.
     "glyphs": GLYPH,
     "glyph_room": None,
