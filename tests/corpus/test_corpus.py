@@ -39,7 +39,8 @@ def test_a_text_too_short_for_a_block_is_counted():
     assert (summary["blocks"], summary["short_blocks_dropped"]) == (0, 1)
 
 
-def test_a_stored_corpus_opens_whole_and_notices_edits(tmp_path):
+def test_a_stored_corpus_opens_whole_and_notices_edits(tmp_path, monkeypatch):
+    monkeypatch.setattr("pixlm.corpus.pack._CHUNK_BYTES", 1000)
     summary = write_corpus(sample_texts("bo_Tibt"), Renderer(), tmp_path)
     written = Corpus.packed(StoredText.spool(sample_texts("bo_Tibt")), Renderer())
     opened = open_corpus(tmp_path)

@@ -3,7 +3,8 @@
 import hashlib
 import mmap
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from pixlm.corpus.pack import MIN_BLOCK_PATCHES, as_block_text, chunks, pack
+from pixlm.corpus.pack import MIN_BLOCK_PATCHES, Packer, as_block_text, as_chunks, chunks, pack
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike, atomic, read_json, write_json
 from pixlm.render.renderer import Renderer
@@ -35,12 +36,28 @@ class StoredText:
         self.prepared: dict[str, NDArray[np.int64]] = {}
 
     @classmethod
-    def write(cls, lines: Iterable[str], file: BinaryIO) -> "StoredText":
+    def write(
+        cls, lines: Iterable[str], file: BinaryIO, use: Callable[[bytes], None] = lambda chunk: None
+    ) -> "StoredText":
+        """`use` gets each chunk in turn, in another thread, while the next lines are being made."""
         count = characters = 0
-        for line in lines:
-            file.write(line.replace("\n", " ").encode("utf-8", "surrogatepass") + b"\n")
-            count += 1
-            characters += len(line)
+
+        def counted() -> Iterator[str]:
+            nonlocal count, characters
+            for line in lines:
+                count, characters = count + 1, characters + len(line)
+                yield line
+
+        def store(chunk: bytes) -> None:
+            file.write(chunk)
+            use(chunk)
+
+        with ThreadPoolExecutor(1) as pool:
+            stored = pool.submit(store, b"")
+            for chunk in as_chunks(counted()):
+                stored.result()
+                stored = pool.submit(store, chunk)
+            stored.result()
         file.flush()
         return cls(file, count, characters)
 
@@ -117,15 +134,20 @@ class Corpus:
 
 def write_corpus(lines: Iterable[str], renderer: Renderer, folder: PathLike) -> dict[str, Any]:
     """Store and pack lines, and return the corpus's summary."""
-    folder = Path(folder)
+    folder, packer, digest = Path(folder), Packer(renderer), hashlib.sha256()
+
+    def use(chunk: bytes) -> None:
+        digest.update(chunk)
+        packer.add(chunk)
+
     with atomic(folder / TEXT_FILE) as scratch, scratch.open("w+b") as file:
-        text = StoredText.write(lines, file)
+        text = StoredText.write(lines, file, use)
         # Windows cannot move a file while it is mapped.
         with text.bytes:
-            corpus, digest = Corpus.packed(text, renderer), text.digest
+            corpus = Corpus(text, packer.finish(text.bytes), renderer.signature)
     with atomic(folder / BLOCKS_FILE) as scratch:
         np.save(scratch, corpus.blocks)
-    summary = {"format_version": FORMAT_VERSION, **corpus.summary, "sha256": digest}
+    summary = {"format_version": FORMAT_VERSION, **corpus.summary, "sha256": digest.hexdigest()}
     write_json(folder / SUMMARY_FILE, summary)
     return corpus.summary
 
