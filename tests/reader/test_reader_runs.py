@@ -8,6 +8,7 @@ from PIL import Image
 
 import pixlm
 from pixlm import PixlmError, Renderer
+from pixlm.families.reader.running_text import _rules_for
 from pixlm.text.aksara import open_script
 
 LINES = ["aku mangan sega", "kowé tuku buku", "bapak lunga pasar", "ibu masak iwak", "adhiku turu awan"]
@@ -88,7 +89,9 @@ def test_scans_score_and_fine_tune_a_reader(run, scans, cli, tmp_path):
     assert (again["cer"], again["items"]) == (results["cer"], results["task"]["sizes"]["test"])
 
 
-def test_mistakes_are_named(run, scans, tmp_path):
+def test_mistakes_are_named(run, scans, font, tmp_path):
+    with pytest.raises(PixlmError, match="add --script javanese"):
+        pixlm.adapt(LINES, tmp_path / "latin", start="reader", fonts=[font])
     for rows, message in {
         "lines/0.png\taku\nlines/1.png\tmangan\n": "not in the script that this reader learned",
         "lines/0.png\tꦲꦏꦸ\nlines/none.png\tꦱꦼꦒ\n": "line 2: .* no picture at",
@@ -103,6 +106,12 @@ def test_mistakes_are_named(run, scans, tmp_path):
     (tmp_path / "cut/ngrams.npz").write_bytes(b"PK")
     with pytest.raises(PixlmError, match=r"ngrams\.npz is missing or damaged"):
         pixlm.load(tmp_path / "cut")
+
+
+def test_the_rules_are_those_of_most_lines():
+    tibetan, javanese = ["བོད་ཡིག"] * 3, [SCRIPT.to_script("aku")]
+    assert _rules_for(tibetan + javanese, SCRIPT) is None
+    assert _rules_for(LINES + javanese, None) is _rules_for(LINES, SCRIPT) is SCRIPT
 
 
 def test_it_learns_to_read_and_leaves_out_held_out_text(toy, tmp_path):

@@ -13,8 +13,9 @@ from pixlm.families.reader.typeface import Typeface
 from pixlm.nn.base import Fonts
 from pixlm.render.fonts import Font, open_font, open_fonts
 from pixlm.render.installed import FONT_FOLDERS, font_advice
+from pixlm.text.aksara import detect_script
 from pixlm.text.paths import some
-from pixlm.text.scripts import NEUTRAL_SCRIPTS, script_name
+from pixlm.text.scripts import NEUTRAL_SCRIPTS, from_code_points, script_name
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ _LEAST_COVERED = 0.9
 _LARGEST_WHOLE_SCRIPT = 600
 # Digits and punctuation that the script shares with others are learned if they are this common.
 _LEAST_SHARE = 2e-5
-_MOST_INSTALLED = 24
+_MOST_INSTALLED, _LARGEST_FONT_OF_ONE_SCRIPT = 24, 2000
 _FONT_ENDINGS = (".ttf", ".otf", ".ttc")
 
 
@@ -55,22 +56,33 @@ def open_typefaces(given: Fonts, script: str, counts: Counter[str]) -> list[Type
         )
 
     name = script_name(script)
-    advice = " If the text is to be written in another script, add --script." * (script == "Latn")
     if given:
         fonts = list(open_fonts(given))
         if lacking := [font.path.name for font in fonts if not covers(font)]:
             raise PixlmError(
                 f"The text is in {name}, which {some(lacking)} cannot print. A reader learns each font as a "
-                f"typeface, so give only fonts of that script.{advice}"
+                "typeface, so give only fonts of that script."
             )
     else:
         fonts = list({font.sha256: font for font in filter(covers, _installed_fonts())}.values())
         if not fonts:
-            raise PixlmError(f"No installed font has the {name} script. {font_advice(map(ord, own))}{advice}")
+            raise PixlmError(f"No installed font has the {name} script. {font_advice(map(ord, own))}")
         fonts = fonts[:: -(-len(fonts) // _MOST_INSTALLED)]
-    log.info("The reader learns %s in %s.%s", name, some([font.path.name for font in fonts], 8), advice)
+    log.info("The reader learns %s in %s.", name, some([font.path.name for font in fonts], 8))
     letters = {each: count for each, count in own.items() if each.isalpha()}
     return [Typeface(font, letters) for font in fonts]
+
+
+def refuse_forgotten_script(given: Fonts) -> None:
+    """For Latin text with no rules. Fonts made for another script show that one was meant to be named."""
+    for font in open_fonts(given) if given else ():
+        characters = from_code_points(font.code_points())
+        if len(characters) < _LARGEST_FONT_OF_ONE_SCRIPT and (script := detect_script([characters])):
+            raise PixlmError(
+                f"The text is in Latin letters, and {font.path.name} is made for another script. To write "
+                f"the text in that, add --script {script.name}."
+            )
+    log.warning("The text is in Latin letters, and so is the print that this reader learns. See --script.")
 
 
 def _installed_fonts() -> list[Font]:

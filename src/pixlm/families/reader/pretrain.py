@@ -8,7 +8,12 @@ from typing import Any
 import numpy as np
 
 from pixlm.families.pretraining import PretrainingData, Request
-from pixlm.families.reader.characters import choose_characters, main_script, open_typefaces
+from pixlm.families.reader.characters import (
+    choose_characters,
+    main_script,
+    open_typefaces,
+    refuse_forgotten_script,
+)
 from pixlm.families.reader.model import Reader
 from pixlm.families.reader.ngrams import count_ngrams
 from pixlm.families.reader.objectives import SyntheticLines
@@ -42,6 +47,8 @@ class PrintedText(PretrainingData):
         model.script, model.word_breaker = text.script, WordBreaker.learn(text.latin) if text.script else None
         counts = Counter(self._train)
         script = main_script(counts)
+        if script == "Latn" and not model.script:
+            refuse_forgotten_script(request.rendering.fonts)
         typefaces = open_typefaces(
             request.rendering.fonts or (model.script.fonts if model.script else None), script, counts
         )

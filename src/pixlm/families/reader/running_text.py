@@ -1,5 +1,6 @@
 """Corpora as the running text that a reader prints. Latin lines are written in the script by its rules."""
 
+from collections import Counter
 from itertools import compress
 from typing import Any
 
@@ -37,8 +38,8 @@ class RunningText:
             self._read(name, source, budget, request)
             for (name, source), budget in zip(request.sources.items(), request.budgets, strict=True)
         ]
-        sample = (line for taken, _ in parts for line in taken[:_SAMPLE_LINES] if not _is_latin(line))
-        self.script = script if named else detect_script(sample) or script
+        sample = [line for taken, _ in parts for line in taken[:_SAMPLE_LINES]]
+        self.script = script if named else _rules_for(sample, script)
         rng = np.random.default_rng(request.seed)
         for corpus, (taken, held_out) in zip(self.corpora, parts, strict=True):
             pairs, unwritable = self._written(taken, rng)
@@ -80,6 +81,14 @@ class RunningText:
         written = ((scribe.write(each, rng), each) for each in filter(script.has_letters_for, latin))
         kept = [(_tidy(text), each) for text, each in written if UNWRITABLE not in text]
         return pairs + kept, len(latin) - len(kept)
+
+
+def _rules_for(lines: list[str], known: Script | None) -> Script | None:
+    """The rules of the script that most lines are in. For Latin text, those that are `known` come first."""
+    written = [line for line in lines if not _is_latin(line)]
+    votes = Counter(detect_script([line]) for line in written)
+    found = votes.most_common(1)[0][0] if votes else None
+    return found if 2 * len(written) > len(lines) else known or found
 
 
 def _is_latin(line: str) -> bool:
