@@ -44,6 +44,9 @@ def _model_rows(model, task, task_words, texts, texts_words):
             f"embed {path} --file {texts} --out out",
             f"load('{path}').embed(lines('{texts}'))",
         ),
+        Job(
+            f"search {model}", texts_words, f"search {path} {texts} 12", f"search('{path}', '{texts}', '12')"
+        ),
     ]
 
 

@@ -66,8 +66,10 @@ class Provenance(BaseModel):
         """Leave out the scores if the weights have changed since, as in a user's own training loop."""
         if self.task is None:
             return self
-        stale = {} if self.task.weights in (None, checksum) else {"scores": {}, "intervals": {}}
-        return self.model_copy(update={"task": self.task.model_copy(update={"weights": checksum, **stale})})
+        task = self.task.model_copy(update={"weights": checksum})
+        if self.task.weights not in (None, checksum):
+            task.scores, task.intervals = {}, {}
+        return self.model_copy(update={"task": task})
 
     def _languages_with(self, sample: Sequence[str]) -> list[str]:
         return list(dict.fromkeys([*self.languages, *likely_languages(sample)]))

@@ -48,7 +48,7 @@ def write_report(path: PathLike, audit: Audit) -> None:
     from pixlm.report.page import write_page  # Jinja and Pillow would slow every check without a report
 
     fitted = audit.fit.apply(audit.renderer)
-    files = [each.file for each in (*audit.misnamed, *audit.zawgyi.examples)]
+    files = [each.file for each in audit.misnamed] + [each.file for each in audit.zawgyi.examples]
     folders = [Path(file).parent for file in (*files, *(each.font for each in audit.unshaped))]
     write_page(
         path,

@@ -172,7 +172,7 @@ def _texts(X: Any) -> list[Any]:
             f"X is a {type(X).__name__}. Give a list, an array or a Series with a text for each sample."
         )
     if hasattr(X, "columns") and hasattr(X, "iloc"):
-        rows = [*zip(*(column_cells(X.iloc[:, place]) for place in range(X.shape[1])), strict=True)]
+        rows = [*zip(*(column_cells(X.iloc[:, place]) for place in range(len(X.columns))), strict=True)]
     else:
         rows = column_cells(X if hasattr(X, "__len__") else list(X))
     texts = []

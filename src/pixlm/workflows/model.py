@@ -173,7 +173,7 @@ class Model:
                     network, network.embed, inputs, network.embedding_width
                 )
             flags = truncated, missing, unlike_training(inputs, network.history.input)
-            counts[:] += [*map(np.count_nonzero, flags), len(inputs)]
+            counts[:] += np.array([*map(np.count_nonzero, flags), len(inputs)])
             return values
 
         yield embed
