@@ -28,6 +28,9 @@ CORPORA = {
     "Chinese": "zho_Hans/xinwen_lianbo",
     "Khmer": "khm_Khmr/khpos",
     "Burmese": "mya_Mymr/mypos",
+    "Uyghur": "uig_Arab/cnr_news",
+    "Tamil": "tam_Taml/lk_news",
+    "Amharic": "amh_Ethi/enh_news",
 }
 BATCH = 64
 
