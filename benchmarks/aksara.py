@@ -13,13 +13,18 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 from sacrebleu import CHRF
 
-from pixlm.text.aksara import Script, open_script
+from pixlm.text.aksara import Scribe, Script, open_script
+from pixlm.text.aksara.pairs import sentences
 from pixlm.text.sources import read_lines
+from pixlm.text.word_breaks import WordBreaker
 
+SCORED_SENTENCES = 1000
 LANGUAGES = {"javanese": "jav", "balinese": "ban", "sundanese": "sun"}
 
 
@@ -98,24 +103,49 @@ def accuracy(data: Path, corpora: dict[str, list[str]]) -> None:
         )
 
 
-def udhr(data: Path) -> None:
-    """chrF ignores spaces, which the script's version does not have."""
-    script = open_script("javanese")
+def breaks(text: str) -> set[tuple[int, str]]:
+    """Each space between letters, as the count of vowels and the consonant before it."""
+    places, vowels = set(), 0
+    for word, following in pairwise(text.replace("é", "e").replace("è", "e").split()):
+        vowels += len(re.findall("[aiueo]", word))
+        if word[-1].isalpha() and following[0].isalpha():
+            places.add((vowels, word[-1].strip("aiueo")))
+    return places
+
+
+def word_breaks(data: Path, corpora: dict[str, list[str]]) -> None:
+    """Words come from nine paragraphs in ten. The tenth, and SIB-200's test set, are read without spaces."""
+    print("\n| Word-break F1 | As the rules spell | As people spell |\n|---|--:|--:|")
+    for name in ("javanese", "balinese"):
+        script, lines, rng = open_script(name), corpora[name], np.random.default_rng(0)
+        breaker, scribe = WordBreaker.learn(line for at, line in enumerate(lines) if at % 10), Scribe(script)
+        other = [row[2] for row in pairs(data / "parallel/sib200" / f"{LANGUAGES[name]}_Latn/test.tsv")[1:]]
+        for title, held_out in (("held-out paragraphs", lines[::10]), ("SIB-200", other)):
+            latin = list(sentences(held_out))
+            latin, cells = latin[:: 1 + len(latin) // SCORED_SENTENCES], []
+            for write in (script.to_script, partial(scribe.write, rng=rng)):
+                read = (breaker.restore(script.to_latin(write(text, spaces=False))) for text in latin)
+                both = [(breaks(gold), breaks(ours)) for gold, ours in zip(latin, read, strict=True)]
+                right = sum(len(gold & ours) for gold, ours in both)
+                cells.append(f"{200 * right / sum(len(gold) + len(ours) for gold, ours in both):.1f}")
+            print(f"| {name}, {title}, {len(latin)} sentences | {' | '.join(cells)} |")
+
+
+def udhr(data: Path, corpus: list[str]) -> None:
+    script, breaker = open_script("javanese"), WordBreaker.learn(corpus)
     latin, written = zip(*pairs(data / "translit" / "jav_udhr.tsv"), strict=True)
-    latin, written = [text.lower() for text in latin], [text.replace("\u200b", "") for text in written]
-    read, wrote = list(map(script.to_latin, written)), [script.to_script(text, False) for text in latin]
-    print(f"\n| Javanese UDHR, {len(latin)} paragraphs | chrF |\n|---|--:|")
-    for name, (ours, theirs) in {
-        "Reading": (read, latin),
-        "Reading, letters alone": (list(map(letters, read)), list(map(letters, latin))),
-        "Writing": (wrote, written),
-    }.items():
-        print(f"| {name} | {CHRF().corpus_score(ours, [theirs]).score:.1f} |")
+    read = list(map(script.to_latin, written))
+    print(f"\n| Javanese UDHR, {len(latin)} paragraphs | chrF++ | In lower case |\n|---|--:|--:|")
+    for name, ours in {"Reading": read, "Reading with --words": list(map(breaker.restore, read))}.items():
+        scores = (CHRF(word_order=2, lowercase=lower).corpus_score(ours, [latin]) for lower in (False, True))
+        print(f"| {name} |", *(f"{each.score:.1f} |" for each in scores))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with translit and mono/{jav,ban,sun}_Latn")
+    parser.add_argument(
+        "data", type=Path, help="a folder with translit, parallel/sib200 and mono/{jav,ban,sun}_Latn"
+    )
     data = parser.parse_args().data
     corpora = {
         name: [line.text.lower() for line in read_lines(data / "mono" / f"{code}_Latn")]
@@ -123,7 +153,8 @@ def main() -> None:
     }
     speed(corpora["javanese"])
     accuracy(data, corpora)
-    udhr(data)
+    word_breaks(data, corpora)
+    udhr(data, corpora["javanese"])
 
 
 if __name__ == "__main__":

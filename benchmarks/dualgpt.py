@@ -64,7 +64,8 @@ class Padded(nn.Module):
 
 def training_row(preset, pairs, device):
     size, steps = PRESETS[preset]
-    model = open_model(preset, settings={"span_share": 0, "picture_share": 0})
+    as_published = dict.fromkeys(("span_share", "picture_share", "spelling_share", "stroke_filters"), 0)
+    model = open_model(preset, settings=as_published)
     choose_tokenizer(model, pairs)
     learn_lines(model, pairs)
     batch = pairs[:size]

@@ -38,7 +38,9 @@ def plain_logits(model, strip, tokens):
         grey = torch.cat([grey, torch.ones(config.max_patches - len(grey), 16, 16)])
     stem = model.model.embed_patches["patch_embeddings"]
     image = (1 - grey if config.invert_pixels else grey)[:, None].expand(-1, config.num_channels, -1, -1)
-    rows = torch.cat([stem.norm(stem.projection(image).flatten(1)), llama.embed_tokens(torch.tensor(tokens))])
+    strokes = stem.strokes(torch.from_numpy(strip)) if config.stroke_filters else 0
+    patches = stem.norm(stem.projection(image).flatten(1) + strokes)
+    rows = torch.cat([patches, llama.embed_tokens(torch.tensor(tokens))])
     positions = torch.arange(len(rows)).float()
     if config.token_positions == "beside":
         positions[len(grey) :] = torch.arange(len(tokens)) * config.token_step

@@ -84,6 +84,43 @@ def test_predict_reads_a_picture_that_another_program_drew(run, font, cli, tmp_p
     assert "cannot be read as an image" in cli("predict", run, "--image", tmp_path / "none.png").err
 
 
+@pytest.mark.skipif(not features.check("raqm"), reason="Pillow cannot shape Javanese without Raqm")
+@pytest.mark.parametrize("damage", ["tilt", "specks", "page", "another script"])
+def test_a_picture_unlike_the_training_lines_is_refused(run, font, cli, tmp_path, damage):
+    text = "\n".join([write(" ".join(WORDS))] * (6 if damage == "page" else 1))
+    picture = Image.new("L", (1000, 900), 255)
+    pen = ImageDraw.Draw(picture)
+    if damage == "another script":
+        pen.text((40, 150), "sega wong pasar", 0, ImageFont.load_default(50))
+    else:
+        pen.text((40, 150), text, 0, ImageFont.truetype(font, 50))
+    for left, top in (
+        np.random.default_rng(0).integers(0, (900, 350), (20 * (damage == "specks"), 2)).tolist()
+    ):
+        pen.ellipse((left, top, left + 3, top + 3), 0)
+    picture.rotate(3 * (damage == "tilt"), Image.BICUBIC, fillcolor=255).save(tmp_path / "line.png")
+    outcome = cli("predict", run, "--image", tmp_path / "line.png")
+    assert (outcome.code, outcome.out) == (1, "")
+    assert "line.png is unlike" in outcome.err and "pixlm adapt CORPUS --from reader" in outcome.err
+
+
+def test_real_print_is_refused(run, shared):
+    model = pixlm.load(run)
+    for name in ("mitra_01", "mitra_11", "school_00"):
+        with pytest.raises(pixlm.PixlmError, match="--from reader"):
+            model.predict(shared / "data" / "scans" / "jav_print_lines" / f"{name}.png")
+
+
+def test_it_reads_text_as_people_space_it(run):
+    line = " ".join(np.random.default_rng(0).choice(WORDS, 40))
+    model = pixlm.load(run)
+    spaced, marked, unspaced = model.predict(
+        [write(line), write(line).replace(" ", "\u200b"), write(line, False)]
+    )
+    assert marked == spaced
+    assert sacrebleu.sentence_chrf(unspaced["text"], [line], word_order=2).score > 70
+
+
 def test_raw_scoring_counts_what_the_tokenizer_cannot_spell(run, tmp_path):
     (tmp_path / "new.tsv").write_text(f"latin\tscript\ntuku segajo\t{write('tuku sega')}\n")
     scores = pixlm.evaluate(run, tmp_path / "new.tsv")

@@ -26,8 +26,9 @@ _LONGEST_WORD = 30
 _MOST_FILE_BYTES = 100 * MOST_WORDS
 _CACHED_STRINGS = 1 << 17
 
-_LETTERS = "[a-zß-öø-ÿāēīōūěĕəŋḍṭṅṇṃṛśṣḥ]+"
-_RUN = re.compile(f"(?<![A-Z]){_LETTERS}(?:-{_LETTERS})*")
+_LETTERS = "a-zß-öø-ÿāēīōūěĕəŋḍṭṅṇṃṛśṣḥ"
+# The scripts have no capitals, so a word with one was not read from them, and is left alone.
+_RUN = re.compile(f"(?<![A-Z{_LETTERS}])[{_LETTERS}]+(?:-[{_LETTERS}]+)*")
 _LACKS_SPACE = re.compile(
     "(?<=[a-zé)][,.:;?!])(?=[a-zé0-9])|(?<=[0-9][,.:;?!])(?=[a-zé])|(?<=[a-zé])(?=[0-9])|(?<=[0-9])(?=[a-zé])"
 )

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 # The published code would run weights with other positions wrongly and silently, so they go by another name.
 PUBLISHED_TYPE, OWN_TYPE = MODEL_TYPES = "ernie-pixel", "pixlm-dualgpt"
@@ -72,11 +72,17 @@ class DualGPTConfig(LlamaSettings):
     token_positions: Literal["continued", "beside"] = "continued"
     # White is 1 as published, or 0, so that only ink moves a fresh model.
     invert_pixels: bool = False
+    # Filters that slide along the strip, whose features are added to each patch's. The paper has none.
+    stroke_filters: NonNegativeInt = 0
     # In pre-training, the share of pairs that are shown whole. The others are shown as text or as an image.
     pair_share: Share = 1 / 3
     # The shares of training pairs that are cut to a run of words, and that are drawn large and scaled down.
     span_share: Share = 0.0
     picture_share: Share = 0.0
+    # The most words in such a run, or 0 for no limit. A small model learns to keep its place in short ones.
+    span_words: NonNegativeInt = 0
+    # The share of the rules' own pairs that are written anew as people might, with or without spaces.
+    spelling_share: Share = 0.0
 
     # Learned from the training text. The gap between `beside` token positions: the mean patches per token.
     token_step: PositiveFloat | None = None
@@ -84,12 +90,14 @@ class DualGPTConfig(LlamaSettings):
     line_patches: PositiveInt | None = None
     # The commonest (top, height) of a line's ink, in rows of the strip, to which a picture is scaled.
     ink_boxes: tuple[tuple[int, int], ...] = ()
+    # Syllables of the training text. A picture that does not look like a rendering of them is refused.
+    specimen_lines: tuple[str, ...] = ()
 
 
 # All else is fixed once there are weights.
 CHANGEABLE = {
     *("tokenizer", "trim_tokenizer", "extend_tokenizer", "script", "attention_dropout"),
-    *("pad_patches", "pair_share", "span_share", "picture_share"),
+    *("pad_patches", "pair_share", "span_share", "span_words", "picture_share", "spelling_share"),
 }
 PRESETS = {
     "dualgpt-tiny": DualGPTConfig(
@@ -105,9 +113,12 @@ PRESETS = {
         trim_tokenizer=True,
         token_positions="beside",
         invert_pixels=True,
+        stroke_filters=96,
         pair_share=0.9,
-        span_share=0.7,
+        span_share=1.0,
+        span_words=5,
         picture_share=0.2,
+        spelling_share=0.8,
     ),
     "dualgpt-base": DualGPTConfig(),
 }

@@ -12,6 +12,7 @@ from pixlm.nn.base import Rendering, TextModel
 from pixlm.nn.weight_files import ModelFiles, with_settings, without_random_weights
 from pixlm.text.aksara import open_script
 from pixlm.text.tokenizer import TOKENIZER_FILE, Tokenizer
+from pixlm.text.word_breaks import WordBreaker
 
 if TYPE_CHECKING:
     from pixlm.families.dualgpt.model import DualGPT
@@ -70,6 +71,7 @@ class DualGPTFamily(Family):
             model.tokenizer = Tokenizer.load(folder)
             if model.tokenizer.size > config.vocab_size:
                 raise PixlmError(f"The tokenizer in {folder} is larger than the model's. Restore its own.")
+        model.words = WordBreaker.load(folder)
         if name := config.script:
             model.script = open_script(folder / name if (folder / name).is_file() else name)
             # From here on, a script in the configuration is one that the user has asked for.

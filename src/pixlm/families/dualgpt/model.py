@@ -3,30 +3,43 @@
 import copy
 from collections.abc import Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pixlm.errors import PixlmError
 from pixlm.families.dualgpt.generation import Generation, generate
+from pixlm.families.dualgpt.likeness import specimen
 from pixlm.families.dualgpt.network import DualGPTNetwork, Patches
 from pixlm.families.dualgpt.photographs import scaled
 from pixlm.render.pictures import ink_of, read_grey, side_by_side, strip_patches
 from pixlm.render.renderer import line_spans
 from pixlm.tasks.transliteration import Transliterations, Transliterator
+from pixlm.text.word_breaks import WordBreaker
 
 _TEXTS_AT_ONCE = 4096
 # A model that learned from single words should still get each word whole.
 _LONG_WORD_PATCHES = 16
 _WHITE = 224
+_SPACE_EMS = 0.25
+_NEARLY_AS_LIKE = 0.05
 
 
 class DualGPT(DualGPTNetwork, Transliterator):
     """The network as a transliterator of texts and pictures of any length."""
 
     family = "dualgpt"
+    # The words of the training text, if the model has learned to read text without spaces.
+    words: WordBreaker | None = None
 
     def copy(self) -> "DualGPT":
-        return copy.deepcopy(self, {id(part): part for part in (self.tokenizer, self.script)})
+        return copy.deepcopy(self, {id(part): part for part in (self.tokenizer, self.script, self.words)})
+
+    def write_files(self, folder: Path) -> None:
+        super().write_files(folder)
+        if self.words:
+            self.words.save(folder)
 
     def as_decoded(self, texts: list[str]) -> list[str]:
         tokenizer = self.require_tokenizer()
@@ -43,51 +56,70 @@ class DualGPT(DualGPTNetwork, Transliterator):
             )
         for number, item in enumerate(inputs):
             if not isinstance(item, str):
-                pieces = _read_picture(self, item)
-                readings.texts[number] = " ".join(_decoded(self, pieces))
+                pieces, joints = _read_picture(self, item)
+                readings.texts[number] = _joined(self, _decoded(self, pieces), joints)
                 readings.unfinished[number] = sum(not piece.ended for piece in pieces)
         return readings
 
 
-def _line_patches(model: DualGPTNetwork, spaced: bool) -> int:
+def _line_patches(model: DualGPT, length: int, spaced: bool) -> int:
+    """The most patches to read at once, of a line of this length."""
     usual = model.config.line_patches or model.max_length
-    return min(usual if spaced else max(usual, _LONG_WORD_PATCHES), model.max_length - 1)
+    may_be_a_word = not spaced and (length <= _LONG_WORD_PATCHES or not model.config.span_words)
+    return min(max(usual, _LONG_WORD_PATCHES) if may_be_a_word else usual, model.max_length - 1)
+
+
+def _joined(model: DualGPT, pieces: list[str], joints: list[str]) -> str:
+    """The readings of a line's pieces, each after its joint: a space, or nothing if the cut was at none."""
+    words: list[str] = []
+    for joint, piece in zip(joints, pieces, strict=True):
+        first, *rest = piece.split(" ")
+        if words and not joint:
+            # The model saw neither side of the cut with the other, so it could not tell if a word ends there.
+            first = words.pop() + first
+            words += model.words.restore(first).split(" ") if model.words else [first]
+        else:
+            words.append(first)
+        words += rest
+    return " ".join(words).strip()
 
 
 def _decoded(model: DualGPTNetwork, pieces: list[Generation]) -> list[str]:
     return [text.strip() for text in model.require_tokenizer().decode([piece.tokens for piece in pieces])]
 
 
-def _read_texts(model: DualGPTNetwork, texts: dict[int, str], readings: Transliterations) -> None:
+def _read_texts(model: DualGPT, texts: dict[int, str], readings: Transliterations) -> None:
     """Text longer than the lines that the model learned from is read in pieces of even length."""
     renderer = model.renderer
-    owners, pieces, joints = [], [], []
+    if model.script and model.config.spelling_share:
+        # People mark the ends of words with zero-width spaces, which a rendering would hide.
+        texts = {number: model.script.with_spaces(text) for number, text in texts.items()}
+    owners, pieces = [], []
+    joints: dict[int, list[str]] = {}
     for (number, text), length in zip(
         texts.items(), renderer.measure(list(texts.values())).tolist(), strict=True
     ):
-        most = _line_patches(model, " " in text)
+        most = _line_patches(model, length, " " in text)
         even = min(most, length // -(-length // most) + most // 8) if length > most else 0
         cuts = line_spans(renderer, text, even) if even else [(0, len(text))] * bool(text.strip())
         for start, end in cuts:
             owners.append(number)
             pieces.append(text[start:end].strip())
-            joints.append(" " if start and text[start - 1].isspace() else "")
+            joints.setdefault(number, []).append(" " if start and text[start - 1].isspace() else "")
     if not pieces:
         return
     batch = renderer.batch(pieces)
     written = generate(model, batch.split())
-    parts: dict[int, list[str]] = {}
-    for owner, joint, text in zip(owners, joints, _decoded(model, written), strict=True):
-        parts.setdefault(owner, []).append(joint + text)
-    for owner, found in parts.items():
-        readings.texts[owner] = "".join(found).strip()
+    decoded = iter(_decoded(model, written))
+    for owner, between in joints.items():
+        readings.texts[owner] = _joined(model, [next(decoded) for _ in between], between)
     np.add.at(readings.missing, owners, batch.missing)
     np.add.at(
         readings.unfinished, owners, np.array([not piece.ended for piece in written]) | (batch.truncated > 0)
     )
 
 
-def _read_picture(model: DualGPTNetwork, picture: Any) -> list[Generation]:
+def _read_picture(model: DualGPT, picture: Any) -> tuple[list[Generation], list[str]]:
     """A picture does not show its letter size, so read it at each common one and keep the likeliest text."""
     renderer = model.renderer
     grey = read_grey(picture)
@@ -96,19 +128,38 @@ def _read_picture(model: DualGPTNetwork, picture: Any) -> list[Generation]:
     strips = [scaled(renderer, ink, top, height) for top, height in boxes]
     if (own := strip_patches(grey, renderer.patch_size)) is not None:
         strips.append(own)
+    if model.config.specimen_lines:
+        strips = _like_training_lines(model, strips, picture)
     trials = [_cut_at_gaps(model, strip) for strip in strips]
-    written = iter(generate(model, [piece for trial in trials for piece in trial]))
-    readings = [[next(written) for _ in trial] for trial in trials]
-    return max(readings, key=lambda reading: np.mean([piece.likelihood for piece in reading]))
+    written = iter(generate(model, [piece for pieces, _ in trials for piece in pieces]))
+    readings = [([next(written) for _ in pieces], joints) for pieces, joints in trials]
+    return max(readings, key=lambda reading: np.mean([piece.likelihood for piece in reading[0]]))
 
 
-def _cut_at_gaps(model: DualGPTNetwork, strip: Patches) -> list[Patches]:
-    """A long strip in pieces, each cut in the widest gap of its last third."""
-    renderer, most = model.renderer, _line_patches(model, spaced=False)
+def _like_training_lines(model: DualGPT, strips: list[Patches], picture: Any) -> list[Patches]:
+    """The scalings of a picture that look most like the model's own lines. If none does, it is refused."""
+    known = specimen(model.renderer, model.config.specimen_lines)
+    scores = [known.likeness(strip) for strip in strips]
+    if max(scores) < known.least:
+        raise PixlmError(
+            f"{picture if isinstance(picture, Path) else 'The picture'} is unlike the lines that this "
+            "DualGPT trained on, so its reading would be wrong. It reads one clean, level line in its own "
+            "font. For print, scans and whole pages, train a reader: pixlm adapt CORPUS --from reader"
+        )
+    return [
+        strip for strip, score in zip(strips, scores, strict=True) if score >= max(scores) - _NEARLY_AS_LIKE
+    ]
+
+
+def _cut_at_gaps(model: DualGPT, strip: Patches) -> tuple[list[Patches], list[str]]:
+    """A long strip in pieces, each cut in the widest gap near its end, and the joint before each."""
+    renderer, most = model.renderer, _line_patches(model, len(strip) - 1, spaced=False)
     if len(strip) - 1 <= most:
-        return [strip]
+        return [strip], [""]
     pixels = side_by_side(strip[:-1])
     room = max(3, most * renderer.patch_size - 2 * renderer.margin)
+    # The last third of a short piece may hold no space.
+    least = room // 3 if model.config.span_words else 2 * room // 3
     blank = pixels.min(0) >= _WHITE
     # For each column, the length of the run of blank columns that ends there.
     counted = np.cumsum(blank)
@@ -116,8 +167,10 @@ def _cut_at_gaps(model: DualGPTNetwork, strip: Patches) -> list[Patches]:
     edges = [int(blank.argmin())]
     end = len(blank) - int(blank[::-1].argmin())
     while end - edges[-1] > room:
-        earliest = edges[-1] + 2 * room // 3
+        earliest = edges[-1] + least
         edges.append(earliest + int(gaps[earliest : edges[-1] + room].argmax()) + 1)
-    return [
+    pieces = [
         scaled(renderer, pixels[:, start:stop], 0, len(pixels)) for start, stop in pairwise([*edges, end])
     ]
+    narrowest_space = _SPACE_EMS * renderer.font_pixels if model.words else 0
+    return pieces, [" " * bool(gaps[edge - 1] >= narrowest_space) for edge in edges]

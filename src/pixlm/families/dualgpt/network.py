@@ -41,6 +41,30 @@ class Sequences(Encoded):
     pixel_rows: NDArray[np.int64]
 
 
+class Strokes(nn.Module):
+    """Features of narrow windows that end in a patch, so that a letter is learned once for all its places.
+
+    Windows reach back into the patch before, but never ahead, which would give away the next patch.
+    """
+
+    _WINDOW, _STRIDE = 10, 2
+
+    def __init__(self, config: DualGPTConfig) -> None:
+        super().__init__()
+        size, count = config.patch_size, config.stroke_filters
+        self.reach = min(size, self._WINDOW - self._STRIDE)
+        self.filters, self.norm = nn.Linear(size * (self.reach + self._STRIDE), count), nn.LayerNorm(count)
+        self.projection = nn.Linear(size // self._STRIDE * count, config.hidden_size, bias=False)
+
+    def forward(self, patches: Tensor) -> Tensor:
+        ink = 1 - patches.mT / 255
+        # A black patch ends a strip, so what follows it starts on blank paper.
+        before = ink[:, -self.reach :] * patches.flatten(1).any(1)[:, None, None]
+        columns = torch.cat([torch.cat([torch.zeros_like(before[:1]), before[:-1]]), ink], 1)
+        windows = columns.unfold(1, self.reach + self._STRIDE, self._STRIDE).flatten(2)
+        return self.projection(F.relu(self.norm(self.filters(windows))).flatten(1))
+
+
 class PatchEmbeddings(nn.Module):
     """A vector for each patch, from a linear projection of its pixels."""
 
@@ -49,12 +73,14 @@ class PatchEmbeddings(nn.Module):
         self.projection = nn.Conv2d(config.num_channels, config.hidden_size, config.patch_size)
         self.norm = nn.LayerNorm(config.hidden_size)
         self.inverts = config.invert_pixels
+        self.strokes = Strokes(config) if config.stroke_filters else None
 
     def forward(self, patches: Tensor) -> Tensor:
         grey = patches.flatten(1) / 255
         # The input's channels are equal, so summing their weights changes nothing.
         weight = self.projection.weight.sum(1).flatten(1)
-        return self.norm(F.linear(1 - grey if self.inverts else grey, weight, self.projection.bias))
+        rows = F.linear(1 - grey if self.inverts else grey, weight, self.projection.bias)
+        return self.norm(rows + self.strokes(patches) if self.strokes else rows)
 
 
 class DualGPTNetwork(StripModel):
@@ -169,7 +195,9 @@ class DualGPTNetwork(StripModel):
 
     def write_files(self, folder: Path) -> None:
         config, tokenizer = self.config, self.require_tokenizer()
-        as_published = config.token_positions == "continued" and not config.invert_pixels
+        as_published = config.token_positions == "continued" and not (
+            config.invert_pixels or config.stroke_filters
+        )
         settings = config.model_dump() | {
             "model_type": PUBLISHED_TYPE if as_published else OWN_TYPE,
             "architectures": ["ErniePixelForCausalLM" if as_published else "DualGPT"],

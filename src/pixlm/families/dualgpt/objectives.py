@@ -11,13 +11,12 @@ from torch import Tensor
 from pixlm.families.dualgpt.model import DualGPT
 from pixlm.families.dualgpt.network import Patches, Sequences
 from pixlm.families.dualgpt.photographs import photographs
+from pixlm.families.dualgpt.variation import Pair, Variation, evenly
 from pixlm.families.pixel.pretrain import pixel_loss
 from pixlm.nn.devices import send
 from pixlm.tasks.text_scoring import chrf
 from pixlm.train.objective import Batch
 
-# Text in the script and in Latin. For pre-training, either may be empty.
-Pair = tuple[str, str]
 _SAMPLE = 2000
 _VALIDATION_BATCH = 16
 # The published code scores 1,000 rows. Generating them would take a CPU a good part of a short run.
@@ -38,7 +37,8 @@ class _Pairs:
 
     def __init__(self, model: DualGPT, train: Sequence[Pair], dev: Sequence[Pair]) -> None:
         self.model, self.tokenizer, self.train, self.dev = model, model.require_tokenizer(), train, dev
-        sample = train[:: 1 + len(train) // _SAMPLE]
+        self._variation = Variation(model.config, model.script, train)
+        sample = evenly(train, _SAMPLE)
         written, latin = [text for text, _ in sample if text], [text for _, text in sample if text]
         self.patches_each = max(1.0, model.renderer.measure(written).sum() / len(sample))
         self.tokens_each = max(1.0, sum(len(row) + 1 for row in self.tokenizer.encode(latin)) / len(sample))
@@ -55,13 +55,7 @@ class _Pairs:
         return self._arrange(pairs, [rng.random() < self.model.config.picture_share for rng in rngs])
 
     def _vary(self, pair: Pair, rng: np.random.Generator) -> Pair:
-        """Sometimes take a random span of words, so that the model also learns parts of lines."""
-        written, latin = (text.split() for text in pair)
-        if rng.random() >= self.model.config.span_share or not 0 < len(written) == len(latin):
-            return pair
-        length = int((len(latin) + 1) ** rng.random())
-        start = rng.integers(len(latin) - length + 1)
-        return " ".join(written[start : start + length]), " ".join(latin[start : start + length])
+        return self._variation(pair, rng)
 
     def _arrange(self, pairs: Sequence[Pair], as_pictures: Sequence[bool]) -> PairBatch:
         model, tokenizer = self.model, self.tokenizer

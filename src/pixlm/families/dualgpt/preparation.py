@@ -8,21 +8,20 @@ import numpy as np
 
 from pixlm.errors import PixlmError
 from pixlm.families.base import Finetuning, Train
+from pixlm.families.dualgpt.likeness import specimen_lines
 from pixlm.families.dualgpt.model import DualGPT
-from pixlm.families.dualgpt.objectives import ImageToText, Pair
+from pixlm.families.dualgpt.objectives import ImageToText
 from pixlm.families.dualgpt.photographs import common_boxes
+from pixlm.families.dualgpt.variation import Pair, Variation, evenly
 from pixlm.tasks.transliteration import as_pairs
 from pixlm.text.aksara import Script, detect_script
 from pixlm.text.tokenizer import batches, make_tokenizer
+from pixlm.text.word_breaks import WordBreaker
 
 log = logging.getLogger(__name__)
 
-_SAMPLE, _WIDTH_SAMPLE = 500, 10_000
+_SAMPLE, _PICTURE_SAMPLE, _WIDTH_SAMPLE = 500, 2000, 10_000
 _USUAL_LINES = 90
-
-
-def _evenly(pairs: Sequence[Pair], count: int) -> Sequence[Pair]:
-    return pairs[:: 1 + len(pairs) // count]
 
 
 def script_for(model: DualGPT, written: Sequence[str]) -> Script | None:
@@ -33,7 +32,7 @@ def script_for(model: DualGPT, written: Sequence[str]) -> Script | None:
 def choose_tokenizer(model: DualGPT, pairs: Sequence[Pair]) -> None:
     """A model keeps the tokenizer that it has, unless the user names another."""
     config = model.config
-    model.script = script_for(model, [written for written, _ in _evenly(pairs, _SAMPLE)])
+    model.script = script_for(model, [written for written, _ in evenly(pairs, _SAMPLE)])
     lines = [latin for _, latin in pairs if latin]
     if model.tokenizer and not config.tokenizer:
         extended = model.tokenizer.extended(lines) if config.extend_tokenizer else model.tokenizer
@@ -83,13 +82,23 @@ def drop_too_long(
 
 
 def learn_lines(model: DualGPT, pairs: Sequence[Pair]) -> None:
-    """After the fit: record the usual length of a line, where its ink lies and how wide a token is."""
-    whole = _evenly([pair for pair in pairs if all(pair)], _WIDTH_SAMPLE)
+    """After the fit: record the usual length and look of a line, the words, and how wide a token is."""
+    whole = evenly([pair for pair in pairs if all(pair)], _WIDTH_SAMPLE)
     if not whole:
         return
+    # Spans of any length leave the usual line as it is.
+    config = model.config if model.config.span_words else model.config.model_copy(update={"span_share": 0})
+    vary, rng = Variation(config, model.script, whole), np.random.default_rng(0)
+    whole = [vary(pair, rng) for pair in whole]
+    if config.spelling_share and model.script:
+        model.words = WordBreaker.learn(latin for _, latin in pairs)
     widths = model.renderer.measure([written for written, _ in whole])
-    boxes = common_boxes(model.renderer, [written for written, _ in _evenly(whole, _SAMPLE)])
-    model.configure(line_patches=max(1, int(np.percentile(widths, _USUAL_LINES))), ink_boxes=boxes)
+    sample = [written for written, _ in evenly(whole, _PICTURE_SAMPLE)]
+    model.configure(
+        line_patches=max(1, int(np.percentile(widths, _USUAL_LINES))),
+        ink_boxes=common_boxes(model.renderer, sample),
+        specimen_lines=specimen_lines(sample),
+    )
     # Keep a trained token_step: the positions depend on it.
     if model.config.token_positions == "beside" and model.config.token_step is None:
         rows = model.require_tokenizer().encode([latin for _, latin in whole])

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from pixlm.corpus.mix import split_shuffled
 from pixlm.errors import PixlmError
 from pixlm.families.dualgpt.model import DualGPT
-from pixlm.families.dualgpt.objectives import DualPretraining, Pair
+from pixlm.families.dualgpt.objectives import DualPretraining
 from pixlm.families.dualgpt.preparation import choose_tokenizer, drop_too_long, learn_lines, script_for
+from pixlm.families.dualgpt.variation import Pair
 from pixlm.families.pretraining import NoTextLeftError, PretrainingData, Request, note_left_out
 from pixlm.nn.legibility import choose_geometry, require_drawable, sample_of
 from pixlm.sections import ReportSection, corpus_section, seen_section
