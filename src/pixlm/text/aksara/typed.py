@@ -34,7 +34,7 @@ class Tidier:
         for sign in table.vowels.values():
             parts = normalize("NFD", sign)
             if len(parts) == 2 and all(category(part).startswith("M") for part in parts):
-                first, second = parts
+                first, second = parts[0], parts[1]
                 pattern = f"(?<!{first}){second}({other}?){first}|{first}({other}){second}"
                 self._parted.append((re.compile(pattern), rf"\1\2{sign}"))
 

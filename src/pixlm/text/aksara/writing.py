@@ -26,8 +26,8 @@ class Writer:
         self.table = table
         sounds = [*table.consonants, *table.vowels]
         usual = {sound: sound for sound in sounds} | table.diacritics | table.spellings
-        usual = _without_accents(usual) | usual
         decomposed = {normalize("NFD", key): value for key, value in usual.items()}
+        usual = _without_accents(usual) | usual
         # An accent that a sound of the table has is kept, and any other is dropped.
         accents = dict.fromkeys(_ACCENTS, "") | {sound: sound for sound in sounds if not sound.isascii()}
         self._spellings = {
