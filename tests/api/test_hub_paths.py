@@ -124,6 +124,16 @@ def test_commands_take_hub_paths_and_name_them(hub, cli, toy, tmp_path):
     assert (hit["file"], hit["line"]) == (f"{SET}@{NEW}/text/a.txt", 3)
 
 
+def test_a_study_takes_hub_paths(hub, cli, toy, tmp_path):
+    recipe = tmp_path / "recipe.toml"
+    recipe.write_text(
+        f'start = "{toy.pixel}"\ncorpora.news = "{SET}/corpus.txt"\ntasks.Topics.path = "{SET}/topics"\n'
+        'conditions.adapted.corpora.news = "all"\n'
+    )
+    outcome = cli("study", recipe, "--out", tmp_path / "study", "--dry-run")
+    assert outcome.code == 0 and "adapted, Topics, seed 1" in outcome.out, outcome.err
+
+
 def test_what_was_downloaded_is_read_offline(hub, monkeypatch):
     online = list(read_lines(f"{SET}/text"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)

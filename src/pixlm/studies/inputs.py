@@ -15,7 +15,7 @@ from pixlm.errors import PixlmError
 from pixlm.families import FAMILIES, get_family, preset_family, stored_family
 from pixlm.families.base import Family
 from pixlm.files import read_json
-from pixlm.hub import is_hub_id
+from pixlm.hub import is_hub_id, is_hub_path
 from pixlm.nn.weight_files import CONFIG_FILE, with_settings
 from pixlm.render import saved
 from pixlm.render.fonts import open_fonts
@@ -83,7 +83,7 @@ class Inputs:
 
     def __init__(self, recipe: Recipe, data: Path) -> None:
         self.recipe, self.data = recipe, data
-        self._digest, self._files = cache(_file_digest), cache(lambda name: expand(data / name))
+        self._digest, self._files = cache(_file_digest), cache(lambda name: expand(self._located(name)))
         self.task_key, self.asks_questions = cache(self._task_key), cache(self._asks_questions)
         self.labelled, self.leaks = cache(self._labelled), cache(self._leaks)
 
@@ -142,7 +142,7 @@ class Inputs:
     def corpus(self, name: str) -> tuple[Path | list[Path], list[str]]:
         """The source for `adapt`, and its key. A task's folder is passed whole, so only train is read."""
         names = self.recipe.corpora[name]
-        paths = [self.data / path for path in names]
+        paths = [self._located(path) for path in names]
         return paths[0] if len(paths) == 1 else paths, self.digests_of(names)
 
     def fonts(self, names: list[str] | None) -> tuple[list[Path], list[str]]:
@@ -150,7 +150,10 @@ class Inputs:
         return paths, [font.sha256 for font in open_fonts(paths)] if paths else []
 
     def task_path(self, name: str) -> Path:
-        return self.data / str(self.recipe.tasks[name].path)
+        return self._located(str(self.recipe.tasks[name].path))
+
+    def _located(self, name: str) -> Path:
+        return Path(name) if is_hub_path(name) else self.data / name
 
     def _asks_questions(self, name: str) -> bool:
         return holds_questions(self.task_path(name))
