@@ -135,7 +135,7 @@ def _laptop_preset(name: str, width: int, layers: int) -> PixelConfig:
         pretraining_length=64,
         longest_span=1,
         pretraining_dropout=False,
-        patch_dropout=0.15,
+        patch_dropout=0.25,
     )
 
 

@@ -13,18 +13,12 @@ from pixlm.families.pixel.model import PixelModel
 from pixlm.families.pixel.pixel_format import from_stored, read_pixel_files
 from pixlm.families.pixel.pretrain import Reconstruction
 from pixlm.families.pretraining import PretrainingData, Request
-from pixlm.nn.base import Rendering
+from pixlm.nn.base import PRETRAINING, Rendering
 from pixlm.nn.weight_files import VERSION_KEY, ModelFiles, without_random_weights
 from pixlm.render.renderer import Renderer
 from pixlm.tasks.supervised import Supervised
 
 log = logging.getLogger(__name__)
-
-_LAPTOP_TRAINING: dict[str, dict[str, Any]] = {
-    "classification": {"learning_rate": 1e-3, "epochs": 4, "least_steps": 100},
-    "entities": {"learning_rate": 1e-3, "least_steps": 200},
-    "tagging": {"learning_rate": 1e-3, "least_steps": 200},
-}
 
 
 class PixelFamily(Family):
@@ -55,7 +49,8 @@ class PixelFamily(Family):
         usual = super().defaults(stage, preset, given)
         if preset in (None, "base"):
             return usual
-        return usual | {"optimizer": "muon"} | _LAPTOP_TRAINING.get(stage, {})
+        by_stage = {PRETRAINING: {}, "classification": {"epochs": 6, "least_steps": 100}}
+        return usual | {"optimizer": "muon"} | by_stage.get(stage, {"least_steps": 200})
 
     def pretraining_data(self, model: PixelModel, request: Request) -> PretrainingData:
         blocks = Blocks(model, request, Reconstruction)
