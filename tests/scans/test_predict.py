@@ -10,7 +10,7 @@ from PIL import Image
 
 import pixlm
 from pixlm.families.reader.config import Learned, ReaderConfig
-from pixlm.families.reader.model import Reader
+from pixlm.families.reader.model import ReaderModel
 from pixlm.workflows.model import Model
 
 KEYS = ["file", "page", "box", "script", "text", "confidence"]
@@ -19,7 +19,7 @@ KEYS = ["file", "page", "box", "script", "text", "confidence"]
 @pytest.fixture(scope="module")
 def reader(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reader") / "model"
-    Model(Reader(ReaderConfig(channels=2, width=8, layers=0), Learned(symbols=["ꦲ", "ꦤ"]))).save(folder)
+    Model(ReaderModel(ReaderConfig(channels=2, width=8, layers=0), Learned(symbols=["ꦲ", "ꦤ"]))).save(folder)
     return folder
 
 
@@ -38,7 +38,7 @@ def scans(typeset, tmp_path, monkeypatch):
             {"script": "ꦲ", "text": "<b>long" if each else "short", "confidence": 0.9 * each} for each in long
         ]
 
-    monkeypatch.setattr(Reader, "read", read)
+    monkeypatch.setattr(ReaderModel, "read", read)
     return tmp_path / "scans"
 
 

@@ -12,7 +12,7 @@ from pixlm.nn.weight_files import ModelFiles, with_settings
 from pixlm.text.aksara import open_script
 
 if TYPE_CHECKING:
-    from pixlm.families.reader.model import Reader
+    from pixlm.families.reader.model import ReaderModel
 
 _SHARED = {"warmup_share": 0.03, "adam_beta2": 0.98, "max_gradient_norm": 10.0}
 _PRETRAINING = {
@@ -39,21 +39,21 @@ class ReaderFamily(Family):
     title, model_types, presets = "a reader", (MODEL_TYPE,), PRESETS
     only_task, changeable = "ocr", CHANGEABLE
 
-    def new(self, config: ReaderConfig, rendering: Rendering) -> "Reader":
-        from pixlm.families.reader.model import Reader
+    def new(self, config: ReaderConfig, rendering: Rendering) -> "ReaderModel":
+        from pixlm.families.reader.model import ReaderModel
 
         _refuse_layout(rendering)
-        model = Reader(config, Learned())
+        model = ReaderModel(config, Learned())
         model.script = open_script(config.script) if config.script else None
         return model
 
-    def load(self, files: ModelFiles, rendering: Rendering) -> "Reader":
-        from pixlm.families.reader.model import Reader
+    def load(self, files: ModelFiles, rendering: Rendering) -> "ReaderModel":
+        from pixlm.families.reader.model import ReaderModel
 
         _refuse_layout(rendering)
-        return Reader.load(files)
+        return ReaderModel.load(files)
 
-    def reconfigure(self, model: "Reader", settings: Mapping[str, Any]) -> None:
+    def reconfigure(self, model: "ReaderModel", settings: Mapping[str, Any]) -> None:
         model.config = with_settings(model.config, settings, "this reader")
         if model.config.script:
             model.script = open_script(model.config.script)
@@ -61,12 +61,14 @@ class ReaderFamily(Family):
     def defaults(self, stage: str, preset: str | None, given: dict[str, Any]) -> dict[str, Any]:
         return _PRETRAINING if stage == PRETRAINING else _FINETUNING
 
-    def pretraining_data(self, model: "Reader", request: Request) -> PretrainingData:
+    def pretraining_data(self, model: "ReaderModel", request: Request) -> PretrainingData:
         from pixlm.families.reader.pretrain import PrintedText
 
         return PrintedText(model, request)
 
-    def finetune(self, start: "Reader", job: Finetuning, train: Train) -> tuple[TextModel, dict[str, Any]]:
+    def finetune(
+        self, start: "ReaderModel", job: Finetuning, train: Train
+    ) -> tuple[TextModel, dict[str, Any]]:
         from pixlm.families.reader.objectives import ScannedLines
 
         if not start.is_trained:

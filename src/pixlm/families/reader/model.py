@@ -33,12 +33,12 @@ _LINES_AT_ONCE = 256
 # Pictures are padded to a multiple of this, and those of one width share a batch.
 _WIDTH_STEP, _BATCH_COLUMNS = 64, 4096
 _LOOKS = 2
-# A line whose confidence is between these two is also read at the other widths.
-_HOPELESS, _SURE, _OTHER_WIDTHS = 0.05, 0.8, (0.78, 1.2)
+# A line whose confidence is between these two is also read at this share of its width.
+_HOPELESS, _SURE, _NARROWER = 0.03, 0.55, 0.8
 # What a symbol earns in the search, which offsets its usual cost in the language model.
 _SYMBOL_BONUS = 4.0
 # The confidence has a symbol's mean probability to this power. The network is too sure of real print.
-_STRICTNESS = 2
+_STRICTNESS = 3
 
 
 @dataclass
@@ -49,7 +49,7 @@ class LinePictures(Encoded):
     thumbnails: NDArray[np.uint8]
 
 
-class Reader(LineReader):
+class ReaderModel(LineReader):
     """A reader of printed lines in one script. It needs no font once it is trained."""
 
     family = "reader"
@@ -70,7 +70,7 @@ class Reader(LineReader):
     def is_trained(self) -> bool:
         return len(self.symbols) > 1
 
-    def copy(self) -> "Reader":
+    def copy(self) -> "ReaderModel":
         return copy.deepcopy(self, {id(part): part for part in (self.script, self.word_breaker, self.ngrams)})
 
     def add_symbols(self, symbols: Iterable[str]) -> None:
@@ -105,14 +105,13 @@ class Reader(LineReader):
         return readings
 
     def _read_inks(self, inks: list[Pixels]) -> list[tuple[str, float]]:
-        """A typeface may be wider or narrower than any in training, so doubtful lines get further tries."""
+        """A typeface may be wider than any in training, so a doubtful line gets a second try."""
         placements = self.locate(inks)
         best = self.read_straight(list(map(self.straightened, inks, placements)))
         again = [number for number, (_, confidence) in enumerate(best) if _HOPELESS < confidence < _SURE]
-        for width in _OTHER_WIDTHS:
-            lines = [self.straightened(inks[number], placements[number], width) for number in again]
-            for number, reading in zip(again, self.read_straight(lines), strict=True):
-                best[number] = max(best[number], reading, key=lambda each: each[1])
+        lines = [self.straightened(inks[number], placements[number], _NARROWER) for number in again]
+        for number, reading in zip(again, self.read_straight(lines), strict=True):
+            best[number] = max(best[number], reading, key=lambda each: each[1])
         return best
 
     def to_latin(self, written: str) -> str:
@@ -198,7 +197,7 @@ class Reader(LineReader):
             self.word_breaker.save(folder)
 
     @classmethod
-    def load(cls, files: ModelFiles) -> "Reader":
+    def load(cls, files: ModelFiles) -> "ReaderModel":
         config, folder = files.config(ReaderConfig), files.folder
         # From here on, a script in the configuration is one that the user has asked for.
         model = cls(config.model_copy(update={"script": None}), files.config(Learned))

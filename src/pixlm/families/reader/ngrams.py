@@ -17,9 +17,10 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _DISCOUNT = 0.9
 # From this length on, runs that occur once are dropped. They would be most of the table.
 _PRUNED_FROM = 4
-_BEAM = 12
+# The most readings that the search keeps, and how far their log score may be below the best.
+_BEAM, _BEAM_DEPTH = 12, 10.0
 # The search tries only the likeliest symbols of a frame, and none with a log probability below this.
-_MOST_TRIED, _LEAST_LIKELY = 10, -8.0
+_MOST_TRIED, _LEAST_LIKELY = 10, -7.0
 # Print is often unlike the training text, so no symbol gets less than this share of an even chance.
 _EVEN_SHARE = 0.02
 
@@ -108,6 +109,11 @@ def _search(
         frame = frames[step]
         tried = np.flatnonzero(frame[1:] >= floors[step]) + 1
         count = len(beam)
+        if not len(tried):
+            # Most frames are plainly blank.
+            for i in range(count):
+                paths[i, 0], paths[i, 1] = np.logaddexp(paths[i, 0], paths[i, 1]) + frame[BLANK], -np.inf
+            continue
         new = np.full((count * (1 + len(tried)), 2), -np.inf)
         scores = np.zeros(len(new))
         for i in range(count):
@@ -130,10 +136,10 @@ def _search(
                         scores[row] += weight * (np.log(chance) + bonus)
         totals = scores + np.logaddexp(new[:, 0], new[:, 1])
         old, beam, paths = beam, np.zeros(_BEAM, np.int64), np.zeros((_BEAM, 2))
-        found = 0
+        found, least = 0, totals.max() - _BEAM_DEPTH
         while found < _BEAM:
             row = totals.argmax()
-            if totals[row] == -np.inf:
+            if totals[row] < least:
                 break
             if row < count:
                 beam[found] = old[row]

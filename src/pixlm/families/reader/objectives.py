@@ -16,7 +16,7 @@ from pixlm.errors import PixlmError
 from pixlm.families.reader.config import FRAME_COLUMNS, ROWS
 from pixlm.families.reader.damage import rescanned
 from pixlm.families.reader.foreign import FOREIGN_SHARE
-from pixlm.families.reader.model import LinePictures, Reader
+from pixlm.families.reader.model import LinePictures, ReaderModel
 from pixlm.families.reader.noise import Pixels, spread
 from pixlm.families.reader.printing import OVERSAMPLING
 from pixlm.families.reader.straightening import THUMBNAIL_ROWS, THUMBNAIL_STEP, Placement, ink_by_step, ink_in
@@ -53,7 +53,7 @@ class LineObjective(ABC):
     """CTC on a line's symbols, with the losses that give the confidence and train the locator."""
 
     metric, maximise, typical_length = "cer", False, COLUMNS / FRAME_COLUMNS
-    model: Reader
+    model: ReaderModel
 
     @abstractmethod
     def line(self, index: int, rng: np.random.Generator) -> TrainingLine: ...
@@ -120,7 +120,7 @@ class SyntheticLines(LineObjective):
     # The error rate of so few lines is too noisy to choose the best weights by.
     metric = "loss"
 
-    def __init__(self, model: Reader, press: Press, train: str, dev: str) -> None:
+    def __init__(self, model: ReaderModel, press: Press, train: str, dev: str) -> None:
         self.model, self._press, self._train, self._dev = model, press, train, dev
 
     def __len__(self) -> int:
@@ -144,7 +144,7 @@ class SyntheticLines(LineObjective):
 class ScannedLines(LineObjective):
     """The user's own lines, each time at a slightly different size, slant and weight."""
 
-    def __init__(self, model: Reader, data: TaskData) -> None:
+    def __init__(self, model: ReaderModel, data: TaskData) -> None:
         train, dev = _with_ink(data.train), _with_ink(data.dev)
         self.model, self._train, self._dev = model, train, dev
         model.add_symbols(symbol for _, text in train for symbol in to_symbols(text))
@@ -188,5 +188,5 @@ def _with_ink(examples: Sequence[Example]) -> list[tuple[Pixels, str]]:
     return lines
 
 
-def _score(model: Reader, pictures: list[Pixels], texts: list[str]) -> dict[str, float]:
+def _score(model: ReaderModel, pictures: list[Pixels], texts: list[str]) -> dict[str, float]:
     return {"cer": error_rate(texts, [text for text, _ in model.read_straight(pictures)])} if texts else {}

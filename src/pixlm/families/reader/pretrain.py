@@ -14,7 +14,7 @@ from pixlm.families.reader.characters import (
     open_typefaces,
     refuse_forgotten_script,
 )
-from pixlm.families.reader.model import Reader
+from pixlm.families.reader.model import ReaderModel
 from pixlm.families.reader.ngrams import count_ngrams
 from pixlm.families.reader.objectives import SyntheticLines
 from pixlm.families.reader.running_text import RunningText
@@ -40,7 +40,7 @@ _COLUMNS = {
 class PrintedText(PretrainingData):
     """The corpora as running text in the script, and the typefaces to print it in."""
 
-    def __init__(self, model: Reader, request: Request) -> None:
+    def __init__(self, model: ReaderModel, request: Request) -> None:
         text = RunningText(request, model.script, named=bool(model.config.script))
         self._lines, self._train, self._dev = text.train, " ".join(text.train), " ".join(text.dev)
         self.sample = text.train[:: 1 + len(text.train) // 1000]
@@ -80,10 +80,10 @@ class PrintedText(PretrainingData):
     def added_to(self, seen: Seen) -> Seen:
         return seen.adding("corpus", self._lines, running=True)
 
-    def objective(self, model: Reader) -> SyntheticLines:
+    def objective(self, model: ReaderModel) -> SyntheticLines:
         return SyntheticLines(model, self._press, self._train, self._dev)
 
-    def sections(self, trained: Reader, results: dict[str, Any]) -> list[ReportSection]:
+    def sections(self, trained: ReaderModel, results: dict[str, Any]) -> list[ReportSection]:
         lines = self._press.plain_lines(self._dev or self._train, _SHOWN_LINES)
         readings = trained.read_straight([line.picture for line in lines])
         pictures = [

@@ -95,7 +95,7 @@ def ink_by_step(picture: Pixels, step: int) -> Pixels:
 def corrected(placement: Placement, errors: Pixels, weights: Pixels) -> Placement:
     """Apply what the network saw in each step of the thumbnail, as `errors_of` defines it."""
     weights = weights + 1e-6
-    growth, slant = np.quantile(errors[:, 1:], 0.5, axis=0, weights=weights, method="inverted_cdf").tolist()
+    growth, slant = (_weighted_median(values, weights) for values in errors.T[1:])
     height = placement.letter_height * float(np.exp(np.clip(growth, -1.5, 1.5)))
     # In the picture's own columns, past the thumbnail's margin.
     step = THUMBNAIL_STEP * placement.letter_height / (THUMBNAIL_ROWS / 4)
@@ -111,11 +111,18 @@ def corrected(placement: Placement, errors: Pixels, weights: Pixels) -> Placemen
     return Placement(height, float(np.clip(placement.slant + slant, -1, 1)), curve.astype(np.float32))
 
 
+def _weighted_median(values: Pixels, weights: Pixels) -> float:
+    """Several times faster than `np.quantile` with weights, on so few values."""
+    order = values.argsort()
+    total = weights[order].cumsum()
+    return float(values[order[total.searchsorted(total[-1] / 2)]])
+
+
 def _straight_line(
     places: NDArray[np.floating], middles: NDArray[np.floating], weights: Pixels, height: float
 ) -> list[float]:
     """The slope and intercept of the best line. A few letters say little of a slope, so theirs is shrunk."""
-    x, y = np.average(places, weights=weights), np.average(middles, weights=weights)
+    x, y = (weights @ each / weights.sum() for each in (places, middles))
     slope = np.sum(weights * (places - x) * (middles - y)) / (
         np.sum(weights * (places - x) ** 2) + 20 * height**2
     )
