@@ -18,7 +18,10 @@ from pixlm.tasks.tfidf import MOST_LINEAR_WEIGHTS
 from pixlm.text.compiled import compiled
 from pixlm.text.tag_schemes import Span
 
-_RUNS, _EPOCHS, _RATE, _FEATURE_DROPOUT = 3, 5, 0.3, 0.2
+_RUNS, _EPOCHS, _RATE, _FEATURE_DROPOUT = 3, 5, 0.15, 0.25
+# Training takes this off the right tag's score, so it goes on until that tag leads by a margin
+# (Gimpel and Smith 2010). Otherwise the first few features that give a word away would take all the weight.
+_MARGIN = 3.0
 # A feature whose weights all stay below this is not stored. That is most of them.
 _LEAST_WEIGHT = 0.02
 
@@ -110,6 +113,7 @@ def _train(
             for row in rows[bounds[word] : bounds[word + 1]]:
                 for tag in range(size if row >= 0 else 0):
                     emissions[word - start, tag] += weights[row, tag] / np.float32(1 - _FEATURE_DROPOUT)
+            emissions[word - start, tags[word]] -= np.float32(_MARGIN)
         _, gradients, by_transition = crf_gradients(
             emissions, transitions, tags[start:end], np.array([0, end - start])
         )
