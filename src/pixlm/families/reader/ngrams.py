@@ -62,22 +62,35 @@ def count_ngrams(symbols: NDArray[np.integer]) -> Ngrams:
 
 
 @compiled()
+def _find(hashes: NDArray[np.uint64], wanted: np.uint64) -> int:
+    """The place of a hash, or -1. Hashes are spread evenly, so a few guesses beat a binary search."""
+    last, at = len(hashes) - 1, 0
+    for _ in range(3):
+        at = min(max(at + int((float(wanted) - float(hashes[at])) / 2.0**64 * last), 0), last)
+    while at < last and hashes[at] < wanted:
+        at += 1
+    while at > 0 and hashes[at] > wanted:
+        at -= 1
+    return at if hashes[at] == wanted else -1
+
+
+@compiled()
 def next_probability(ngrams: Ngrams, before: NDArray[np.uint64], symbol: int, symbols: int) -> float:
     """`before` holds the hashes of the last 0, 1, 2 and more symbols."""
     hashes = ngrams.hashes
     if not len(hashes):
         return 1 / symbols
-    probability = 0.0
+    probability, at = 0.0, 0
     for length in range(ORDER):
         if length:
-            at = min(np.searchsorted(hashes, before[length]), len(hashes) - 1)
-            if hashes[at] != before[length]:
+            context = _find(hashes, before[length])
+            if context < 0:
                 break
-            probability *= ngrams.backoffs[at]
-        run = (before[length] + np.uint64(symbol)) * _MULTIPLIER
-        at = min(np.searchsorted(hashes, run), len(hashes) - 1)
-        if hashes[at] == run:
-            probability += ngrams.shares[at]
+            probability *= ngrams.backoffs[context]
+        # If a run is not in the table, no longer one that ends with it is.
+        if at >= 0:
+            at = _find(hashes, (before[length] + np.uint64(symbol)) * _MULTIPLIER)
+            probability += ngrams.shares[at] if at >= 0 else 0
     return (1 - _EVEN_SHARE) * probability + _EVEN_SHARE / symbols
 
 
