@@ -85,6 +85,7 @@ def test_scans_score_and_fine_tune_a_reader(run, scans, cli, tmp_path):
     assert results["task"]["kind"] == "ocr" and "the reader before fine-tuning" in results["baselines"]
     before, after = (pixlm.load(each).network.symbols for each in (run[0], tmp_path / "tuned"))
     assert after == [*before, "§"]
+    assert "in the Javanese script" in (tmp_path / "tuned/task/README.md").read_text("utf-8")
     again = pixlm.evaluate(tmp_path / "tuned", scans / "other.csv")
     assert (again["cer"], again["items"]) == (results["cer"], results["task"]["sizes"]["test"])
 

@@ -16,9 +16,13 @@ _MOST_LABELS = 200
 
 def model_card(model: TextModel, origin: Provenance, has_fonts: bool) -> str:
     task = get_task(model.kind) if model.kind in TASKS else None
-    title = f"A {model.kind} model" + f" for {_language_names(origin)}" * bool(origin.languages)
+    title = (
+        f"A{'n' * (model.kind[0] in 'aeiou')} {model.kind} model"
+        + f" for {_language_names(origin)}" * bool(origin.languages)
+    )
     parameters = sum(parameter.numel() for parameter in model.parameters())
     example = '("a text", "another")' if model.history.input.pairs else '"some text"'
+    example = '"page.png"' if task and task.reads_pages else example
     call = f'pixlm.load("FOLDER_OR_HUB_ID").{"predict" if task else "embed"}([{example}])'
     signature = "" if model.renderer is None else f" (signature `{model.renderer.signature}`)"
     fonts = f" It reads text drawn with the fonts in this folder{signature}. They keep their own licences."

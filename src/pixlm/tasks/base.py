@@ -16,7 +16,7 @@ from pixlm.nn.legibility import count_unseen
 from pixlm.sections import ReportSection
 from pixlm.tasks.held_out import rows_digest, split_by_seen, trained_on, with_task, without_seen_rows
 from pixlm.tasks.inputs import as_picture, as_strings, refuse_picture_table
-from pixlm.tasks.reading import TaskOptions, is_path, source_name
+from pixlm.tasks.reading import TaskOptions, is_path, source_name, text_of
 from pixlm.tasks.stats import Counts, with_intervals
 from pixlm.text.labelled import Example, Shape, TaskData, TaskSource
 from pixlm.text.seen import Flags, Seen
@@ -107,6 +107,10 @@ class LabelledTask(Task):
     def convert(self, data: TaskData) -> TaskData:
         """Turn the rows that were read into the task's examples, for instance labels into numbers."""
         return data
+
+    def text_of(self, example: Example) -> str:
+        """The text that a model reads in an example."""
+        return text_of(example)
 
     def for_data(self, data: TaskData) -> Self:
         """The task with the main metric that suits this data."""

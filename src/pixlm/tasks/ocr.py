@@ -19,7 +19,7 @@ from pixlm.tasks.inputs import as_picture, is_picture
 from pixlm.tasks.reading import TaskOptions
 from pixlm.tasks.stats import Counts, with_intervals
 from pixlm.tasks.text_scoring import corpus_score, resampled
-from pixlm.text.labelled import Shape, TaskData
+from pixlm.text.labelled import Example, Shape, TaskData
 from pixlm.text.normalization import normalize
 from pixlm.train.settings import TrainingConfig
 
@@ -77,6 +77,9 @@ class Recognition(LabelledTask):
 
     def stage(self, data: TaskData) -> str:
         return self.name
+
+    def text_of(self, example: Example) -> str:
+        return str(example.target)
 
     def check(self, name: str, data: TaskData, options: TaskOptions, settings: TrainingConfig) -> None:
         if settings.class_balance or settings.max_length:

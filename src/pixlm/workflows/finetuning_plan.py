@@ -24,7 +24,7 @@ from pixlm.sections import ReportSection
 from pixlm.tasks.base import LabelledTask, Target
 from pixlm.tasks.choosing import read_labelled
 from pixlm.tasks.held_out import examples_digest, rows_digest, trained_on, with_task
-from pixlm.tasks.reading import TaskOptions, Tasks, task_name, text_of
+from pixlm.tasks.reading import TaskOptions, Tasks, task_name
 from pixlm.tasks.sampling import Sampling
 from pixlm.tasks.stats import paired_test
 from pixlm.text.labelled import TaskData
@@ -68,7 +68,7 @@ class FinetuningPlan:
         self.job = Finetuning(name, task, data, options, settings)
         # With folds, the test set is that of all of them.
         self.data = replace(data, test=[*chain(data.test, *(fold.test for fold in self.folds))])
-        self.sample = sample_of([text_of(example) for example in data.train])
+        self.sample = sample_of([task.text_of(example) for example in data.train])
         require_drawable(name, model, self.sample)
 
     @classmethod
@@ -193,7 +193,7 @@ class FinetuningPlan:
         record.cross_validation = {self._rows: pooled} if pooled else {}
         # A column that was given by number is remembered by name, as other tables may move it.
         column = options.text_column and (self.data.input_names or options.text_column)
-        texts = map(text_of, chain(self.data.train, self.data.dev, self.data.test))
+        texts = map(self.task.text_of, chain(self.data.train, self.data.dev, self.data.test))
         history = start.history.with_characters(character_counts(texts))
         seen = with_task(start.history.seen, data, TRAINED_ON_DEV in outcome)
         model.history = history.after(seen, self.sample, column, pairs, record)

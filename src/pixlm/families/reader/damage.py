@@ -82,8 +82,7 @@ def scanned(rng: np.random.Generator, ink: Pixels) -> Pixels:
 
 def rescanned(rng: np.random.Generator, ink: Pixels) -> Pixels:
     """A real line at the network's resolution, bent a little and printed lighter or heavier."""
-    down, across = np.indices(ink.shape, np.float32)
     bend = rng.uniform(0, 0.6)
-    across, down = (each + bend * noise(rng, ink.shape, 4) for each in (across, down))
+    down, across = (each + bend * noise(rng, ink.shape, 4) for each in np.indices(ink.shape, np.float32))
     bent = np.asarray(cv2.remap(ink, across, down, cv2.INTER_LINEAR)) ** spread(rng, 0.35)
     return np.clip(bent + rng.uniform(0, 0.08) * noise(rng, ink.shape, 1), 0, 1)
