@@ -1,7 +1,9 @@
 """DualGPT as a transliterator: long text is split into pieces, and a picture is scaled to a strip."""
 
 import copy
+import re
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,9 @@ _LONG_WORD_PATCHES = 16
 _WHITE = 224
 _SPACE_EMS = 0.25
 _NEARLY_AS_LIKE = 0.05
+# Marks a place in a reading where a word may or may not end. It is a noncharacter, which no text holds.
+_UNDECIDED = "\ufdd0"
+_SPACE_BETWEEN_LETTERS = re.compile(r"(?<=[a-zé]) (?=[a-zé])")
 
 
 class DualGPT(DualGPTNetwork, Transliterator):
@@ -71,17 +76,17 @@ def _line_patches(model: DualGPT, length: int, spaced: bool) -> int:
 
 def _joined(model: DualGPT, pieces: list[str], joints: list[str]) -> str:
     """The readings of a line's pieces, each after its joint: a space, or nothing if the cut was at none."""
-    words: list[str] = []
-    for joint, piece in zip(joints, pieces, strict=True):
-        first, *rest = piece.split(" ")
-        if words and not joint:
-            # The model saw neither side of the cut with the other, so it could not tell if a word ends there.
-            first = words.pop() + first
-            words += model.words.restore(first).split(" ") if model.words else [first]
-        else:
-            words.append(first)
-        words += rest
-    return " ".join(words).strip()
+    text = "".join((joint or _UNDECIDED) + piece for joint, piece in zip(joints, pieces, strict=True))
+    runs = text.removeprefix(_UNDECIDED).strip().split(" ")
+    restore = model.words.restore if model.words else str
+    return " ".join(restore(run.replace(_UNDECIDED, "")) if _UNDECIDED in run else run for run in runs)
+
+
+def _without_guessed_spaces(model: DualGPT, piece: str, reading: str) -> str:
+    """Where the script shows no spaces, the training text's words place them better than the network."""
+    if model.words and reading.count(" ") > piece.count(" ") and reading.islower():
+        return _SPACE_BETWEEN_LETTERS.sub(_UNDECIDED, reading)
+    return reading
 
 
 def _decoded(model: DualGPTNetwork, pieces: list[Generation]) -> list[str]:
@@ -110,7 +115,7 @@ def _read_texts(model: DualGPT, texts: dict[int, str], readings: Transliteration
         return
     batch = renderer.batch(pieces)
     written = generate(model, batch.split())
-    decoded = iter(_decoded(model, written))
+    decoded = map(partial(_without_guessed_spaces, model), pieces, _decoded(model, written))
     for owner, between in joints.items():
         readings.texts[owner] = _joined(model, [next(decoded) for _ in between], between)
     np.add.at(readings.missing, owners, batch.missing)
