@@ -27,6 +27,8 @@ from pixlm.train.settings import TrainingConfig
 # Sentences in a step, and steps to time.
 PRESETS = {"dualgpt-tiny": (32, 2), "dualgpt-base": (4, 1)}
 PUBLISHED_MICRO_BATCH = 2
+# A GPU would idle on so few sentences, and the baseline most of all.
+GPU_SIZES, GPU_MICRO_BATCH = (128, 3), 16
 GENERATED = 200
 
 
@@ -63,7 +65,8 @@ class Padded(nn.Module):
 
 
 def training_row(preset, pairs, device):
-    size, steps = PRESETS[preset]
+    size, steps = PRESETS[preset] if device.type == "cpu" else GPU_SIZES
+    at_once = PUBLISHED_MICRO_BATCH if device.type == "cpu" else GPU_MICRO_BATCH
     as_published = dict.fromkeys(("span_share", "picture_share", "spelling_share", "stroke_filters"), 0)
     model = open_model(preset, settings=as_published)
     choose_tokenizer(model, pairs)
@@ -78,9 +81,9 @@ def training_row(preset, pairs, device):
     optimizer = torch.optim.AdamW(padded.parameters(), fused=True)
 
     def padded_step(some=batch):
-        for start in range(0, len(some), PUBLISHED_MICRO_BATCH):
+        for start in range(0, len(some), at_once):
             with autocast(device, "auto"):
-                loss = padded.loss(some[start : start + PUBLISHED_MICRO_BATCH])
+                loss = padded.loss(some[start : start + at_once])
             loss.backward()
         optimizer.step()
         optimizer.zero_grad()

@@ -74,6 +74,9 @@ def main():
         index, visual = (trainer(Path(name), input=arm) for arm in ("index", "glyphs"))
         step = text[visual.schedule.indices(0)][:, :-1]
         parts = np.array_split(step, -(-len(step) // visual.micro_batch_size))
+        if torch.accelerator.is_available():
+            # A GPU's first step loads kernels and claims memory.
+            index.step(), visual.step()
         by_index, by_glyphs = in_turns(index.step_in_parts(), visual.step_in_parts())
         large = trainer(Path(name), resolution=40, num_hidden_layers=1).model
         every, once = in_turns(encoding(large, parts, False), encoding(large, parts, True))

@@ -46,11 +46,16 @@ def write_stand_in_data(folder):
         path.write_bytes(lzma.compress(content, preset=0) if path.suffix == ".xz" else content)
 
 
-def adaptation_command(preset, data, out):
-    if not data:
-        return ["-m", "pixlm", "demo", "--out", out]
-    options = ["--from", preset, "--minutes", PRETRAINING_MINUTES, "--task", data / TITLES, "--out", out]
-    return ["-m", "pixlm", "adapt", data / NEWS, *options]
+def adaptations(data, is_real):
+    """The arguments of pixlm for each preset."""
+
+    def adapt(preset, corpus, *options):
+        return ["adapt", data / corpus, "--from", preset, "--minutes", PRETRAINING_MINUTES, *options]
+
+    reader = {"reader": adapt("reader", "mono/jav_Latn", "--script", "javanese")}
+    if not is_real:
+        return {"units": ["demo"], **reader}
+    return {preset: adapt(preset, NEWS, "--task", data / TITLES) for preset in ("units", "tiny")} | reader
 
 
 def start(arguments, log):
@@ -68,8 +73,13 @@ def succeeds(process, log):
 
 def adaptation_row(preset, out):
     results = json.loads((out / "results.json").read_text())
-    scores = " | ".join(f"{results[stage]['test']['macro_f1']:.1f}" for stage in ("before", "after"))
-    return f"| `{preset}` | {results['pretraining']['steps']:,} | {scores} |"
+    training = results["pretraining"]
+    metric = results.get("metric", "loss")
+    if "after" in results:
+        before, after = (results[stage]["test"][metric] for stage in ("before", "after"))
+    else:
+        before, after = training["dev_curve"][0][metric], training["best"][metric]
+    return f"| `{preset}` | {training['steps']:,} | `{metric}` | {before:.1f} | {after:.1f} |"
 
 
 def main():
@@ -83,21 +93,22 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         tests = start(
-            ["-m", "pytest", "-q", "-n", 4, HERE.parent / "tests/train/test_cuda.py"], work / "tests"
+            ["-m", "pytest", "-q", "-n", 6, HERE.parent / "tests/train/test_cuda.py"], work / "tests"
         )
+        is_real = bool(data)
+        if not is_real:
+            write_stand_in_data(data := work / "data")
         runs = {
-            preset: start(adaptation_command(preset, data, work / preset), work / f"{preset}.log")
-            for preset in (("units", "tiny") if data else ("units",))
+            preset: start(["-m", "pixlm", *arguments, "--out", work / preset], work / f"{preset}.log")
+            for preset, arguments in adaptations(data, is_real).items()
         }
         passed["tests"] = succeeds(*tests)
         print("CUDA tests:", tests[1].read_text().splitlines()[-1])
-        print("\n| Preset | Pre-training steps | Macro-F1 before | After |\n|---|--:|--:|--:|")
+        print("\n| Preset | Pre-training steps | Score | Before | After |\n|---|--:|---|--:|--:|")
         for preset, run in runs.items():
             passed[preset] = succeeds(*run)
             if passed[preset]:
                 print(adaptation_row(preset, work / preset))
-        if not data:
-            write_stand_in_data(data := work / "data")
         for script in ("training.py", "dualgpt.py", "glyph.py"):
             print(f"\n{script}\n", flush=True)
             passed[script] = not subprocess.run([sys.executable, HERE / script, data]).returncode

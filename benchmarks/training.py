@@ -124,8 +124,8 @@ def main():
     arguments = parser.parse_args()
     device = pick_device(arguments.device)
     # A CPU would take minutes over the paper's batch of 32 blocks.
-    blocks, titles, repeats = (4, 16, 2) if device.type == "cpu" else (32, 32, 20)
-    # The baseline gets as many blocks at once as we would take.
+    blocks, titles, repeats = (4, 16, 2) if device.type == "cpu" else (32, 32, 6)
+    # A padded block takes up to 2 GiB.
     micro_batch = (
         2 if device.type == "cpu" else min(blocks, 1 << int(np.log2(accelerator_memory(device) >> 31)))
     )
@@ -156,11 +156,16 @@ def main():
     )
     padded_blocks = baseline_seconds(529, 0, blocks, micro_batch, device, repeats)
     padded_titles = baseline_seconds(256, len(labels), titles, min(titles, 2 * micro_batch), device, repeats)
-    for name, make, batch, theirs in (
+    rows = [
         ("Blocks of 290 patches", lambda: pretraining("base", 290), blocks, padded_blocks),
         ("Full blocks", lambda: pretraining("base", 510), blocks, padded_blocks),
         ("Fine-tuning on TNCC", lambda: finetuning("base"), titles, padded_titles),
-    ):
+    ]
+    if device.type != "cpu":
+        # PIXEL's own pre-training batch, which keeps a GPU busy and so is compiled.
+        padded = baseline_seconds(529, 0, 256, micro_batch, device, 2)
+        rows.insert(2, ("Full blocks, 256 in a step", lambda: pretraining("base", 510), 256, padded))
+    for name, make, batch, theirs in rows:
         objective = make()
         ours, drawing, lengths = our_step(objective, batch, device, 2 * repeats)
         patches, share = (

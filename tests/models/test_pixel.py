@@ -145,7 +145,7 @@ def test_packed_and_padded_batches_give_the_same_loss_and_gradients(compiled):
         torch.testing.assert_close(gradient, weights[name].grad, atol=1e-5, rtol=1e-3, msg=name)
 
 
-@pytest.mark.parametrize("path", ["attend_in_groups", "attend_jagged", "attend_padded", "with dropout"])
+@pytest.mark.parametrize("path", ["attend_in_groups", "attend_padded", "with dropout"])
 @given(lengths=st.lists(st.integers(1, 130), min_size=1, max_size=6))
 def test_each_attention_path_equals_one_sequence_at_a_time(path, lengths):
     torch.manual_seed(0)

@@ -1,14 +1,12 @@
 """A stand-in for a GPU: tensors that compute on the CPU, but claim a device and are held to its rules."""
 
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack
 from types import SimpleNamespace
-from unittest.mock import patch
 
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn.attention import SDPBackend
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
@@ -22,7 +20,6 @@ GPUS = {
 }
 # These may take tensors from both the host and the device.
 CROSSING = {
-    "_nested_view_from_jagged",
     "copy_",
     "__getitem__",
     "__setitem__",
@@ -34,7 +31,7 @@ CPU = torch.device("cpu")
 
 def storage_of(tensor):
     """The mark that says "on the device" is kept here, so that views share it."""
-    return (tensor._values if tensor.is_nested else tensor).untyped_storage()
+    return tensor.untyped_storage()
 
 
 def is_on_device(tensor):
@@ -91,8 +88,11 @@ class StandIn(TorchFunctionMode):
         on_host = [each for each in inputs if each.ndim and not is_on_device(each)]
         assert name in CROSSING or not on_host, f"{name} mixes tensors of the host and the device"
         if func is F.scaled_dot_product_attention:
-            self.attention.add((args[0].is_nested, args[2].dtype))
-        with self.operators, flash_kernel() if any(each.is_nested for each in inputs) else nullcontext():
+            self.attention.add((False, args[2].dtype))
+        if func is torch.ops.aten._flash_attention_forward:
+            self.attention.add((True, args[2].dtype))
+            func = flash_attention
+        with self.operators:
             result = func(*args, **kwargs)
         return result if name == "copy_" else self._placed(result)
 
@@ -106,32 +106,19 @@ class StandIn(TorchFunctionMode):
         return result
 
 
-def attend_one_by_one(query, key, value, bounds, causal, scale):
+def flash_attention(query, key, value, bounds, _, longest, __, dropout, causal, debug):
     """What flash attention computes for packed rows, but for dropout."""
+    assert query.dtype == key.dtype == value.dtype == torch.bfloat16 and bounds.dtype == torch.int32
+    assert longest == bounds.diff().max() and query.shape[-1] % 8 == 0
+    assert all(part.stride(-1) == 1 for part in (query, key, value))
     sizes, mixed = bounds.diff().tolist(), []
     for parts in zip(query.split(sizes), key.split(sizes), value.split(sizes), strict=True):
         query, key, value = (part.transpose(0, 1).float() for part in parts)
-        scores = query @ key.mT * scale
+        scores = query @ key.mT / query.shape[-1] ** 0.5
         if causal:
             scores = scores + torch.full_like(scores, -torch.inf).triu(1)
         mixed.append((scores.softmax(-1) @ value).transpose(0, 1))
-    return torch.cat(mixed).bfloat16()
-
-
-def flash_attention(query, key, value, bounds, _, longest, __, dropout, causal, debug, *, scale):
-    assert query.dtype == key.dtype == value.dtype == torch.bfloat16 and bounds.dtype == torch.int32
-    assert longest == bounds.diff().max() and query.shape[-1] % 8 == 0
-    return attend_one_by_one(query, key, value, bounds, causal, scale), None, None, None, None
-
-
-@contextmanager
-def flash_kernel():
-    """torch's own code for packed rows runs, up to its call of the CUDA kernel."""
-    with (
-        patch("torch.nested._internal.sdpa._select_sdp_backend", lambda *_: SDPBackend.FLASH_ATTENTION),
-        patch.object(torch.ops.aten, "_flash_attention_forward", flash_attention),
-    ):
-        yield
+    return (torch.cat(mixed).bfloat16(),)
 
 
 @pytest.fixture

@@ -76,8 +76,7 @@ def backends_of_operators():
 def lacking_kernels(operators, backend):
     table, names = backends_of_operators(), {each.name().removeprefix("aten::") for each in operators}
     # The stand-in computes attention with the CPU's own kernel, where a device would pick its own.
-    # The operators that describe packed rows are written in Python, for all devices.
-    names = {name for name in names & table.keys() if "_for_cpu" not in name and "_nested_" not in name}
+    names = {name for name in names & table.keys() if "_for_cpu" not in name}
     return {name for name in names if backend not in table[name] and "Composite" not in table[name]}
 
 
@@ -164,21 +163,23 @@ def trainer_of(start, folder, **settings):
     return loop.Trainer(objective, TrainingConfig(**settings), 0, None, folder / "state.pt", folder)
 
 
-@pytest.mark.parametrize(("name", "blocks"), [("H100", 40), ("T4", 7), ("M2", 5)])
+@pytest.mark.parametrize(("name", "blocks"), [("H100", 136), ("T4", 7), ("M2", 5)])
 def test_a_micro_batch_grows_with_the_devices_memory(gpu, toy, tmp_path, name, blocks):
     gpu(name)
     assert trainer_of(toy.pixel, tmp_path, steps=1).micro_batch_size == blocks
 
 
-def test_a_long_run_without_a_c_compiler_trains_uncompiled(gpu, toy, tmp_path, monkeypatch):
+def test_a_long_run_without_a_c_compiler_trains_uncompiled(gpu, toy, tmp_path, monkeypatch, caplog):
+    caplog.set_level("INFO", "pixlm")
     from torch._inductor.exc import InductorError
 
     def compiled(*_):
         raise InductorError(RuntimeError("Failed to find C compiler."), None)
 
-    gpu("T4")
+    gpu("H100")
     monkeypatch.setattr(torch, "compile", lambda *_, **__: compiled)
-    trainer = trainer_of(toy.pixel, tmp_path, steps=2000)
+    trainer = trainer_of(toy.pixel, tmp_path, steps=2000, batch_size=64)
+    assert "without compiling" in caplog.text
     before = trainer.model.classifier.weight.clone()
     trainer.step()
     assert not torch.equal(before, trainer.model.classifier.weight)

@@ -87,10 +87,8 @@ class Packing:
             return (self.attend_padded if is_short else self.attend_in_groups)(
                 query, key, value, dropout_probability
             )
-        # Without flash attention, torch gives packed rows to its memory-efficient kernel, whose backward
-        # pass may drop other weights than its forward pass did. Padded rows do not have that problem.
         suits_flash = value.dtype == torch.bfloat16 and value.shape[-1] in _FLASH_HEAD_WIDTHS
-        attend = self.attend_jagged if suits_flash and is_ampere_or_later(self.device) else self.attend_padded
+        attend = self.attend_flash if suits_flash and is_ampere_or_later(self.device) else self.attend_padded
         return attend(query, key, value, dropout_probability)
 
     def attend_padded(self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float) -> Tensor:
@@ -105,19 +103,15 @@ class Packing:
         mixed = _attention(query, key, value, mask, dropout_probability, self.causal)
         return mixed.transpose(1, 2).flatten(0, 1).index_select(0, real_rows)
 
-    def attend_jagged(self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float) -> Tensor:
-        """One call, which CUDA serves with flash attention."""
-        shortest, longest = int(self.lengths.min()), int(self.lengths.max())
-        query, key, value = (
-            torch.nested.nested_tensor_from_jagged(
-                part.contiguous(), self._device_offsets, min_seqlen=shortest, max_seqlen=longest
-            ).transpose(1, 2)
-            for part in (query, key, value)
-        )
-        mixed = F.scaled_dot_product_attention(
-            query, key, value, dropout_p=dropout_probability, is_causal=self.causal
-        )
-        return mixed.transpose(1, 2).values()
+    def attend_flash(self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float) -> Tensor:
+        """One call of flash attention on the packed rows.
+
+        torch's public routes to this kernel lack dropout, or take more time in Python than the whole model.
+        """
+        offsets, longest = self._device_offsets, int(self.lengths.max())
+        return torch.ops.aten._flash_attention_forward(
+            query, key, value, offsets, offsets, longest, longest, dropout_probability, self.causal, False
+        )[0]
 
     def attend_in_groups(
         self, query: Tensor, key: Tensor, value: Tensor, dropout_probability: float
@@ -132,7 +126,7 @@ class Packing:
 
     @cached_property
     def _device_offsets(self) -> Tensor:
-        return send(self.offsets, self.device)
+        return send(self.offsets.astype(np.int32), self.device)
 
     @cached_property
     def _padding(self) -> list[Tensor]:

@@ -18,7 +18,7 @@ from accelerate import DistributedDataParallelKwargs
 
 from pixlm.console import ProgressBar
 from pixlm.errors import PixlmError
-from pixlm.nn.devices import accelerator_memory, autocast, uses_bfloat16
+from pixlm.nn.devices import accelerator_memory, autocast, is_ampere_or_later, uses_bfloat16
 from pixlm.nn.transformer import Block, compile_blocks, compiler_problem
 from pixlm.train import processes
 from pixlm.train.muon import Muon, inner_matrices
@@ -39,7 +39,11 @@ _STEPS_THAT_REPAY_COMPILING = 2000
 # which needs up to 1 GiB in float32. As much again is left for weights, optimiser and longer examples.
 _BLOCK_VALUES = 529 * 768
 _BYTES_FOR_A_BLOCK = 2 << 30
+# In bfloat16 with flash attention it takes 0.2 GiB. The rest is for deeper models and longer examples.
+_BYTES_WITH_FLASH = 600 << 20
 _BLOCKS_ON_A_CPU = 2
+# Compiled code is slower to launch, and with smaller micro-batches a fast GPU waits for the launches.
+_BLOCKS_THAT_REPAY_COMPILING = 60
 
 
 @runtime_checkable
@@ -71,7 +75,11 @@ class Trainer:
             device, log_with=settings.tracker, project_dir=log_folder, kwargs_handlers=[parallel]
         )
         model.to(self.device)
-        self._compile()
+        example_blocks = objective.typical_length * model.width / _BLOCK_VALUES
+        fitting = max(1, int(self._blocks_in_memory() / example_blocks))
+        self.micro_batch_size = settings.micro_batch_size or fitting
+        at_once = min(self.micro_batch_size, settings.batch_size / self.accelerator.num_processes)
+        self._compile(at_once * example_blocks)
         self._frozen = _freeze(model, settings.freeze) if settings.freeze else []
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         inner = inner_matrices(model) if settings.optimizer == "muon" else set()
@@ -105,19 +113,21 @@ class Trainer:
                 f"The processes see different copies of {state_file}. Put --out on a shared disk."
             )
         self.wrapped = self.accelerator.prepare_model(model) if processes.is_distributed() else model
-        on_cpu = self.device.type == "cpu"
-        blocks = _BLOCKS_ON_A_CPU if on_cpu else accelerator_memory(self.device) / _BYTES_FOR_A_BLOCK
-        self.micro_batch_size = settings.micro_batch_size or max(
-            1, int(blocks * _BLOCK_VALUES / (objective.typical_length * model.width))
-        )
         # Kept on the device between readings, so that rendering the next batch overlaps this one's work.
         self._loss = torch.tensor(
             self.state.recent_loss * self.accelerator.is_main_process, device=self.device
         )
 
-    def _compile(self) -> None:
+    def _blocks_in_memory(self) -> float:
+        if self.device.type == "cpu":
+            return _BLOCKS_ON_A_CPU
+        is_lean = is_ampere_or_later(self.device) and uses_bfloat16(self.device, self.settings.precision)
+        return accelerator_memory(self.device) / (_BYTES_WITH_FLASH if is_lean else _BYTES_FOR_A_BLOCK)
+
+    def _compile(self, blocks_at_once: float) -> None:
         asked = self.settings.compile
-        pays = self.device.type == "cuda" and self.schedule.steps >= _STEPS_THAT_REPAY_COMPILING
+        is_long = self.schedule.steps >= _STEPS_THAT_REPAY_COMPILING
+        pays = self.device.type == "cuda" and is_long and blocks_at_once >= _BLOCKS_THAT_REPAY_COMPILING
         has_blocks = any(isinstance(module, Block) for module in self.model.modules())
         if not has_blocks or not (pays if asked is None else asked):
             return
