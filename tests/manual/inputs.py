@@ -44,7 +44,7 @@ def write_inputs(folder, chinese_news):
     font = next(font for font in default_fonts() if "Tibetan" in font.name)
     for name in ("GoNotoCurrent.ttf", "mine.ttf"):
         shutil.copyfile(font, folder / name)
-    large = pixlm.Renderer(font_size=24, patch_size=64)(pixlm.aksara("aku", "javanese"))
+    large = pixlm.Renderer(font_size=24, patch_size=64, baseline=32)(pixlm.aksara("aku", "javanese"))
     Image.fromarray(large.pixels[:, :-64]).save(folder / "line.png")
     (folder / "scans").mkdir(exist_ok=True)
     Image.fromarray(large.pixels[:, :-64]).save(folder / "scans/book.pdf")

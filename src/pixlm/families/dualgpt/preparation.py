@@ -21,6 +21,7 @@ from pixlm.text.word_breaks import WordBreaker
 log = logging.getLogger(__name__)
 
 _SAMPLE, _PICTURE_SAMPLE, _WIDTH_SAMPLE = 500, 2000, 10_000
+_LEAST_VARIANTS = 300
 _USUAL_LINES = 90
 
 
@@ -89,7 +90,9 @@ def learn_lines(model: DualGPT, pairs: Sequence[Pair]) -> None:
     # Spans of any length leave the usual line as it is.
     config = model.config if model.config.span_words else model.config.model_copy(update={"span_share": 0})
     vary, rng = Variation(config, model.script, whole), np.random.default_rng(0)
-    whole = [vary(pair, rng) for pair in whole]
+    # A few pairs have many variants, and the model trains on them all.
+    rounds = max(1, _LEAST_VARIANTS // len(whole)) if config.span_share or config.spelling_share else 1
+    whole = [vary(pair, rng) for _ in range(rounds) for pair in whole]
     if config.spelling_share and model.script:
         model.words = WordBreaker.learn(latin for _, latin in pairs)
     widths = model.renderer.measure([written for written, _ in whole])
