@@ -78,7 +78,8 @@ def topics_of(units: Units, lexicon: Lexicon, focus: float = 0.0) -> Vectors:
 
     A term that is tied to one topic has a long vector. Each is weighed by its length to the power `focus`.
     """
-    table, sums = lexicon.topics, 0
+    table = lexicon.topics
+    sums = np.zeros((len(units.counts), table.values.shape[1]), np.float32)
     pairs = table.find(phrases_of(units, 2)[0][0])
     for vectors, rows in ((table.of_units(units), units.which.astype(np.int32)), (table.values, pairs)):
         counts, columns, bounds = tally(units, len(vectors), rows[None])

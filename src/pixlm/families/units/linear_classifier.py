@@ -169,7 +169,7 @@ class LinearClassifier(HostArrays):
         trials: dict[tuple[_Setting, float], Calibration] = {}
         # The SVMs that a dev set scores have seen the whole training set, so the likely ones are kept.
         fitted: dict[_Setting, Vectors] = {}
-        for setting in _settings(topics.any(), bool(dev)):
+        for setting in _settings(bool(topics.any()), bool(dev)):
             weights = svms.fit(fold_signs, setting)
             for pull in svms.pulls(setting):
                 scores = times(held_out, svms.pulled(weights, pull)).reshape(len(answers), -1, labels)
