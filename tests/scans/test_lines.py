@@ -82,6 +82,19 @@ def test_facing_pages_are_read_one_after_the_other(typeset):
     assert_boxes(find_lines(np.hstack([left.pixels, right.pixels])), [*left.boxes(), *moved])
 
 
+@pytest.mark.parametrize("lower_by", [0, 36])
+def test_columns_between_lines_that_span_them_are_read_one_after_the_other(typeset, lower_by):
+    span, column = typeset(widths=[38], margin=0), typeset(widths=[18] * 9, margin=0)
+    places = [(span, 0, 0), (column, 0, 90), (column, 800, 90 + lower_by), (span, 0, 800)]
+    page, boxes = np.full((1000, 1520), 255, np.uint8), []
+    for part, left, top in places:
+        page[top : top + len(part.pixels), left : left + part.pixels.shape[1]] &= part.pixels
+        boxes += [box + np.tile([left, top], 2) for box in part.boxes()]
+    lines = find_lines(page)
+    assert_boxes(lines, boxes)
+    assert not any(line.crosses_gutter for line in lines)
+
+
 @pytest.mark.parametrize("language", ["jv_Java", "bo_Tibt", "km_Khmr"])
 def test_a_line_or_a_word_is_one_line(typeset, language):
     for start, width in enumerate([2, 3, 4, 6, 20]):

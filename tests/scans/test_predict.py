@@ -83,6 +83,17 @@ def test_out_replaces_only_its_own_page_and_only_when_asked(cli, reader, scans):
     assert cli(*command, "read.html", "--overwrite").code == 0
 
 
+def test_narrow_blocks_side_by_side_are_read_across_with_a_warning(cli, reader, scans, typeset, monkeypatch):
+    reading = {"script": "ꦲꦤꦲꦤ", "text": "anaana", "confidence": 0.9}
+    monkeypatch.setattr(ReaderModel, "read", lambda self, images: [reading] * len(images))
+    block = typeset(widths=[6] * 3, margin=2).pixels
+    Image.fromarray(block).save("one.png")
+    Image.fromarray(np.hstack([block, block])).save("two.png")
+    outcome = cli("predict", reader, "--image", "one.png", "two.png")
+    assert outcome.out.count("anaana") == 6
+    assert "straight across on 1 of 2 pages: page 1 of two.png" in outcome.err
+
+
 def test_scraps_that_each_look_like_a_letter_are_not_confident(reader, scans, typeset):
     lines = pixlm.load(reader).predict(typeset(widths=[12] * 3, spacing=3).pixels)
     assert [(line["script"], line["confidence"]) for line in lines] == [("ꦲ", 0)] * 3

@@ -1,5 +1,6 @@
 """What the ink of a whole page shows: the tilt of its lines, their spacing, and gutters between columns."""
 
+import cv2
 import numpy as np
 
 from pixlm.scans.blobs import SMALLEST_LETTER, Blobs, Floats, Integers
@@ -10,6 +11,8 @@ _SAMPLED_PIXELS = 10_000
 _STRIPS = 4
 # In letter heights: the least width of a gutter, and the least width and height of a column beside it.
 _GUTTER, _COLUMN_WIDTH, _COLUMN_HEIGHT = 1.2, 10, 8
+# A gap is more than a few spaces that happen to align if this many lines have this much text on each side.
+_LEAST_LINES_BESIDE, _LEAST_TEXT_BESIDE = 3, 5
 
 
 def _sample(blobs: Blobs) -> tuple[Integers, Integers]:
@@ -75,3 +78,23 @@ def _is_column(rows: Integers, columns: Integers, size: float) -> bool:
     """Whether this ink fills a block, unlike the cells of a table or a few notes in a margin."""
     inked_rows, ink = np.count_nonzero(np.bincount(rows)), np.bincount(columns)
     return bool(inked_rows > _COLUMN_HEIGHT * size and np.sum(ink > size) > _COLUMN_WIDTH * size)
+
+
+def side_by_side_lines(lines: list[Integers], width: int, size: float) -> range:
+    """The longest run of lines that have text on both sides of one blank gap. It is empty if there is none.
+
+    Each line is given as the columns of its pixels. Lines above and below the run may cross the gap.
+    """
+    starts, counts = np.zeros(width, np.int64), np.zeros((2, width), np.int64)
+    most, run = _LEAST_LINES_BESIDE, range(0)
+    for number, columns in enumerate(lines):
+        inked = np.bincount(columns, minlength=width) > 0
+        crossed = cv2.dilate(inked.view(np.uint8)[None], np.ones((1, round(_GUTTER * size)), np.uint8))[0] > 0
+        left = np.cumsum(inked)
+        counts += np.stack([left, left[-1] - left]) > _LEAST_TEXT_BESIDE * size
+        counts[:, crossed], starts[crossed] = 0, number + 1
+        beside = counts.min(axis=0)
+        if beside.max() >= most:
+            most = int(beside.max())
+            run = range(starts[beside == most].min(), number + 1)
+    return run

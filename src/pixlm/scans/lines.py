@@ -8,7 +8,7 @@ import numpy as np
 
 from pixlm.render.pictures import Grey
 from pixlm.scans.blobs import BlobFlags, Blobs, Floats, Integers, find_blobs, letter_height, text_blobs
-from pixlm.scans.layout import column_numbers, period, tilt_degrees
+from pixlm.scans.layout import column_numbers, period, side_by_side_lines, tilt_degrees
 from pixlm.scans.light import ink_density, resized
 from pixlm.scans.ownership import owners
 from pixlm.scans.ridges import Ridge, trace_lines
@@ -26,6 +26,8 @@ class FoundLine:
 
     picture: Grey
     box: tuple[int, int, int, int]
+    # Whether it runs across a gap that its neighbours have too, as in a table or in short columns.
+    crosses_gutter: bool
 
 
 def find_lines(page: Grey) -> list[FoundLine]:
@@ -49,35 +51,67 @@ def find_lines(page: Grey) -> list[FoundLine]:
     page_rows = to_page[1, 0] * blobs.columns + to_page[1, 1] * blobs.rows + to_page[1, 2]
     is_cut = np.bincount(blobs.blob, (page_rows < 2) | (page_rows > len(page) - 2)) > 0
 
-    lines, found = [], list(_line_pixels(blobs, scraps, is_cut, ink.shape, size, spacing))
-    most_ink = max((len(own) for _, own in found), default=0)
-    for ridge, own in found:
+    text = _Page(blobs, scraps, is_cut, ink.shape, size, spacing)
+    lines, found = [], list(text.lines(np.ones_like(scraps)))
+    most_ink = max((len(own) for _, own, _ in found), default=0)
+    for ridge, own, crosses_gutter in found:
         rows, columns = blobs.rows[own], blobs.columns[own]
         # A picture that was cut from a page often has the tips of the next line's letters at its edge.
         is_slight = len(own) < most_ink / 2 and np.ptp(rows - ridge.at(columns)) < size
         if not (is_slight and is_cut[blobs.blob[own]].any()):
             box = _box(to_page @ [columns, rows, np.ones(len(own))], page.shape)
-            lines.append(FoundLine(_picture(ink, threshold, ridge, rows, columns), box))
+            lines.append(FoundLine(_picture(ink, threshold, ridge, rows, columns), box, crosses_gutter))
     return lines
 
 
-def _line_pixels(
-    blobs: Blobs,
-    scraps: BlobFlags,
-    is_cut: BlobFlags,
-    shape: tuple[int, ...],
-    size: float,
-    spacing: float | None,
-) -> Iterator[tuple[Ridge, Integers]]:
-    """Each line of a straightened page, with the indices of its pixels. Scraps cannot start a line."""
-    numbers = column_numbers(blobs, size)
-    for in_column in (numbers == number for number in np.unique(numbers[~scraps])):
-        if ridges := trace_lines(blobs.only(in_column & ~scraps), shape, size, spacing):
-            owner = owners(blobs.only(in_column), ridges, shape[1], size, is_cut[in_column])
-            order = np.argsort(owner.astype(np.int16), kind="stable")
-            pixels = np.flatnonzero(in_column[blobs.blob])[order]
-            parts = np.split(pixels, np.searchsorted(owner[order], np.arange(len(ridges))))[1:]
-            yield from ((ridge, own) for ridge, own in zip(ridges, parts, strict=True) if len(own))
+@dataclass(frozen=True)
+class _Page:
+    """The text of a straightened page. `scraps` are blobs that cannot start a line."""
+
+    blobs: Blobs
+    scraps: BlobFlags
+    is_cut: BlobFlags
+    shape: tuple[int, ...]
+    size: float
+    spacing: float | None
+
+    def lines(self, chosen: BlobFlags) -> Iterator[tuple[Ridge, Integers, bool]]:
+        """The lines of these blobs in reading order: each ridge, its pixels, and whether it has a gutter."""
+        numbers = np.full(len(chosen), -1)
+        numbers[chosen] = column_numbers(self.blobs.only(chosen), self.size)
+        for column in (numbers == number for number in np.unique(numbers[chosen & ~self.scraps])):
+            lines = self._traced(column)
+            run = side_by_side_lines([self.blobs.columns[own] for _, own in lines], self.shape[1], self.size)
+            if run:
+                # A heading that spans columns hides their gutter, so look at these lines without it.
+                places = self._nearest_lines(lines)
+                above, below = column & (places < run.start), column & (places >= run.stop)
+                between = column & ~above & ~below
+                if len(np.unique(column_numbers(self.blobs.only(between), self.size))) > 1:
+                    for part in filter(np.any, (above, between, below)):
+                        yield from self.lines(part)
+                    continue
+            yield from ((ridge, own, number in run) for number, (ridge, own) in enumerate(lines))
+
+    def _traced(self, column: BlobFlags) -> list[tuple[Ridge, Integers]]:
+        """The lines of one column from top to bottom, each with the indices of its pixels."""
+        blobs = self.blobs
+        ridges = trace_lines(blobs.only(column & ~self.scraps), self.shape, self.size, self.spacing)
+        if not ridges:
+            return []
+        owner = owners(blobs.only(column), ridges, self.shape[1], self.size, self.is_cut[column])
+        order = np.argsort(owner.astype(np.int16), kind="stable")
+        pixels = np.flatnonzero(column[blobs.blob])[order]
+        parts = np.split(pixels, np.searchsorted(owner[order], np.arange(len(ridges))))[1:]
+        return [(ridge, own) for ridge, own in zip(ridges, parts, strict=True) if len(own)]
+
+    def _nearest_lines(self, lines: list[tuple[Ridge, Integers]]) -> Integers:
+        """For each blob, the number of its line or, if it has none, of the line nearest to its height."""
+        middles = np.array([ridge.rows.mean() for ridge, _ in lines])
+        places = np.searchsorted((middles[1:] + middles[:-1]) / 2, self.blobs.tops + self.blobs.heights / 2)
+        for number, (_, own) in enumerate(lines):
+            places[self.blobs.blob[own]] = number
+        return places
 
 
 def _straightened(ink: Grey, scale: float, degrees: float) -> tuple[Grey, Floats]:

@@ -61,7 +61,11 @@ def _folder_files(folder: Path) -> list[Path]:
         raise PixlmError(f"{folder} holds no image or PDF. Their names end in {', '.join(PAGE_ENDINGS)}.")
     if others := [path.name for path in files if path.suffix.lower() not in PAGE_ENDINGS]:
         counts = f"{len(others):,} of the {len(files):,} files in {folder}"
-        log.warning("Left out %s, which are not images or PDFs: %s.", counts, some(others))
+        log.warning(
+            "Left out %s, which are not images or PDFs that pixlm reads: %s. Save any pages among them as "
+            "PNG or JPEG.",
+            *(counts, some(others)),
+        )
     return pages
 
 

@@ -35,10 +35,11 @@ def page_readings(
             raise PixlmError(f"--out writes an HTML page, so {out} must end in .html. For JSON, use --json.")
         files = [source for source in sources if isinstance(source, Path)]
         refuse_occupied_file(out, "predict", REPORT_MARK, overwrite, files)
-    report, in_memory, unread, total = PagesReport(), count(1), [], 0
+    report, in_memory, unread, in_columns, total = PagesReport(), count(1), [], [], 0
     for page in (page for source in sources for page in read_pages(source)):
         # Pictures in memory have no names to tell them apart, so they count as the pages of one book.
-        place = {"file": page.file and str(page.file), "page": page.number if page.file else next(in_memory)}
+        number = page.number if page.file else next(in_memory)
+        place = {"file": page.file and str(page.file), "page": number}
         lines = find_lines(page.pixels)
         pictures = [line.picture for line in lines]
         readings = [
@@ -46,16 +47,25 @@ def page_readings(
             for line, reading in zip(lines, _in_context(read(pictures)), strict=True)
         ]
         total += 1
+        name = f"page {number} of {page.file or 'the pictures'}"
         if all(map(is_doubtful, readings)):
-            unread.append(f"page {place['page']} of {page.file or 'the pictures'}")
+            unread.append(name)
+        elif any(line.crosses_gutter for line in lines):
+            in_columns.append(name)
         if out is not None:
-            report.add(page.file, place["page"], pictures, readings)
+            report.add(page.file, number, pictures, readings)
         yield readings
     if unread:
         log.warning(
             "No line was read with confidence on %s of %s pages: %s. They may be blank, sideways, or in a "
             "script or typeface that the reader did not learn.",
             *(f"{len(unread):,}", f"{total:,}", some(unread)),
+        )
+    if in_columns:
+        log.warning(
+            "Text that stands side by side was read straight across on %s of %s pages: %s. That is right for "
+            "a table. If it is columns, crop the page to each column.",
+            *(f"{len(in_columns):,}", f"{total:,}", some(in_columns)),
         )
     if out is not None:
         report.write(out)
