@@ -94,3 +94,15 @@ def test_the_command_restores_spaces_from_a_file_of_words(cli, tmp_path):
     assert "Add --to latin" in cli(*command, words).err
     assert "holds no Latin word" in cli(*command, written, "--to", "latin").err
     assert pixlm.aksara("ꦲꦏꦸꦠꦸꦏꦸ", "javanese", "latin", words=words) == "aku tuku"
+
+
+def test_an_unknown_word_keeps_ngg_and_loses_a_doubled_g():
+    breaker = WordBreaker.learn(["aku tuku buku"])
+    assert breaker.restore("aku manggon tuku sagga") == "aku manggon tuku saga"
+
+
+def test_words_that_were_in_latin_already_are_not_respelled(tmp_path):
+    (tmp_path / "words.txt").write_text("aku tuku buku\n" * 20)
+    written, latin = pixlm.aksara("aku tuku", "javanese", spaces=False), "https://example.com/a1 café coffee"
+    read = pixlm.aksara(f"{written} {latin} {written}", "javanese", "latin", words=tmp_path / "words.txt")
+    assert read == f"aku tuku {latin} aku tuku"

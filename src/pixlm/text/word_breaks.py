@@ -37,7 +37,8 @@ _PEPET = str.maketrans("èêěĕə", "éeeee")
 _UNCERTAIN = re.compile(
     r"-|(?<![dt])h(?=[aiueo])|(?<=[ie])y(?=[auo])|(?<=[uo])w(?=[aie])|(ng|[^aiueo])(?=\1)"
 )
-_DOUBLED = re.compile(r"(ng|[^aiueéo])(?=\1)")
+# In ngg, the first g is part of ng, and so is not doubled.
+_DOUBLED = re.compile(r"(ng|(?<!n)g|[^aiueéog])(?=\1)")
 # The rules read these once where one word ends with them and the next begins with them.
 _SHARED = ("ng", "r", "h")
 

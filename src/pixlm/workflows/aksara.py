@@ -1,6 +1,7 @@
 """Rule-based transliteration of texts and files."""
 
 import logging
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import tee
@@ -16,6 +17,9 @@ from pixlm.text.paths import STDIN
 from pixlm.text.sources import Source, read_lines
 
 log = logging.getLogger(__name__)
+
+# A Latin word with the digits and signs that are joined to it, as in a web address.
+_LATIN = re.compile(r"((?<![!-~À-ɏḀ-ỿ])(?=[!-~]*?[A-Za-zÀ-ɏḀ-ỿ])[!-~À-ɏḀ-ỿ]+)")
 
 
 @overload
@@ -95,7 +99,18 @@ def _reading(script: Script, words: Source | None) -> Callable[[str], str]:
     breaker = WordBreaker.learn(line.text for line in read_lines(words))
     if not breaker.counts:
         raise PixlmError("--words holds no Latin word. Give running text of the language, in Latin letters.")
-    return lambda text: text if (latin := script.to_latin(text)) == text else breaker.restore(latin)
+    has_latin_keys = any(map(_LATIN.match, script.table.characters))
+
+    def read(text: str) -> str:
+        # Words that were in Latin already keep their spelling. They are every second part.
+        parts = [text] if has_latin_keys else _LATIN.split(text)
+        parts[::2] = (
+            part if (latin := script.to_latin(part)) == part else breaker.restore(latin)
+            for part in parts[::2]
+        )
+        return "".join(parts)
+
+    return read
 
 
 def _convert(
