@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from pixlm.corpus.mix import Mix
 from pixlm.families.pixel.config import PixelConfig
 from pixlm.families.pixel.pixel_format import write_pixel_files
 from pixlm.families.pixel.stems import InkStem, Projection
@@ -173,7 +174,7 @@ class PixelModel(StripEncoder):
         """Its weights are stored under the published name."""
         return self.classifier
 
-    def fit_stem(self, inputs: Sequence[Input]) -> None:
+    def fit_stem(self, inputs: Sequence[Input] | Mix) -> None:
         """A stem that whitens takes its statistics from the first text that the model trains on."""
         stem = self.encoder.stem
         if isinstance(stem, InkStem) and not stem.is_fitted:
