@@ -103,6 +103,8 @@ def test_mistakes_are_named(run, scans, font, tmp_path):
             pixlm.evaluate(run[0], scans / "wrong.tsv")
     with pytest.raises(PixlmError, match="from text and fonts first"):
         pixlm.finetune("reader", scans / "labels.tsv", tmp_path / "fresh")
+    with pytest.raises(PixlmError, match="has learned another script"):
+        pixlm.adapt(LINES, tmp_path / "other", start=run[0], model_settings={"script": "balinese"})
     shutil.copytree(run[0] / "model", tmp_path / "cut")
     (tmp_path / "cut/ngrams.npz").write_bytes(b"PK")
     with pytest.raises(PixlmError, match=r"ngrams\.npz is missing or damaged"):
@@ -113,6 +115,14 @@ def test_the_rules_are_those_of_most_lines():
     tibetan, javanese = ["བོད་ཡིག"] * 3, [SCRIPT.to_script("aku")]
     assert _rules_for(tibetan + javanese, SCRIPT) is None
     assert _rules_for(LINES + javanese, None) is _rules_for(LINES, SCRIPT) is SCRIPT
+
+
+def test_a_held_out_line_is_left_out_however_it_is_spelled(font, tmp_path):
+    held = "anake pak lurah mangan sega ing pawone bapak sekolahan"
+    options = {"start": "reader", "fonts": [font], "model_settings": TINY, "dry_run": True}
+    label = SCRIPT.to_script(held.replace("anake", "anakké"), spaces=False)
+    results = pixlm.adapt([held, *LINES] * 20, tmp_path, hold_out=[label], held_out_blocks=0, **options)
+    assert results["corpora"][0]["in_task"] == 20
 
 
 def test_it_learns_to_read_and_leaves_out_held_out_text(toy, tmp_path):

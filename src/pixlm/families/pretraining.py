@@ -42,11 +42,14 @@ class Request:
     # The dev and test texts of tasks that the model will meet later.
     hold_out: Sequence[str] = ()
 
+    @property
+    def barred_texts(self) -> list[str]:
+        return [*self.hold_out, *(held_out_texts(self.task) if self.task else ())]
+
     @cached_property
     def barred(self) -> Barred | None:
         """The task's dev and test texts, which pre-training must leave out."""
-        texts = [*self.hold_out, *(held_out_texts(self.task) if self.task else ())]
-        return Barred(texts) if texts else None
+        return Barred(texts) if (texts := self.barred_texts) else None
 
 
 class NoTextLeftError(PixlmError):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pixlm.errors import PixlmError
 from pixlm.families.pretraining import PretrainingData, Request
 from pixlm.families.reader.characters import (
     choose_characters,
@@ -21,7 +22,7 @@ from pixlm.families.reader.running_text import RunningText
 from pixlm.families.reader.symbols import symbols_of
 from pixlm.families.reader.synthetic import Press, fit_geometry
 from pixlm.sections import ReportSection, corpus_section
-from pixlm.text.scripts import script_name
+from pixlm.text.scripts import script_counts, script_name
 from pixlm.text.seen import Seen
 from pixlm.text.word_breaks import WordBreaker
 
@@ -47,6 +48,11 @@ class PrintedText(PretrainingData):
         model.script, model.word_breaker = text.script, WordBreaker.learn(text.latin) if text.script else None
         counts = Counter(self._train)
         script = main_script(counts)
+        if model.is_trained and script not in script_counts("".join(model.symbols)):
+            raise PixlmError(
+                f"The text is in {script_name(script)}, and this reader has learned another script. "
+                "Start a new one with --from reader."
+            )
         if script == "Latn" and not model.script:
             refuse_forgotten_script(request.rendering.fonts)
         typefaces = open_typefaces(

@@ -13,13 +13,14 @@ from pixlm.text.aksara import Scribe, Script, detect_script
 from pixlm.text.aksara.pairs import sentences
 from pixlm.text.aksara.writing import UNWRITABLE
 from pixlm.text.normalization import normalize
-from pixlm.text.seen import pieces_of
+from pixlm.text.seen import Barred, pieces_of
 from pixlm.text.sources import Source, read_lines, require_room
 
 # More text than this is sampled: the default budget prints no more, and the language model gains little.
 _MOST_CHARACTERS = 4_000_000
 _SAMPLE_LINES = 2000
 _UNPRINTED = regex.compile(r"[\p{C}--\p{Co}--[\u200b-\u200d\s]]", regex.V1)
+_OFTEN_UNWRITTEN, _DOUBLED = regex.compile(r"[\p{M}\shwy]"), regex.compile(r"(ng|\p{L})\1")
 _OTHER_LETTER = regex.compile(r"[\p{L}--\p{Latin}--\p{Common}]", regex.V1)
 
 
@@ -40,12 +41,14 @@ class RunningText:
         ]
         sample = [line for taken, _ in parts for line in taken[:_SAMPLE_LINES]]
         self.script = script if named else _rules_for(sample, script)
+        texts = [self._plainly(text) for text in request.barred_texts]
+        barred = Barred(texts) if texts else None
         rng = np.random.default_rng(request.seed)
         for corpus, (taken, held_out) in zip(self.corpora, parts, strict=True):
             pairs, unwritable = self._written(taken, rng)
             before = len(pairs)
-            if request.barred:
-                pairs = list(compress(pairs, ~request.barred.found_in(each for each, _ in pairs)))
+            if barred:
+                pairs = list(compress(pairs, ~barred.found_in(self._plainly(each) for each, _ in pairs)))
             corpus |= {"unwritable": unwritable, "in_task": before - len(pairs)}
             note_left_out(corpus["name"], corpus["in_task"])
             self.train += (written for written, _ in pairs)
@@ -53,6 +56,13 @@ class RunningText:
             self.dev += (written for written, _ in self._written(held_out, rng)[0])
         if not "".join(self.train).strip():
             raise NoTextLeftError("The corpus has no line to train on. Give more text.")
+
+    def _plainly(self, text: str) -> str:
+        """A form that the spellings of a text share, so that a held-out text is found in any of them."""
+        if self.script is None:
+            return text
+        latin = normalize("NFD", self.script.to_latin(text).lower())
+        return _DOUBLED.sub(r"\1", _OFTEN_UNWRITTEN.sub("", latin))
 
     def _read(self, name: str, source: Source, budget: int | None, request: Request) -> list[list[str]]:
         require_room(source)
