@@ -92,14 +92,14 @@ def _ridges(blobs: Blobs, shape: tuple[int, ...], size: float) -> list[Ridge]:
         letters = np.unique(crossed[on_letters])
         if blobs.areas[letters].sum() > least_ink and not (len(letters) < 3 and is_blot[letters].all()):
             points = points[on_letters[0] : on_letters[-1] + 1]
-            place = (columns[points] + 0.5) * column_step, (rows[points].astype(float) - 0.5) * row_step
+            place = (columns[points] + 0.5) * column_step, (rows[points] - 0.5) * row_step
             own_size = letter_height(blobs.heights[letters], blobs.areas[letters])
             # Letters that touch another line seem tall, but only a heading also has a thick band of ink.
             if _thickness(blurred, rows[points], columns[points]) < 1.1 * _ROWS:
                 own_size = min(own_size, 1.3 * size)
             body = letter_height(blobs.heights[letters], blobs.areas[letters], 0.2)
             body = float(np.clip(body, 0.4 * max(own_size, size), max(own_size, size)))
-            ridges.append(Ridge(*place, blurred[rows[points], columns[points]], own_size, body))
+            ridges.append(Ridge(*place, blurred[rows[points], columns[points]].astype(float), own_size, body))
     return ridges
 
 
