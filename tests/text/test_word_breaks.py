@@ -106,3 +106,9 @@ def test_words_that_were_in_latin_already_are_not_respelled(tmp_path):
     written, latin = pixlm.aksara("aku tuku", "javanese", spaces=False), "https://example.com/a1 café coffee"
     read = pixlm.aksara(f"{written} {latin} {written}", "javanese", "latin", words=tmp_path / "words.txt")
     assert read == f"aku tuku {latin} aku tuku"
+
+
+def test_a_run_of_rare_words_is_not_taken_for_one_long_word():
+    rare = ["badhe", "boten", "kaliyan", "nangkene", "dhahar", "tenan"]
+    breaker = WordBreaker({"iku": 10**5} | dict.fromkeys(rare, 2))
+    assert breaker.restore("".join(rare[:4])) == " ".join(rare[:4])

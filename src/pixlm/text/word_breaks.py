@@ -47,6 +47,8 @@ _DISCOUNT = 0.7
 _OTHER_SPELLING_COST = 3.0
 _SHARED_COST = 0.5
 _BREAK_IN_SPACED_TEXT_COST = 20.0
+# By the length of an unknown word. The letter model alone takes a run of rare words for one long word.
+_LENGTH_COSTS = [max(0, length - 8) for length in range(1, _LONGEST_WORD + 1)]
 # A line whose runs of letters are shorter than this many mean words already has its spaces.
 _SPACED_RUN = 1.5
 # Text marks é if at least this share of its e's have an accent.
@@ -123,7 +125,8 @@ class WordBreaker:
 
     def _split(self, run: str, break_cost: float) -> str:
         run = self._comparable(run)
-        unknown = (self._letters.costs(run, _LONGEST_WORD) + self._unknown_cost).tolist()
+        by_letters = self._letters.costs(run, _LONGEST_WORD)
+        unknown = (by_letters + self._unknown_cost + _LENGTH_COSTS[: by_letters.shape[1]]).tolist()
         # For each place: the least cost of the text before it, and the start and spelling of its last word.
         costs = [0.0] + [math.inf] * len(run)
         last = [(0, "")] * len(costs)

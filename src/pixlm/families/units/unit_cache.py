@@ -236,7 +236,7 @@ def _slot_of(slots: Hashes, key: np.uint64) -> int:
     slot = np.int64(key >> np.uint64(8)) & (len(slots) - 1)
     while slots[slot, 1] and slots[slot, 0] != key:
         slot = (slot + 1) & (len(slots) - 1)
-    return slot
+    return int(slot)
 
 
 @compiled()
