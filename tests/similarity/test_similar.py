@@ -126,7 +126,7 @@ def test_layouts_of_candidates(tmp_path):
         write(tmp_path / f"named/aa{letter}_Latn/news.txt", ["text"])
     labels = write(tmp_path / "named/labels.txt", ["sport"])
     assert found("named/aaa_Latn") == ["aaa_Latn"]
-    assert list(find_languages([tmp_path / "named"])[1]) == [str(labels)]
+    assert list(find_languages([tmp_path / "named"])[1]) == [labels.name]
     assert len(found("named", "named/labels.txt")) == 11
 
 

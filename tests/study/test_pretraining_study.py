@@ -13,7 +13,8 @@ RECIPE = """
 start = "glyph-tiny"
 seeds = [1, 2]
 model = { hidden_size = 16, num_hidden_layers = 1, encoder_width = 8, adapter_size = 8, sequence_length = 8 }
-pretraining = { steps = 6, batch_size = 8, held_out_blocks = 16, dev_samples = [16] }
+# Rounding in bfloat16 can make the two seeds gain exactly alike, which leaves no t-test.
+pretraining = { steps = 6, batch_size = 8, held_out_blocks = 16, dev_samples = [16], precision = "float32" }
 corpora.text = "corpus.txt"
 tasks.exam.path = "exam.csv"
 tasks.geometry.analyze = { text = "corpus.txt", cases = 8 }

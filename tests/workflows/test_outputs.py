@@ -66,8 +66,8 @@ def test_overwrite_keeps_the_files_that_pixlm_did_not_write(stored_by, toy, run,
         listed = set(record.pop("files"))
         (run / "run.json").write_text(json.dumps(record))
         assert {"task/model.safetensors", "results.json"} <= listed == set(contents(run)) - {"run.json"}
-        # 0.2.0 wrote no such file.
-        for path in run.glob("*/trained_on.npz"):
+        # 0.2.0 wrote no such files.
+        for path in [*run.glob("*/trained_on.npz"), *run.glob("*/characters.npz")]:
             path.unlink()
     add_my_files(run)
     adapt(toy, run, overwrite=True)
