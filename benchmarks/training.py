@@ -23,7 +23,6 @@ from pixlm.checkpoint import open_model
 from pixlm.corpus.mix import Mix, take_share
 from pixlm.corpus.store import Corpus, StoredText
 from pixlm.families.pixel.pretrain import Reconstruction
-from pixlm.families.units.pretrain import MaskedUnits
 from pixlm.nn.devices import accelerator_memory, autocast, pick_device, uses_bfloat16
 from pixlm.tasks import get_task
 from pixlm.tasks.labels import label_set
@@ -137,8 +136,7 @@ def main():
     def pretraining(preset, patches):
         model = open_model(preset)
         corpus = Corpus.packed(text, model.renderer.replace(max_patches=patches + 1))
-        kind = MaskedUnits if preset == "units" else Reconstruction
-        return kind(model, Mix([take_share("news", corpus, None, 0, 0)]))
+        return Reconstruction(model, Mix([take_share("news", corpus, None, 0, 0)]))
 
     def finetuning(preset):
         return Supervised(
@@ -181,7 +179,7 @@ def main():
     print(
         "\n| Preset | Pre-training, patches/s | Drawing | TNCC, titles/s | Drawing |\n|---|--:|--:|--:|--:|"
     )
-    for preset in ("units", "tiny", "small"):
+    for preset in ("tiny", "small"):
         block_step, block_drawing, lengths = our_step(pretraining(preset, 510), 8, device, 8)
         title_step, title_drawing, _ = our_step(finetuning(preset), 64, device, 8)
         print(

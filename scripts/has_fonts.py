@@ -2,7 +2,7 @@
 
 import sys
 
-from pixlm.render.fonts import FONT_FOLDERS, installed_noto
+from pixlm.render.installed import installed_noto
 
-names = " ".join(font.name for font in installed_noto(FONT_FOLDERS))
+names = " ".join(font.name for font in installed_noto())
 sys.exit(not all(family in names for family in ("NotoSans-", "Tibetan", "CJK")))
