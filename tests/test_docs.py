@@ -24,20 +24,21 @@ from pixlm.workflows.study_jobs import resolve_arguments
 
 from .manual import shell
 from .manual.inputs import write_inputs
-from .manual.pages import PAGES, ROOT, anchors, command_sections, examples, links
+from .manual.pages import MANUAL, PAGES, RESULTS, ROOT, anchors, command_sections, examples, links
 from .stand_in import server
 from .workflows.test_offline import reached
 
 __all__ = ["reached", "server"]
 
 COMMANDS = ROOT / "docs/commands.md"
+RESULTS_INDEX = ROOT / "docs/results/README.md"
 SERVED_MODEL = "Qwen/Qwen3-VL-8B-Instruct"
 # Runs that a page may take as given, each with its preset and language.
 EARLIER_RUNS = {"runs/bo": ("units", "bo_Tibt"), "runs/zh": ("glyph-tiny", "zh_Hans")}
 
 
 def each_page(pages):
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
 @pytest.fixture(scope="module")
@@ -185,6 +186,11 @@ def test_links_and_anchors_resolve(page):
     assert broken == []
 
 
-def test_the_readme_links_to_every_page():
-    linked = {ROOT / urlsplit(link).path for link in links((ROOT / "README.md").read_text("utf-8"))}
-    assert {page for page in PAGES if page.parent != ROOT} <= linked
+@pytest.mark.parametrize(
+    ("index", "pages"),
+    [(ROOT / "README.md", [*MANUAL, RESULTS_INDEX]), (RESULTS_INDEX, RESULTS)],
+    ids=["manual", "results"],
+)
+def test_an_index_links_to_every_page(index, pages):
+    linked = {index.parent / urlsplit(link).path for link in links(index.read_text("utf-8"))}
+    assert set(pages) - {index} <= linked
