@@ -34,7 +34,7 @@ def _span(item: Any, text: str) -> Span:
                 raise ValueError(
                     f"the span from {start} to {end} is not within the text's {len(text)} characters"
                 )
-            quoted = item.get("text") if isinstance(item, dict) else None
+            quoted = str(item.get("text") or "") if isinstance(item, dict) else ""
             if quoted and _words(quoted) != _words(text[start:end]):
                 raise ValueError(
                     f"the span {quoted[:40]!r} is not at characters {start} to {end} of the text"

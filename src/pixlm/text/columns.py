@@ -32,6 +32,8 @@ LABEL_NAMES = (
 )
 # These name the target only where no column has a name for labels, or the user asks for regression.
 SCORE_NAMES = ("score", "similarity", "similarityscore", "relatedness", "relatednessscore", "rating")
+# These name a column only beside one of words. Elsewhere `pos` is more often a class.
+TAG_NAMES = ("pos", "xpos", "ner", "nertag")
 SPAN_NAMES = ("entities", "spans", "ner")
 PAIR_NAMES = (
     *(("sentence1", "sentence2"), ("premise", "hypothesis"), ("question1", "question2")),
@@ -169,13 +171,10 @@ def chosen_columns(table: DataTable, options: ReadOptions) -> tuple[list[int], l
     """The text columns and the label columns that the user chose, if any."""
 
     def find(chosen: Column | None, option: str, most: int) -> list[int]:
-        parts = (
-            []
-            if chosen is None
-            else [chosen]
-            if plain(chosen) in table.names
-            else str(chosen).split(",", most - 1)
-        )
+        if chosen is None:
+            return []
+        # A name may itself hold a comma.
+        parts = [chosen] if plain(chosen) in table.names else str(chosen).split(",", most - 1)
         return [table.find(part, option) for part in parts]
 
     return find(options.text_column, TEXT_OPTION, 2), find(options.label_column, LABEL_OPTION, table.width)
@@ -215,9 +214,11 @@ def text_and_label(
     is_pair = (
         len(found) == 2 and len(labels) == 1 and (not table.header or table.names[labels[0]] in SCORE_NAMES)
     )
-    unclear = [TEXT_OPTION] * (not texts and len(found) != 1 and not is_pair) + [LABEL_OPTION] * (
-        len(labels) != 1
-    )
+    unclear = []
+    if not texts and len(found) != 1 and not is_pair:
+        unclear.append(TEXT_OPTION)
+    if len(labels) != 1:
+        unclear.append(LABEL_OPTION)
     if unclear:
         shown = replace(table, header=table.header or [str(cell) for cell in rows[0]])
         raise PixlmError(

@@ -4,6 +4,7 @@ from pixlm.text.cells import with_lists
 from pixlm.text.columns import (
     LABEL_NAMES,
     NEARLY_ALL,
+    TAG_NAMES,
     Rows,
     holds_words,
     main_script,
@@ -46,7 +47,7 @@ def pair_columns(
     chosen = {index for index in (script, latin) if index is not None}
     by_name = len(named) == 2 and table.names[named[0]] in SCRIPT_NAMES and chosen <= set(named)
     # `target` is the one usual name for a label that is also usual for a spelling.
-    label_names = {*LABEL_NAMES, "pos", "xpos", "ner"} - {"target"}
+    label_names = {*LABEL_NAMES, *TAG_NAMES} - {"target"}
     if not (told or by_name) and (text_pair(table) or set(table.names) & label_names):
         return None
     values = values_by_column(table, rows)

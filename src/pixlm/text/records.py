@@ -1,6 +1,6 @@
 """The input and target cells of each row of a task. All its tables are read with one choice of columns."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
@@ -14,6 +14,8 @@ from pixlm.text.examples import Shape
 from pixlm.text.formats.table import MISSING, DataTable, ReadOptions
 from pixlm.text.paired import pair_columns
 from pixlm.text.pictured import picture_columns
+
+_COMPARED_FILES = 10
 
 
 class Record(NamedTuple):
@@ -57,7 +59,7 @@ def read_records(tables: list[DataTable], options: ReadOptions) -> Records:
         raise PixlmError(f"{files}: this mixes tagged words with a table. Keep one format.")
     if tables[0].fixed_columns:
         return Records(
-            [each for table in tables for each in _records(table, [1], [2], None)], tables[0].fixed_columns
+            [each for table in tables for each in _records(table, [1], [2], 3)], tables[0].fixed_columns
         )
 
     tables = _aligned(tables, options)
@@ -87,8 +89,12 @@ def read_records(tables: list[DataTable], options: ReadOptions) -> Records:
 def _aligned(tables: list[DataTable], options: ReadOptions) -> list[DataTable]:
     """The tables with their columns in one order: by name where they have a header, else as they stand."""
     if not any(str(column).isdecimal() for column in (options.text_column, options.label_column)):
-        rows = _cells(tables)
-        tables = [columns.with_own_header(table, rows) for table in tables]
+        # Comparing each first row with the rows of all files would take quadratic time.
+        shared = _cells(tables[:_COMPARED_FILES])
+        tables = [
+            columns.with_own_header(table, shared if number < _COMPARED_FILES else shared + _cells([table]))
+            for number, table in enumerate(tables)
+        ]
     model = next((table for table in tables if table.header), tables[0])
     for table in tables:
         table.rows = list(table.rows)
@@ -187,14 +193,15 @@ def _refuse_swapped_columns(records: list[Record], are_pairs: bool) -> None:
     for record in records:
         inputs[record.file].append(str(record.inputs[0]))
         targets[record.file].add(str(record.target))
+    if len(inputs) < 2:
+        return
+    files_with = Counter(target for own in targets.values() for target in own)
     for file, texts in inputs.items():
-        elsewhere = set().union(*(names for other, names in targets.items() if other != file))
-        are_labels = (
-            sum(text in elsewhere for text in texts) > len(texts) / 2 and not targets[file] & elsewhere
-        )
-        if are_labels or (
-            are_pairs and elsewhere and columns.is_latin(texts) > columns.is_latin(targets[file])
-        ):
+        own = targets[file]
+        labels_elsewhere = sum(files_with[text] > (text in own) for text in texts)
+        shares_labels = any(files_with[target] > 1 for target in own)
+        are_labels = labels_elsewhere > len(texts) / 2 and not shares_labels
+        if are_labels or (are_pairs and columns.is_latin(texts) > columns.is_latin(own)):
             raise PixlmError(
                 f"{file} has its columns in another order than the other files. Give each a header."
             )

@@ -107,11 +107,13 @@ def _one_set(folder: Path, split: str, files: list[Path]) -> list[Path]:
 def find_split_column(table: DataTable, rows: Rows, label: int | None) -> int | None:
     """The column that is named `split`, or whose values are the names of splits."""
     for index, name in enumerate(table.names or [""] * table.width):
-        if table.width > 2 and index != label and name not in LABEL_NAMES:
+        if table.width > 1 and index != label and name not in LABEL_NAMES:
             # Only the opening rows are tested, and the first may be a header.
             values = [str(cells[index])[:40] for cells in rows[1:50] if index < len(cells)]
             named = [value for value in values if is_split_name(value)]
-            if name in ("split", "splits", "datasplit") or len(named) > len(values) / 2:
+            # Beside nothing but a text, such values could be its labels.
+            holds_splits = table.width > 2 and len(named) > len(values) / 2
+            if holds_splits or name in ("split", "splits", "datasplit"):
                 return index
     return None
 

@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import regex
@@ -157,11 +156,13 @@ class _Converter:
         words = text if isinstance(text, list) else re.findall(r"[^ \t\r\n]+", clean_text(text))
         if isinstance(text, str) and len(words) != len(tags) == len(text):
             words = list(text)
+        if None in words:
+            raise ValueError(f"word {words.index(None) + 1} is missing")
         if len(words) != len(tags):
             raise ValueError(f"it has {len(words)} words and {len(tags)} tags")
-        return (
-            Example(words if isinstance(words, Words) else list(map(str, words)), tags) if all(tags) else None
-        )
+        if not all(tags):
+            return None
+        return Example(words if isinstance(words, Words) else list(map(str, words)), tags)
 
     def _segmented(self, record: Record) -> Example:
         given = record.inputs[0]
@@ -184,8 +185,8 @@ class _Converter:
         return Example(_texts(record), latin) if (latin := clean_text(record.target)) else None
 
     def _pictured(self, record: Record) -> Example | None:
-        # For rows in memory, whose table has no folder, this is the working folder.
-        path = Path(record.file).parent / Path(clean_text(record.inputs[0]).replace("\\", "/")).expanduser()
+        name = clean_text(record.inputs[0]).replace("\\", "/")
+        path = record.table.folder / os.path.expanduser(name)  # noqa: PTH111 (Path's own raises on `~a.png`)
         if not os.path.isfile(path):  # noqa: PTH113 (Path's own raises on a very long name)
             raise ValueError(f"there is no picture at {str(path)[:300]!r}")
         return Example(str(path.resolve()), text) if (text := clean_text(record.target)) else None

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from pixlm.errors import PixlmError
-from pixlm.text.columns import LABEL_NAMES, NEARLY_ALL, TEXT_NAMES, holds_numbers, repeats
+from pixlm.text.columns import LABEL_NAMES, NEARLY_ALL, TAG_NAMES, TEXT_NAMES, holds_numbers, repeats
 from pixlm.text.decoding import blocks
 from pixlm.text.examples import WORD_SHAPES, Shape
 from pixlm.text.formats.table import DataTable, Files, ReadOptions, Row, plain, sentence_table
 from pixlm.text.paths import label
+from pixlm.text.splits import find_split_column
 from pixlm.text.tag_schemes import OUTSIDE, has_type, is_span_tag
 
 Sentences = list[list[Row]]  # the cells of each line, grouped by sentence
@@ -36,7 +37,9 @@ def read_sentences(sentences: dict[str, Sentences], options: ReadOptions) -> Ite
     width, rows = _usual_rows([sentence for found in sentences.values() for sentence in found])
     layout = DataTable(next(iter(sentences)), next(filter(None, headers), None), max(2, width), ())
     rows = rows if width > 1 else []
-    word, tag = _choose_columns(layout, rows, options)
+    chosen = None if options.label_column is None else layout.find(options.label_column, "--label-column")
+    split = find_split_column(layout, rows, chosen) if layout.width > 2 else None
+    word, tag = _choose_columns(layout, rows, options, split)
     known = {cells[tag] for cells in rows}
     has_span_tags = _holds_spans([cells[tag] for cells in rows])
     first = _LANGUAGE_PREFIX.match(rows[0][word]) if len(rows) > 1 else None
@@ -53,8 +56,8 @@ def read_sentences(sentences: dict[str, Sentences], options: ReadOptions) -> Ite
         return has_span_tags or (opens_sentence and not (cells[tag].isupper() or cells[tag] == "#"))
 
     def rows_of(table: DataTable) -> Iterator[Row]:
-        for sentence in sentences[table.file]:
-            kept: list[tuple[int, str, str]] = []
+        for sentence in _cut_at_new_values(sentences[table.file], split):
+            kept: list[tuple[int, str, str, str]] = []
             for number, cells in sentence:
                 # Where the word is itself a space, the line seems to lack a column.
                 if len(cells) == layout.width - 1 and word < tag and cells[tag - 1] in known:
@@ -67,18 +70,19 @@ def read_sentences(sentences: dict[str, Sentences], options: ReadOptions) -> Ite
                         "columns that other lines have. Give each word its own line and tag."
                     )
                 elif form := cells[word].removeprefix(prefix):
-                    kept.append((number, form, cells[tag].strip()))
+                    kept.append((number, form, cells[tag].strip(), _cell(cells, split)))
                 else:
                     options.skipped["invisible_words"] += 1
             if kept:
-                lines, words, tags = map(list, zip(*kept, strict=True))
+                lines, words, tags, splits = map(list, zip(*kept, strict=True))
                 table.word_lines[lines[0]] = lines
-                yield lines[0], [" ".join(words), words, tags]
+                yield lines[0], [" ".join(words), words, tags, splits[0]]
 
+    how = f"words from {layout.name_of(word)}; tags from {layout.name_of(tag)}"
+    if split is not None:
+        how += f"; split from {layout.name_of(split)}"
     for file in sentences:
-        table = sentence_table(
-            file, (), f"words from {layout.name_of(word)}; tags from {layout.name_of(tag)}"
-        )
+        table = sentence_table(file, (), how)
         table.rows = rows_of(table)
         yield table
 
@@ -116,26 +120,46 @@ def are_tagged_words(sentences: Sentences, shape: Shape | None) -> bool:
 def table_sentences(table: DataTable) -> Sentences:
     """The rows of a spreadsheet, header first, grouped by empty rows or by a column of sentence numbers."""
     runs = [list(run) for filled, run in groupby(table.rows, key=lambda row: bool(row[1])) if filled]
-    numbered = [
-        i for i, name in enumerate(table.names) if name in _SENTENCE_NAMES and _WORD_NAMES & {*table.names}
-    ]
-    sentences: Sentences = []
-    for run in runs:
-        sentences.append([])
-        current = None
-        for number, cells in run:
-            # The number may stand beside each word, or only beside the first.
-            if (
-                numbered
-                and (mark := cells[numbered[0]] if numbered[0] < len(cells) else "")
-                and mark != current
-            ):
-                sentences += [[]] * bool(sentences[-1])
-                current = mark
-            sentences[-1].append((number, [cell.strip(" ") for cell in cells]))
+    sentences = [[(number, [cell.strip(" ") for cell in cells]) for number, cells in run] for run in runs]
     if table.header and sentences:
         sentences[0].insert(0, (0, table.header))
-    return sentences
+    return _by_sentence_number(sentences)
+
+
+def _sentence_column(names: list[str]) -> int | None:
+    """The column that numbers the sentences, if the header also names a column of words."""
+    numbered = [index for index, name in enumerate(names) if name in _SENTENCE_NAMES]
+    return numbered[0] if numbered and _WORD_NAMES & set(names) else None
+
+
+def _by_sentence_number(sentences: Sentences) -> Sentences:
+    """Cut these runs of rows wherever the sentence number changes, if the first row is a header with one."""
+    if not sentences or (column := _sentence_column([plain(cell) for cell in sentences[0][0][1]])) is None:
+        return sentences
+    header, *first_rows = sentences[0]
+    first, *rest = _cut_at_new_values([first_rows, *sentences[1:]], column)
+    return [[header, *first], *rest]
+
+
+def _cut_at_new_values(sentences: Sentences, column: int | None) -> Sentences:
+    """A new value in the column starts a sentence. It may stand beside each word, or only the first."""
+    if column is None:
+        return sentences
+    cut: Sentences = []
+    for sentence in sentences:
+        cut.append([])
+        current = ""
+        for number, cells in sentence:
+            if (value := _cell(cells, column)) not in ("", current):
+                if cut[-1]:
+                    cut.append([])
+                current = value
+            cut[-1].append((number, cells))
+    return cut
+
+
+def _cell(cells: list[str], column: int | None) -> str:
+    return cells[column].strip() if column is not None and column < len(cells) else ""
 
 
 def _holds_spans(tags: Sequence[str]) -> bool:
@@ -163,7 +187,7 @@ def _sentences(lines: Sequence[str], skipped: Counter[str]) -> Sentences:
     ):
         for cells in rows:
             cells[:] = [cell[1:-1].replace('""', '"') if '"' in cell else cell for cell in cells]
-    return sentences
+    return _by_sentence_number(sentences)
 
 
 def _cells(line: str, tabbed: bool) -> list[str]:
@@ -185,13 +209,16 @@ def _usual_rows(sentences: Sentences) -> tuple[int, list[list[str]]]:
 def _pop_header(sentences: Sentences) -> list[str] | None:
     number, cells = sentences[0][0] if sentences else (1, [])
     names = set(map(plain, cells))
-    if number == 0 or (names & {*_WORD_NAMES, "text"} and names & {*LABEL_NAMES, "ner", "pos", "nertag"}):
+    if number == 0 or (names & {*_WORD_NAMES, "text"} and names & {*LABEL_NAMES, *TAG_NAMES}):
         return sentences[0].pop(0)[1]
     return None
 
 
-def _choose_columns(layout: DataTable, rows: list[list[str]], options: ReadOptions) -> tuple[int, int]:
-    """The index of the words, and of the tags."""
+def _choose_columns(
+    layout: DataTable, rows: list[list[str]], options: ReadOptions, split: int | None
+) -> tuple[int, int]:
+    """The index of the words, and of the tags. Neither is the column of splits or of sentence numbers."""
+    free = [index for index in range(layout.width) if index not in (split, _sentence_column(layout.names))]
     columns = [[row[index] for row in rows] for index in range(layout.width)]
     varied = [index for index, column in enumerate(columns) if len(set(column)) > 1]
     spans = [index for index, column in enumerate(columns) if _holds_spans(column)]
@@ -203,9 +230,9 @@ def _choose_columns(layout: DataTable, rows: list[list[str]], options: ReadOptio
         shown = [f"{layout.name_of(index)} ({max(columns[index], key=len)[:30]!r})" for index in spans]
         raise PixlmError(f"{layout.file} has tags in {' and '.join(shown)}. Choose with --label-column.")
     else:
-        tag = (spans or named or [layout.width - 1])[-1]
+        tag = (spans or named or free)[-1]
     if options.text_column is not None:
         return layout.find(options.text_column, "--text-column"), tag
-    others = [index for index in range(layout.width) if index != tag]
+    others = [index for index in range(layout.width) if index not in (tag, split)]
     words = [index for index, name in enumerate(layout.names) if name in _WORD_NAMES and index != tag]
     return (words or [index for index in others if not holds_numbers(columns[index])] or others)[0], tag

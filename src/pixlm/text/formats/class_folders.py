@@ -64,7 +64,9 @@ def _place(file: Path) -> tuple[str, list[str]]:
         rest = "_".join(word for word in words if not splits.split_in(word))
         return names[0], [rest] if rest else []
     split = next((name for name in names[:2] if splits.is_split_name(name)), "")
-    return split, [name for name in names if name != split]
+    if split:
+        names.remove(split)  # only once, since a class may be called `train` too
+    return split, names
 
 
 def _are_plain(files: list[Path]) -> bool:

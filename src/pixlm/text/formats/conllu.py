@@ -80,6 +80,8 @@ def _token(line: str, number: int, table: DataTable) -> _Token:
         token = parse_line(line.rstrip("\t "), (*DEFAULT_FIELDS, "extra"), _PARSERS)
         if len(token) != len(DEFAULT_FIELDS):
             raise ParseException("it does not have 10 columns")
+        if not token["id"]:
+            raise ParseException("words are numbered from 1")
     except ParseException as error:
         raise PixlmError(f"{table.where(number)}: not CoNLL-U ({error}). Fix the line.") from None
     return {**token, "line": number}

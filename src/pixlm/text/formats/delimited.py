@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from pixlm.errors import PixlmError
-from pixlm.text.columns import SCORE_NAMES, SPAN_NAMES, USUAL_NAMES
+from pixlm.text.columns import SCORE_NAMES, SPAN_NAMES, TAG_NAMES, USUAL_NAMES
 from pixlm.text.decoding import MAX_LINE_CHARACTERS, peek
 from pixlm.text.formats.table import SAMPLE_ROWS, DataTable, Files, ReadOptions, Row, plain
 from pixlm.text.paired import LATIN_NAMES, SCRIPT_NAMES
@@ -110,6 +110,8 @@ def _find_header(rows: Sequence[list[str]], names: set[str]) -> int | None:
     for index, cells in enumerate(opening):
         # Alone, `latin` or `aksara` could be a word of a word list.
         if sum(plain(cell) in names or plain(cell) in _NAMES_AMONG_OTHERS for cell in cells) > 1:
+            return index
+        if (found := set(map(plain, cells))) & {"word", "token"} and found & set(TAG_NAMES):
             return index
     lone_name = None
     for index, cells in enumerate(opening):

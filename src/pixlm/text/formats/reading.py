@@ -1,6 +1,7 @@
 """Opening files with the reader for their format, and the limit on what may be held in memory."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pixlm.errors import PixlmError
@@ -63,7 +64,7 @@ def read_tables(files: Sequence[Path], options: ReadOptions) -> dict[Path, DataT
         group = {path: lines[path] for path in files if paths.suffix(path) == ending}
         form = find_format(model, lines[model][:_SNIFFED_LINES], options.shape)
         found = ready_for_task(list(READERS[form](group, options)), options, form in ("table", "workbook"))
-        tables |= dict(zip(group, found, strict=True))
+        tables |= {path: replace(table, folder=path.parent) for path, table in zip(group, found, strict=True)}
     return tables
 
 

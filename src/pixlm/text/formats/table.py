@@ -40,10 +40,12 @@ class DataTable:
     header: list[str] | None
     width: int
     rows: Iterable[Row]
-    # If the reader has chosen the columns itself, how. The cells are then the text, the input and the target.
+    # If the reader has chosen the columns itself, how. The cells are then the text, the input, the target
+    # and, if there is one, the split.
     fixed_columns: str = ""
     unit: str = "line"  # what the row numbers count
     word_lines: dict[int, list[int]] = field(default_factory=dict)  # by row, if each word has its own line
+    folder: Path = Path()  # where the relative paths in its cells start
 
     @property
     def names(self) -> list[str]:
@@ -108,7 +110,7 @@ def plain(name: object) -> str:
 
 
 def from_records(records: Iterable[tuple[int, Any]], file: str, sample_rows: int | None) -> DataTable:
-    """A table from numbered dicts. None is an empty row, and any other value stands for every column."""
+    """A table from numbered dicts. None is an empty row, and any other value fills every column."""
     sample, records = peek(((number, _flattened(record)) for number, record in records), sample_rows)
     header = list(dict.fromkeys(key for _, record in sample if isinstance(record, dict) for key in record))
     width = max(len(header), 1)
@@ -116,6 +118,8 @@ def from_records(records: Iterable[tuple[int, Any]], file: str, sample_rows: int
     def cells(record: Any) -> list[Any]:
         if isinstance(record, dict):
             return [record.get(key, MISSING) for key in header] or [record or None]
+        if header and record is not None and sample_rows is None:  # in a task, it would be its own label
+            raise PixlmError(f"{file}: {repr(record)[:60]} is not an object like the others. Delete it.")
         return [] if record is None else [record] * width
 
     rows = ((number, cells(record)) for number, record in records)
