@@ -125,3 +125,11 @@ def test_any_picture_gives_boxes_inside_it():
         for line in find_lines(picture):
             left, top, right, bottom = line.box
             assert 0 <= left < right <= picture.shape[1] and 0 <= top < bottom <= picture.shape[0]
+
+
+def test_a_line_wider_than_opencv_can_bend_is_found():
+    strip = np.full((50, 34_000), 255, np.uint8)
+    for left in range(5, 33_800, 200):
+        cv2.putText(strip, "hello world", (left, 35), cv2.FONT_HERSHEY_SIMPLEX, 1, 0, 2)
+    (line,) = find_lines(strip)
+    assert line.box[0] < 20 and line.box[2] > 33_700

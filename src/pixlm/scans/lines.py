@@ -16,6 +16,8 @@ from pixlm.scans.ridges import Ridge, trace_lines
 # In pixels. Lower blobs are noise. Pages are scaled so that their letters are between the other two heights.
 _LEAST_LETTER_HEIGHT, _SMALL, _LARGE = 5, 24, 64
 _MOST_ENLARGED_PIXELS = 16_000_000
+# OpenCV cannot bend a picture with a side of 32,767 pixels or more.
+_LONGEST_SIDE = 32_000
 # The white space around a line's picture, in letter heights.
 _MARGIN = 0.2
 
@@ -44,6 +46,7 @@ def find_lines(page: Grey) -> list[FoundLine]:
         # Where heavy ink joins the lines, blobs are taller than letters.
         size = min(size, 0.8 * spacing)
     scale = min(np.clip(size, _SMALL, _LARGE) / size, max(1, (_MOST_ENLARGED_PIXELS / page.size) ** 0.5))
+    scale = min(scale, _LONGEST_SIDE / np.hypot(*page.shape))
     ink, to_page = _straightened(ink, scale, degrees)
     if scale != 1 or degrees:
         blobs, size, spacing = find_blobs(ink, threshold), size * scale, spacing and spacing * scale

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import os
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -26,6 +27,9 @@ def _sides(examples: Sequence[Example], shape: Shape) -> list[list[str]]:
     inputs = [
         " ".join(each.input) if isinstance(each.input, tuple | list) else str(each.input) for each in examples
     ]
+    if shape is Shape.PICTURED_TEXTS:
+        # Read as text, `book.1.png` would share a sentence with `book.2.png`, and `1_11` would equal `11_1`.
+        inputs = [hashlib.sha256(os.fsencode(path)).hexdigest() for path in inputs]
     both = shape in (Shape.TEXT_PAIRS, Shape.PICTURED_TEXTS)
     return [inputs, [str(each.target) for each in examples]] if both else [inputs]
 

@@ -77,6 +77,7 @@ class LabelTask(EncoderTask):
             raise PixlmError("Every label is left out, so there is nothing to score. Keep one.")
 
     def require_comparable(self, model: Encoder, data: TaskData, path: PathLike) -> None:
+        super().require_comparable(model, data, path)
         if set(label_set(data.test)).isdisjoint(model.labels):
             raise PixlmError(
                 f"{path} shares no label with the model, whose labels are {some(list(model.labels))}. "

@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike
 from pixlm.nn.encoder import Encoder, LinearHead
 from pixlm.sections import ReportSection
 from pixlm.tasks.base import Prediction, Target
 from pixlm.tasks.reading import TaskOptions
 from pixlm.tasks.stats import Counts, bootstrap_draws, with_intervals
-from pixlm.tasks.supervised import EncoderTask
+from pixlm.tasks.supervised import EncoderTask, are_pairs
 from pixlm.tasks.tfidf import character_ngrams, tfidf_features, vectorizer
 from pixlm.text.labelled import Example, Shape, TaskData
 from pixlm.train.settings import TrainingConfig
@@ -71,13 +70,6 @@ class Regression(EncoderTask):
         if not 1e-30 < np.abs(values).max() < 1e30:
             raise PixlmError(f"The values of {name} are not between 1e-30 and 1e30 in size. Rescale them.")
 
-    def require_comparable(self, model: Encoder, data: TaskData, path: PathLike) -> None:
-        if model.history.input.pairs and not are_pairs(data.test):
-            raise PixlmError(
-                f"The model was trained on pairs of texts, and {path} has single ones. Name both columns, "
-                "as in --text-column a,b."
-            )
-
     def score(
         self, gold: Sequence[Target], predicted: Sequence[Target], ignored: Sequence[str]
     ) -> dict[str, Any]:
@@ -112,10 +104,6 @@ class Regression(EncoderTask):
             means = (f"{each.mean():.4g}" for each in (truth, guess, np.abs(truth - guess)))
             rows.append([f"{truth.min():g} to {truth.max():g}", str(len(truth)), *means])
         return [ReportSection("The final model by true value", outcome.get("note", ""), rows)]
-
-
-def are_pairs(examples: Sequence[Example]) -> bool:
-    return all(isinstance(example.input, tuple) for example in examples)
 
 
 def _cosines(data: TaskData) -> list[float]:

@@ -1,5 +1,6 @@
 """Word segmentation: where the words of a text start, in scripts that do not show it."""
 
+from bisect import bisect_left
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
@@ -142,14 +143,19 @@ def _runs_around(units: Sequence[str]) -> list[list[str]]:
 
 def _longest_matches(pieces: Pieces, train: Sequence[Example]) -> list[bool]:
     """Whether each piece opens a word, if the longest training word is taken from left to right."""
-    known = {word for example in train for word in example.target}
-    beginnings = {word[:size] for word in known for size in range(1, len(word) + 1)}
+    known = sorted({word for example in train for word in example.target})
     starts, ends = pieces.starts.tolist(), pieces.ends.tolist()
     opens: list[bool] = []
     while (first := len(opens)) < len(starts):
         longest = last = first
-        while last < len(ends) and (run := pieces.text[starts[first] : ends[last]]) in beginnings:
-            longest, last = last if run in known else longest, last + 1
+        while last < len(ends):
+            run = pieces.text[starts[first] : ends[last]]
+            place = bisect_left(known, run)
+            if place == len(known) or not known[place].startswith(run):
+                break
+            if known[place] == run:
+                longest = last
+            last += 1
         opens += [True] + [False] * (longest - first)
     return opens
 

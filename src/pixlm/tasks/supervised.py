@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pixlm.errors import PixlmError
+from pixlm.files import PathLike
 from pixlm.nn.base import Encoded
 from pixlm.nn.devices import send
 from pixlm.nn.encoder import Encoder, Head, HeadSpec
@@ -64,6 +65,13 @@ class EncoderTask(LabelledTask):
             )
         return inputs
 
+    def require_comparable(self, model: Encoder, data: TaskData, path: PathLike) -> None:
+        if model.history.input.pairs and not are_pairs(data.test):
+            raise PixlmError(
+                f"The model was trained on pairs of texts, and {path} has single ones. Name both columns, "
+                "as in --text-column a,b."
+            )
+
     def training_examples(self, model: Encoder, examples: Sequence[Example]) -> list[Example]:
         """The examples, with each sentence cut into windows that fit the model."""
         if self.head.level == "text":
@@ -100,6 +108,10 @@ class EncoderTask(LabelledTask):
             return self.infer(model, inputs)
         outputs, truncated, missing = whole_vectors(model, model, inputs, len(model.labels))
         return Predictions(model.head.decode(send(outputs, model.device), inputs), truncated, missing)
+
+
+def are_pairs(examples: Sequence[Example]) -> bool:
+    return all(isinstance(example.input, tuple) for example in examples)
 
 
 def cut_into_words(model: Encoder, texts: Sequence[str]) -> list[Any]:

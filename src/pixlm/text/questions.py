@@ -40,7 +40,9 @@ class Question(NamedTuple):
 def holds_questions(path: PathLike) -> bool:
     """Whether a file, or the first table of a folder or glob, has the columns question, A and B."""
     try:
-        return any(set(names) >= _NEEDED for file in _files(path)[:1] for names in _possible_headers(file))
+        # A pipe can be read only once, so it is left for the next reader.
+        first = [file for file in _files(path)[:1] if file.is_file()]
+        return any(set(names) >= _NEEDED for file in first for names in _possible_headers(file))
     except PixlmError:
         return False  # the reader that is chosen instead says what is wrong
 
@@ -75,8 +77,7 @@ def read_questions(path: PathLike) -> tuple[list[Question], str]:
 def _files(path: PathLike) -> list[Path]:
     folder = paths.local(path)
     if not folder.is_dir():
-        # Standard input can be read once only, and `holds_questions` must leave it for the next reader.
-        return [file for file in paths.expand(path) if file != paths.STDIN]
+        return paths.expand(path)
     return [file for file in paths.walk(folder) if paths.is_data(file) and paths.format_of(file) != "text"]
 
 

@@ -13,8 +13,7 @@ from pixlm.families.units.linear_regressor import LinearRegressor
 from pixlm.families.units.model import UnitModel
 from pixlm.nn.crf import on_host
 from pixlm.tasks.inference import encode_all, vectors
-from pixlm.tasks.regression import are_pairs
-from pixlm.tasks.supervised import Supervised
+from pixlm.tasks.supervised import Supervised, are_pairs
 from pixlm.tasks.tagging import TRANSITION_GAIN
 from pixlm.text.labelled import Example
 from pixlm.text.tag_schemes import OUTSIDE
