@@ -44,7 +44,7 @@ def errors(gold, predicted):
     """CER and its 95% interval, over the script's own characters, so that stray Latin costs nothing."""
     other = regex.compile(rf"\P{{sc={script_of(gold)}}}")
     gold, predicted = ([other.sub("", text) for text in scored(texts)] for texts in (gold, predicted))
-    rates = resampled("cer", gold, [predicted])
+    rates = resampled("cer", gold, predicted)
     return rates[0], *interval(rates)
 
 

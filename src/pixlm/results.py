@@ -28,6 +28,7 @@ class Metrics(TypedDict, total=False):
     bleu: float
     wer: float
     cer: float
+    cer_with_punctuation: float
 
 
 class Scores(Metrics, total=False):

@@ -37,7 +37,7 @@ class RatingHead(LinearHead):
 
 class Rating(EncoderTask):
     shape, answer, head = Shape.LABELLED_TEXTS, "value", RatingHead
-    metric, higher_is_better = "mae", False
+    metric, lower_is_better = "mae", ("mae",)
     metrics: ClassVar = {"mae": "Mean absolute error"}
     head_settings: ClassVar = {"scale": 2.0}
 

@@ -14,12 +14,13 @@ from pixlm.tasks import TASKS
 from pixlm.tasks.base import LabelledTask
 from pixlm.tasks.classification import Classification
 from pixlm.tasks.stats import resampled_sums
+from pixlm.tasks.supervised import EncoderTask
 
 
 class Errors(Classification):
     metric, lower_is_better = "error_rate", ("error_rate",)
     metrics: ClassVar = {"error_rate": "Share wrong"}
-    score, sections = LabelledTask.score, LabelledTask.sections
+    score, sections, dev_score = LabelledTask.score, LabelledTask.sections, EncoderTask.dev_score
 
     def resample(self, gold, predicted, ignored):
         return 100 * resampled_sums((np.array(gold) != np.array(predicted))[:, None] * 1.0)[:, 0] / len(gold)

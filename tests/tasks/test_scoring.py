@@ -6,6 +6,7 @@ from seqeval import metrics as seqeval
 from sklearn import metrics as sklearn
 
 from pixlm.tasks import get_task
+from pixlm.tasks.held_out import trained_on
 from pixlm.tasks.scoring import score
 from pixlm.tasks.stats import paired_test
 from pixlm.text.labelled import Example
@@ -71,10 +72,7 @@ def test_pairing_finds_a_small_gain_that_separate_intervals_hide():
 
 def test_items_that_are_also_in_train_are_counted_and_left_out():
     test = [Example("cafe\u0301  noir", "a"), Example("new", "a"), Example("newer", "b")]
-    scores = get_task("classification").score_split(
-        test,
-        ["a", "b", "b"],
-        Seen().adding("train", ["café noir"]),
-        (),
-    )
+    task = get_task("classification")
+    trained = trained_on(Seen().adding("train", ["café noir"]), test, task.shape)
+    scores = task.score_flagged(test, ["a", "b", "b"], trained, ())
     assert (scores["also_in_train"], scores["not_in_train"]["accuracy"]) == (1, 50)

@@ -51,7 +51,7 @@ def test_scores_equal_the_libraries_own(gold, predicted):
 
 def test_a_bootstrap_sample_scores_as_that_corpus_would():
     gold, predicted = corpus(0)
-    values = {metric: resampled(metric, gold, [predicted]) for metric in METRICS}
+    values = {metric: resampled(metric, gold, predicted) for metric in METRICS}
     rng = np.random.default_rng(0)
     for sample in (1, 2, 3):
         drawn = rng.integers(len(gold), size=len(gold))
@@ -63,10 +63,10 @@ def test_a_bootstrap_sample_scores_as_that_corpus_would():
 
 def test_the_paired_test_tells_a_better_system_from_the_same_one():
     gold, worse = corpus(0, noise=0.4)
-    first, second = resampled("chrf", gold, [worse]), resampled("chrf", gold, [gold, worse])
+    first, second = resampled("chrf", gold, worse), resampled("chrf", gold, gold)
     assert paired_test(first, second)["p_value"] < 0.01
     assert paired_test(first, first)["p_value"] == 1
-    assert second[0] == pytest.approx((100 + first[0]) / 2)
+    assert paired_test(first, second)["difference"] == pytest.approx(100 - first[0])
 
 
 def test_signatures_name_the_settings():

@@ -16,10 +16,9 @@ _MOST_LABELS = 200
 
 def model_card(model: TextModel, origin: Provenance, has_fonts: bool) -> str:
     task = get_task(model.kind) if model.kind in TASKS else None
-    title = (
-        f"A{'n' * (model.kind[0] in 'aeiou')} {model.kind} model"
-        + f" for {_language_names(origin)}" * bool(origin.languages)
-    )
+    title = f"{'An' if model.kind[0] in 'aeiou' else 'A'} {model.kind} model"
+    if origin.languages:
+        title += f" for {_language_names(origin)}"
     parameters = sum(parameter.numel() for parameter in model.parameters())
     example = '("a text", "another")' if model.history.input.pairs else '"some text"'
     example = '"page.png"' if task and task.reads_pages else example
@@ -55,10 +54,8 @@ def _reported(origin: Provenance, task: Task | None) -> list[tuple[str, str, flo
 def _metadata(title: str, origin: Provenance, task: Task | None) -> str:
     from huggingface_hub import EvalResult, ModelCardData
 
-    pipeline, data = (
-        task.pipeline_tag if task else "feature-extraction",
-        origin.task.name if origin.task else "",
-    )
+    pipeline = task.pipeline_tag if task else "feature-extraction"
+    data = origin.task.name if origin.task else ""
     # The hub takes only such characters in the id of a data set.
     data_id = re.sub(r"[^\w.-]+", "-", data, flags=re.ASCII).strip("-.") or "custom"
     results = [
@@ -85,11 +82,15 @@ def _language_names(origin: Provenance) -> str:
 
 def _language(model: TextModel, origin: Provenance) -> str:
     scripts = " and ".join(map(script_name, model.history.input.scripts))
-    guess = (
-        f" Its letters are most like those of {_language_names(origin)} ({', '.join(origin.languages)}). "
-        "That was found automatically, and a close relative may be mistaken for it."
-    )
-    return f"The training text is in the {scripts} script.{guess * bool(origin.languages)}" * bool(scripts)
+    if not scripts:
+        return ""
+    text = f"The training text is in the {scripts} script."
+    if origin.languages:
+        text += (
+            f" Its letters are most like those of {_language_names(origin)} ({', '.join(origin.languages)}). "
+            "That was found automatically, and a close relative may be mistaken for it."
+        )
+    return text
 
 
 def _data(origin: Provenance) -> str:

@@ -63,7 +63,8 @@ def score_notes(scores: Mapping[str, Any]) -> list[str]:
             f"{title} is {decoded[name]:.1f}."
         )
     if scores.get("ignored_labels"):
-        notes.append(f"Macro-F1 leaves out {', '.join(scores['ignored_labels'])}.")
+        subject = "Micro-F1 and macro-F1 leave" if "micro_f1" in scores else "Macro-F1 leaves"
+        notes.append(f"{subject} out {', '.join(scores['ignored_labels'])}.")
     if scores.get("unfinished"):
         notes.append(f"Generation hit the token limit before EOS on {scores['unfinished']:,} test items.")
     if scores.get("truncated"):

@@ -115,9 +115,8 @@ def _stretches(chains: Any, rows: Integers, columns: Integers, strengths: Any) -
 def _thickness(blurred: Any, rows: Integers, columns: Integers) -> int:
     """The number of rows around these points in which the ink keeps most of its strength."""
     reach = 3 * _ROWS
-    profile = blurred[(rows + np.arange(-reach, reach + 1)[:, None]).clip(0, len(blurred) - 1), columns].sum(
-        1
-    )
+    around = (rows + np.arange(-reach, reach + 1)[:, None]).clip(0, len(blurred) - 1)
+    profile = blurred[around, columns].sum(1)
     faint = profile < 0.6 * profile[reach]
     faint[[0, -1]] = True
     return int(faint[reach:].argmax() + faint[reach::-1].argmax() - 1)

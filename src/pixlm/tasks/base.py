@@ -44,12 +44,16 @@ class Task(ABC):
     # The score that results lead with, and the titles of all the task's scores in the order of their columns.
     metric: str
     metrics: ClassVar[dict[str, str]]
+    # The metrics that training minimises. It maximises the others.
     lower_is_better: tuple[str, ...] = ()
     # The name of the task on the Hugging Face hub.
     pipeline_tag = "text-classification"
     # Names of the column that holds a table's inputs, tried before the usual ones.
     input_columns: Sequence[str] = ()
-    reads_pictures = reads_pages = continues_text = False
+    # Whether an input may be a picture of one line, or a whole page to cut into lines.
+    reads_pictures = reads_pages = False
+    # Whether `predict` takes `continue_by`, the number of characters to generate.
+    continues_text = False
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -96,9 +100,9 @@ class LabelledTask(Task):
         """`infer` for documents. A task whose `infer` truncates long texts reads them in pieces here."""
         return self.infer(model, inputs)
 
-    @abstractmethod
     def stage(self, data: TaskData) -> str:
         """The key of the training defaults that suit this data."""
+        return self.name
 
     def training_defaults(self, usual: dict[str, Any]) -> dict[str, Any]:
         """Training settings that replace the `usual` ones, which the model has for the task's `stage`."""
@@ -160,12 +164,6 @@ class LabelledTask(Task):
     def as_line(self, prediction: Prediction) -> str:
         return " ".join(str(prediction[self.answer]).splitlines())
 
-    def score_split(
-        self, test: Sequence[Example], predicted: Sequence[Target], seen: Seen, ignored: Sequence[str]
-    ) -> dict[str, Any]:
-        """`score`, with the number of test items in the training text and the scores without them."""
-        return self.score_flagged(test, predicted, trained_on(seen, test, self.shape), ignored)
-
     def score_flagged(
         self,
         test: Sequence[Example],
@@ -173,7 +171,7 @@ class LabelledTask(Task):
         trained: Flags | None,
         ignored: Sequence[str],
     ) -> dict[str, Any]:
-        """`score_split`, given which of the test items were trained on."""
+        """`score`, with the number of test items that were `trained` on and the scores without them."""
         gold = [example.target for example in test]
         return self.score(gold, predicted, ignored) | split_by_seen(
             trained,
@@ -187,7 +185,8 @@ class LabelledTask(Task):
         inputs = [as_picture(each.input, beside) if self.reads_pictures else each.input for each in test]
         found = self.infer(model, inputs)
         predicted = [prediction[self.answer] for prediction in found.items]
-        scores = {"metric": self.metric} | self.score_split(test, predicted, seen, ignored)
+        trained = trained_on(seen, test, self.shape)
+        scores = {"metric": self.metric} | self.score_flagged(test, predicted, trained, ignored)
         scores |= count_unseen(model, "test items", found.truncated, found.missing)
         scores |= self.diagnose(model, test, found.items, ignored)
         return scores | {"signature": model.describe().get("renderer")}, predicted
@@ -218,10 +217,7 @@ class LabelledTask(Task):
         pooled = model.history.task and model.history.task.cross_validation.get(rows_digest(data))
         asked = model.describe().get("renderer"), options.ignore_labels
         if pooled and asked == (pooled["signature"], pooled.get("ignored_labels", [])):
-            log.info(
-                "The model has trained on %s, so these scores are from its cross-validation.",
-                source_name(path),
-            )
+            log.info("The model has trained on %s, so these scores are from its cross-validation.", path)
             return dict(pooled)
         # If the model keeps no record, its likeliest training text is the task's own.
         seen, test = model.history.seen or (with_task(Seen(), data) if data.train else Seen()), data.test

@@ -11,7 +11,8 @@ from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.nn.base import TextModel
 from pixlm.tasks.base import Prediction, Task
-from pixlm.tasks.inputs import as_strings, file_inputs
+from pixlm.tasks.input_columns import file_inputs
+from pixlm.tasks.inputs import as_strings
 from pixlm.tasks.reading import TaskOptions, is_path
 from pixlm.tasks.stats import Counts, resampled_sums
 from pixlm.text.labelled import TaskSource

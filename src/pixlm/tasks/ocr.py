@@ -70,13 +70,10 @@ class Recognition(LabelledTask):
     shape, answer, metric = Shape.PICTURED_TEXTS, "script", "cer"
     metrics: ClassVar = {"cer": "CER", "cer_with_punctuation": "CER with punctuation"}
     lower_is_better = tuple(metrics)
-    default_preset, pipeline_tag, reads_pictures = "reader", "image-to-text", True
-    reads_pages = True
+    default_preset, pipeline_tag = "reader", "image-to-text"
+    reads_pictures = reads_pages = True
     # Every letter of a line counts towards its score.
     least_test_items = 10
-
-    def stage(self, data: TaskData) -> str:
-        return self.name
 
     def text_of(self, example: Example) -> str:
         return str(example.target)
@@ -118,7 +115,7 @@ class Recognition(LabelledTask):
         return with_intervals(values, len(gold))
 
     def resample(self, gold: Sequence[str], predicted: Sequence[str], ignored: Sequence[str]) -> Counts:
-        return resampled("cer", scored(gold, self.metric), [scored(predicted, self.metric)])
+        return resampled("cer", scored(gold, self.metric), scored(predicted, self.metric))
 
     def baselines(self, model: LineReader, data: TaskData) -> dict[str, list[Target]]:
         # A resumed `adapt` has only the untrained preset at hand.

@@ -14,8 +14,8 @@ from pixlm.nn.history import TaskRecord
 from pixlm.tasks.held_out import examples_digest, holding_out_unseen
 from pixlm.text.labelled import Example, TaskData, TaskSource, read_task
 from pixlm.text.seen import Seen
+from pixlm.text.splits import SPLITS
 
-_SPLITS = ("train", "dev", "test")
 # One task in any form that `read_task` takes, or a list of tasks to train on jointly.
 Tasks = TaskSource | Sequence[TaskSource]
 
@@ -74,9 +74,9 @@ class TaskOptions:
             ]
         if len({part.kind for part in parts}) != 1:
             raise PixlmError("Tasks that are trained jointly must be one or more, and of one kind.")
-        train, dev, test = ([each for part in parts for each in getattr(part, split)] for split in _SPLITS)
+        train, dev, test = ([each for part in parts for each in getattr(part, split)] for split in SPLITS)
         skipped = dict(sum((Counter(part.skipped) for part in parts), Counter()))
-        carved = tuple(split for split in _SPLITS if any(split in part.carved for part in parts))
+        carved = tuple(split for split in SPLITS if any(split in part.carved for part in parts))
         columns_read = "; ".join(dict.fromkeys(part.columns for part in parts if part.columns))
         return TaskData(parts[0].kind, train, dev, test, skipped, carved, columns_read, parts[0].input_names)
 

@@ -29,7 +29,6 @@ class EncoderTask(LabelledTask):
     head: type[Head]
     # The keyword arguments of a new head. A checkpoint stores its own, so these may change.
     head_settings: ClassVar[dict[str, Any]] = {}
-    higher_is_better = True
 
     def labels(self, model: Encoder, data: TaskData) -> list[str]:
         """The names of the head's outputs."""
@@ -140,7 +139,7 @@ class Supervised:
         class_balance: float = 0.0,
     ) -> None:
         self.task, self.model, self.dev, self.ignored_labels = task, model, dev, ignored_labels
-        self.metric, self.maximise = task.metric, task.higher_is_better
+        self.metric, self.maximise = task.metric, task.metric not in task.lower_is_better
         model.splitter = None
         if model.level == "word":
             model.splitter = Splitter.learn([each.words or [*each.input] for each in train], model.renderer)

@@ -99,6 +99,6 @@ def corpus_score(metric: str, gold: Sequence[str], predicted: Sequence[str]) -> 
     return scorer.score(_counts(scorer, gold, predicted).sum(0).astype(int).tolist())
 
 
-def resampled(metric: str, gold: Sequence[str], runs: Sequence[Sequence[str]]) -> Counts:
-    """The mean score of a system's runs: on the test set, and then on each bootstrap sample of it."""
-    return np.mean([_resampled(_scorer(metric), gold, predicted) for predicted in runs], axis=0)
+def resampled(metric: str, gold: Sequence[str], predicted: Sequence[str]) -> Counts:
+    """One metric on the test set, and then on each bootstrap sample of it."""
+    return _resampled(_scorer(metric), gold, predicted)

@@ -70,9 +70,6 @@ class Transliteration(LabelledTask):
     # Every letter of a line counts towards its score.
     least_test_items = 10
 
-    def stage(self, data: TaskData) -> str:
-        return self.name
-
     def check(self, name: str, data: TaskData, options: TaskOptions, settings: TrainingConfig) -> None:
         refuse_pictures([example.input for example in data.train], name)
         if options.ignore_labels or settings.class_balance or settings.max_length:
@@ -99,7 +96,7 @@ class Transliteration(LabelledTask):
         return score_texts(gold, predicted)
 
     def resample(self, gold: Sequence[str], predicted: Sequence[str], ignored: Sequence[str]) -> Counts:
-        return resampled(self.metric, gold, [predicted])
+        return resampled(self.metric, gold, predicted)
 
     def diagnose(
         self,

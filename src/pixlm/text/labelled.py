@@ -63,7 +63,8 @@ def read_task(
     The shape follows from the data unless `kind` gives it. `label_names`, a list or "a,b,c", replace the
     labels 0, 1, 2 and so on.
     """
-    if kind is not None and kind not in (*Shape, *(kinds := [shape.value for shape in Shape])):
+    kinds = [shape.value for shape in Shape]
+    if kind is not None and kind not in (*Shape, *kinds):
         raise PixlmError(f"There is no kind of task {kind!r}. Choose {', '.join(kinds)}.")
     options = ReadOptions(text_column, label_column, sample_rows=None, shape=Shape(kind) if kind else None)
     names = label_names.split(",") if isinstance(label_names, str) else label_names

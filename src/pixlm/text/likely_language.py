@@ -30,8 +30,8 @@ def likely_languages(texts: Sequence[str]) -> list[str]:
     for text in sample:
         counts = script_counts(text)
         # Japanese may have more Chinese characters than kana.
-        for script, _ in [("Hira", 0)] if "Hira" in counts else counts.most_common(1):
-            by_script[script].append(text)
+        if counts:
+            by_script["Hira" if "Hira" in counts else counts.most_common(1)[0][0]].append(text)
     main = {script: own for script, own in by_script.items() if len(own) >= _LEAST_SHARE * len(sample)}
     return sorted({code for script, own in main.items() if (code := _language_of(script, own))})
 

@@ -34,7 +34,7 @@ def make_examples(records: list[Record], shape: Shape, options: ReadOptions) -> 
     found, lacking = [], defaultdict(list)
     for record in records:
         if not any(cell if isinstance(cell, list) else clean_text(cell) for cell in record.inputs):
-            lacking[record.file, "text"].append(record.number)
+            lacking[record.file, record.table.unit, "text"].append(record.number)
             continue
         try:
             example = convert(record)
@@ -46,10 +46,10 @@ def make_examples(records: list[Record], shape: Shape, options: ReadOptions) -> 
         if example and example.input:
             found.append((record, example))
         else:
-            lacking[record.file, "text" if example else "label"].append(record.number)
-    for (file, part), numbers in lacking.items():
+            lacking[record.file, record.table.unit, "text" if example else "label"].append(record.number)
+    for (file, unit, part), numbers in lacking.items():
         options.skipped[f"rows_without_{part}"] += len(numbers)
-        log.warning("%s: skipped rows with no %s, at line %s.", file, part, paths.some(numbers))
+        log.warning("%s: skipped rows with no %s, at %s %s.", file, part, unit, paths.some(numbers))
     return found
 
 

@@ -113,9 +113,8 @@ class WordBreaker:
 
     def _restore_line(self, line: str) -> str:
         runs = _RUN.findall(line)
-        is_spaced = line.count(" ") >= max(1, len(runs) / 2) and sum(
-            map(len, runs)
-        ) < _SPACED_RUN * self._mean_length * len(runs)
+        has_short_runs = sum(map(len, runs)) < _SPACED_RUN * self._mean_length * len(runs)
+        is_spaced = has_short_runs and line.count(" ") >= max(1, len(runs) / 2)
         if not is_spaced:
             line = _LACKS_SPACE.sub(" ", line)
         break_cost = _BREAK_IN_SPACED_TEXT_COST * is_spaced

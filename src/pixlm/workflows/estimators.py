@@ -21,7 +21,7 @@ from pixlm.files import PathLike
 from pixlm.nn.base import Fonts, Rendering, TextModel
 from pixlm.tasks import get_task
 from pixlm.tasks.base import LabelledTask
-from pixlm.tasks.inputs import column_cells
+from pixlm.tasks.input_columns import column_cells
 from pixlm.tasks.reading import TaskOptions, task_name
 from pixlm.tasks.sampling import Sampling
 from pixlm.text.labelled import Example, TaskData

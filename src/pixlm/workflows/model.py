@@ -23,14 +23,9 @@ from pixlm.run_folder import claim_folder, refuse_occupied
 from pixlm.tasks import TASKS, get_task
 from pixlm.tasks.base import Task
 from pixlm.tasks.inference import vectors
-from pixlm.tasks.inputs import (
-    file_inputs,
-    given_inputs,
-    is_picture,
-    refuse_picture_table,
-    require_texts,
-    unlike_training,
-)
+from pixlm.tasks.input_columns import file_inputs, given_inputs
+from pixlm.tasks.input_scripts import unlike_training
+from pixlm.tasks.inputs import is_picture, refuse_picture_table, require_texts
 from pixlm.tasks.long_texts import whole_vectors
 from pixlm.text.formats.table import Column
 from pixlm.text.paths import some

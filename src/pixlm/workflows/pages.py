@@ -9,7 +9,7 @@ from typing import Any
 from pixlm.errors import PixlmError
 from pixlm.files import PathLike
 from pixlm.render.pictures import Grey
-from pixlm.report.pages import REPORT_MARK, PagesReport
+from pixlm.report.readings import REPORT_MARK, PagesReport
 from pixlm.run_folder import refuse_occupied_file
 from pixlm.scans.lines import find_lines
 from pixlm.scans.pages import page_sources, read_pages

@@ -150,7 +150,7 @@ def _cut_at_new_values(sentences: Sentences, column: int | None) -> Sentences:
         cut.append([])
         current = ""
         for number, cells in sentence:
-            if (value := _cell(cells, column)) not in ("", current):
+            if (value := _cell(cells, column).casefold().rstrip(".")) not in ("", current):
                 if cut[-1]:
                     cut.append([])
                 current = value
@@ -166,9 +166,8 @@ def _holds_spans(tags: Sequence[str]) -> bool:
     """Whether nearly all of these are tags such as B-PER, I-PER and O. A few may be mistyped."""
     counts = Counter(tags)
     is_marked = OUTSIDE in counts or any(map(has_type, counts))
-    return is_marked and sum(
-        n for tag, n in counts.items() if is_span_tag(tag) or tag == "0"
-    ) > NEARLY_ALL * len(tags)
+    span_tags = sum(count for tag, count in counts.items() if is_span_tag(tag) or tag == "0")
+    return is_marked and span_tags > NEARLY_ALL * len(tags)
 
 
 def _sentences(lines: Sequence[str], skipped: Counter[str]) -> Sentences:

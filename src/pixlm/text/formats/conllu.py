@@ -131,8 +131,6 @@ def _tree(words: list[_Token]) -> Tree | None:
     ancestors = [0, *heads]
     for _ in range(len(heads).bit_length()):  # each round doubles how far up they look
         ancestors = [ancestors[ancestor] for ancestor in ancestors]
-    return (
-        None
-        if any(ancestors)
-        else Tree(heads, [word["deprel"] for word in words], [word["upos"] for word in words])
-    )
+    if any(ancestors):
+        return None
+    return Tree(heads, [word["deprel"] for word in words], [word["upos"] for word in words])

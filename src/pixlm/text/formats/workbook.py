@@ -30,9 +30,8 @@ def read(files: Files, options: ReadOptions) -> Iterator[DataTable]:
         by_split = {name: table for name, table in sheets.items() if splits.split_in(name)}
         headed = {name: table for name, table in sheets.items() if table.header and table.width > 1}
         used = by_split if len(by_split) > 1 else headed or sheets
-        if not used or (
-            len(used) > 1 and (used is not by_split or len({(*t.names, t.width) for t in used.values()}) > 1)
-        ):
+        layouts = {(*table.names, table.width) for table in used.values()}
+        if len(used) != 1 and not (used is by_split and len(layouts) == 1):
             raise PixlmError(
                 f"{path} has {len(used)} sheets that could be its table: {some(list(map(repr, used)))}. "
                 "Keep one, or give them the same columns and the names train, dev and test."

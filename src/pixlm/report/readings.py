@@ -42,4 +42,4 @@ class PagesReport:
             name = page["file"].relative_to(root).as_posix() if page["file"] else "Picture"
             title = f"{name}, page {page['number']}" if lengths[page["file"]] > 1 else name
             pages.append({"title": title, "lines": page["lines"]})
-        write_page(out, "pages.html", pages=pages, least_confidence=LEAST_CONFIDENCE)
+        write_page(out, "readings.html", pages=pages, least_confidence=LEAST_CONFIDENCE)
