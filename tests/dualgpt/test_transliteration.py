@@ -85,7 +85,7 @@ def test_predict_reads_a_picture_that_another_program_drew(run, font, cli, tmp_p
 
 
 @pytest.mark.skipif(not features.check("raqm"), reason="Pillow cannot shape Javanese without Raqm")
-@pytest.mark.parametrize("damage", ["tilt", "specks", "page", "another script"])
+@pytest.mark.parametrize("damage", ["specks", "page", "another script"])
 def test_a_picture_unlike_the_training_lines_is_refused(run, font, cli, tmp_path, damage):
     text = "\n".join([write(" ".join(WORDS))] * (6 if damage == "page" else 1))
     picture = Image.new("L", (1000, 900), 255)
@@ -98,10 +98,21 @@ def test_a_picture_unlike_the_training_lines_is_refused(run, font, cli, tmp_path
         np.random.default_rng(0).integers(0, (900, 350), (20 * (damage == "specks"), 2)).tolist()
     ):
         pen.ellipse((left, top, left + 3, top + 3), 0)
-    picture.rotate(3 * (damage == "tilt"), Image.BICUBIC, fillcolor=255).save(tmp_path / "line.png")
+    picture.save(tmp_path / "line.png")
     outcome = cli("predict", run, "--image", tmp_path / "line.png")
     assert (outcome.code, outcome.out) == (1, "")
     assert "line.png is unlike" in outcome.err and "pixlm adapt CORPUS --from reader" in outcome.err
+
+
+@pytest.mark.skipif(not features.check("raqm"), reason="Pillow cannot shape Javanese without Raqm")
+@pytest.mark.parametrize("degrees", [0.3, -0.6, 3])
+def test_a_tilted_line_is_read_like_a_level_one(run, font, degrees):
+    line = " ".join(np.random.default_rng(0).choice(WORDS, 15))
+    picture = Image.new("L", (3000, 400), 255)
+    ImageDraw.Draw(picture).text((40, 150), write(line), 0, ImageFont.truetype(font, 50))
+    readings = pixlm.load(run).predict([picture, picture.rotate(degrees, Image.BICUBIC, fillcolor=255)])
+    level, tilted = (sacrebleu.sentence_chrf(each["text"], [line]).score for each in readings)
+    assert tilted > level - 15
 
 
 def test_real_print_is_refused(run, shared):

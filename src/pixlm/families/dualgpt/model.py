@@ -15,7 +15,8 @@ from pixlm.families.dualgpt.generation import Generation, generate
 from pixlm.families.dualgpt.likeness import specimen
 from pixlm.families.dualgpt.network import DualGPTNetwork, Patches
 from pixlm.families.dualgpt.photographs import scaled
-from pixlm.render.pictures import ink_of, read_grey, side_by_side, strip_patches
+from pixlm.families.dualgpt.tilt import levelled
+from pixlm.render.pictures import Grey, ink_of, read_grey, side_by_side, strip_patches
 from pixlm.render.renderer import line_spans
 from pixlm.tasks.transliteration import Transliterations, Transliterator
 from pixlm.text.word_breaks import WordBreaker
@@ -26,6 +27,8 @@ _LONG_WORD_PATCHES = 16
 _WHITE = 224
 _SPACE_EMS = 0.25
 _NEARLY_AS_LIKE = 0.05
+# The shape of a short word can pass for a tilt. Turning such a word gained under 0.01 in likeness.
+_LEAST_GAIN_FROM_TURNING = 0.015
 # Marks a place in a reading where a word may or may not end. It is a noncharacter, which no text holds.
 _UNDECIDED = "\ufdd0"
 _SPACE_BETWEEN_LETTERS = re.compile(r"(?<=[a-zé]) (?=[a-zé])")
@@ -129,26 +132,40 @@ def _read_picture(model: DualGPT, picture: Any) -> tuple[list[Generation], list[
     renderer = model.renderer
     grey = read_grey(picture)
     ink = ink_of(picture, grey)
-    boxes = model.config.ink_boxes or ((0, renderer.patch_size),)
-    strips = [scaled(renderer, ink, top, height) for top, height in boxes]
+    strips = _scalings(model, ink)
     if (own := strip_patches(grey, renderer.patch_size)) is not None:
         strips.append(own)
     if model.config.specimen_lines:
-        strips = _like_training_lines(model, strips, picture)
+        strips = _like_training_lines(model, strips, levelled(ink) if own is None else None, picture)
     trials = [_cut_at_gaps(model, strip) for strip in strips]
     written = iter(generate(model, [piece for pieces, _ in trials for piece in pieces]))
     readings = [([next(written) for _ in pieces], joints) for pieces, joints in trials]
     return max(readings, key=lambda reading: np.mean([piece.likelihood for piece in reading[0]]))
 
 
-def _like_training_lines(model: DualGPT, strips: list[Patches], picture: Any) -> list[Patches]:
-    """The scalings of a picture that look most like the model's own lines. If none does, it is refused."""
+def _scalings(model: DualGPT, ink: Grey) -> list[Patches]:
+    boxes = model.config.ink_boxes or ((0, model.renderer.patch_size),)
+    return [scaled(model.renderer, ink, top, height) for top, height in boxes]
+
+
+def _like_training_lines(
+    model: DualGPT, strips: list[Patches], level: Grey | None, picture: Any
+) -> list[Patches]:
+    """The scalings of a picture that look most like the model's own lines. If none does, it is refused.
+
+    `level` is its ink turned level, if it seems to be tilted.
+    """
     known = specimen(model.renderer, model.config.specimen_lines)
     scores = [known.likeness(strip) for strip in strips]
+    if level is not None:
+        turned = _scalings(model, level)
+        turned_scores = [known.likeness(strip) for strip in turned]
+        if max(turned_scores) > max(scores) + _LEAST_GAIN_FROM_TURNING:
+            strips, scores = turned, turned_scores
     if max(scores) < known.least:
         raise PixlmError(
             f"{picture if isinstance(picture, Path) else 'The picture'} is unlike the lines that this "
-            "DualGPT trained on, so its reading would be wrong. It reads one clean, level line in its own "
+            "DualGPT trained on, so its reading would be wrong. It reads one clean line in its own "
             "font. For print, scans and whole pages, train a reader: pixlm adapt CORPUS --from reader"
         )
     return [
