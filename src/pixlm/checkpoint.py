@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -78,6 +79,11 @@ def load_checkpoint(
 
     Fonts or a layout that change how its text looks are refused, unless `allow_redrawing` is set.
     """
+    if not isinstance(name, str | os.PathLike):
+        raise PixlmError(
+            f"A {type(name).__name__} is not the name of a model. Give a folder or a hub id; `model.save` "
+            "writes a loaded model to a folder."
+        )
     folder = download(str(name)) if is_hub_id(name) else local_folder(name, within_run)
     settings = read_json(folder / CONFIG_FILE)
     if not isinstance(settings, dict) or "model_type" not in settings:

@@ -196,6 +196,14 @@ def _paths_named(given: Any) -> Iterator[Path]:
             yield from (path for path in Path(match).rglob("*") if path.is_symlink())
 
 
+def _without_folders(record: dict[str, Any]) -> dict[str, Any]:
+    """A model's settings may name a decoder or a key map by an absolute path, which is private."""
+    if not isinstance(model := record.get("model"), dict):
+        return record
+    settings = {name: shareable(value) if isinstance(value, str) else value for name, value in model.items()}
+    return record | {"model": settings}
+
+
 def _has_final_results(folder: Path) -> bool:
     return (folder / RESULTS_FILE).exists() and not (folder / WORK_FOLDER / RETRY_FILE).exists()
 
@@ -261,10 +269,11 @@ class Output:
         for path in filter(is_partial, [*self.folder.iterdir(), *self.work.iterdir()]):
             remove(path)
         progress = [path for path in self.work.iterdir() if path.name not in (_LOCK, _NEW)]
-        earlier = read_record(self.new) or read_record(self.folder) or {}
-        changed = [
-            name for name, value in json.loads(json.dumps(record)).items() if earlier.get(name) != value
-        ]
+        record = _without_folders(json.loads(json.dumps(record)))
+        earlier = _without_folders(read_record(self.new) or read_record(self.folder) or {})
+        # A record leaves out some settings that have their usual values, so either may lack a name.
+        names = [name for name in record | earlier if name != "files"]
+        changed = [name for name in names if earlier.get(name) != record.get(name)]
         if progress and not changed and (self.replacing or not _has_final_results(self.folder)):
             return
         if progress and not overwrite:

@@ -114,6 +114,8 @@ def predict(
         raise PixlmError(
             f"Only a reader or DualGPT reads pictures, and {model} is a {loaded.kind} model. Give it text."
         )
+    if pair and task.reads_pictures:
+        raise PixlmError(f"{model} is a {loaded.kind} model, and reads no pairs. Leave out --pair.")
     if form and getattr(loaded.network, "level", None) != "word":
         raise PixlmError(f"CoNLL-U holds words, and {model} is a {loaded.kind} model. Leave out --format.")
     numbers = count(1)

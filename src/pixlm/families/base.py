@@ -70,6 +70,8 @@ class Family(ABC):
     # The name of its task, if it is built for one alone.
     only_task: str | None = None
     adapts = finetunes = True
+    # Whether it writes a corpus in another script or spelling, so that only it can find a task's texts there.
+    respells_corpora = False
 
     @property
     def shape(self) -> Shape | None:

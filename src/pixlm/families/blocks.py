@@ -14,14 +14,14 @@ from pixlm.corpus.mix import Mix, Share, take_share
 from pixlm.corpus.pack import MAX_BLOCK_PATCHES, MIN_BLOCK_PATCHES
 from pixlm.corpus.store import Corpus, StoredText, stored_text
 from pixlm.errors import PixlmError
-from pixlm.families.pretraining import NoTextLeftError, PretrainingData, Request, note_left_out
+from pixlm.families.pretraining import PretrainingData, Request
 from pixlm.nn.encoder import StripEncoder
 from pixlm.nn.legibility import choose_geometry, require_glyphs, sample_of
 from pixlm.render.pictures import side_by_side
 from pixlm.render.renderer import Renderer
 from pixlm.sections import ReportSection, corpus_section, seen_section
 from pixlm.tasks.reading import text_of
-from pixlm.text.seen import Barred, Seen, pieces_of, without
+from pixlm.text.seen import Seen, pieces_of, without
 from pixlm.train.objective import Batch
 
 log = logging.getLogger(__name__)
@@ -98,11 +98,7 @@ class Blocks(PretrainingData):
 
     def __init__(self, model: StripEncoder, request: Request, objective: type[MaskedObjective]) -> None:
         self._objective = objective
-        texts = {name: stored_text(source, request.column) for name, source in request.sources.items()}
-        in_task = dict.fromkeys(texts, 0)
-        if request.barred:
-            for name, text in texts.items():
-                texts[name], in_task[name] = _leaving_out(request.barred, name, text)
+        texts, in_task = read_corpora(request)
         missing = {name: _count_missing(name, text, model.renderer) for name, text in texts.items()}
         sample = [piece for text in texts.values() for piece in text.sample(_FIT_SAMPLE_BYTES // len(texts))]
         self.sample = [piece for piece in sample if piece]
@@ -156,18 +152,25 @@ class Blocks(PretrainingData):
         ]
 
 
-def _leaving_out(barred: Barred, name: str, text: StoredText) -> tuple[StoredText, int]:
-    """The corpus without the task's held-out texts, and how many lines, or parts of long ones, held them."""
-    found = barred.found_in(piece for line in text for piece in pieces_of(line))
-    if not found.any():
-        return text, 0
-    if found.all():
-        raise NoTextLeftError(
-            f"All of {name} is in the task's dev or test set. Pre-train on other text, or, if the task is "
-            "cross-validated, give --folds 1."
-        )
-    note_left_out(name, int(found.sum()))
-    return StoredText.spool(filter(None, without(text, found))), int(found.sum())
+def read_corpora(request: Request) -> tuple[dict[str, StoredText], dict[str, int]]:
+    """Each corpus without the barred texts, and how many of its lines, or parts of long ones, held them."""
+    texts = {name: stored_text(source, request.column) for name, source in request.sources.items()}
+    left_out = dict.fromkeys(texts, 0)
+    if request.barred is None:
+        return texts, left_out
+    for name, text in texts.items():
+        found = request.barred.found_in(piece for line in text for piece in pieces_of(line))
+        left_out[name] = int(found.sum())
+        request.note_left_out(name, left_out[name], len(found))
+        if not found.any():
+            continue
+        if found.all():
+            raise PixlmError(
+                f"All of {name} is in the task's dev or test set. Pre-train on other text, or, if the task "
+                "is cross-validated, give --folds 1."
+            )
+        texts[name] = StoredText.spool(filter(None, without(text, found)))
+    return texts, left_out
 
 
 def _count_missing(name: str, text: StoredText, renderer: Renderer) -> int:

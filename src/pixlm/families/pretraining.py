@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
-from pixlm.errors import PixlmError
 from pixlm.nn.base import Rendering
 from pixlm.sections import ReportSection
 from pixlm.tasks.held_out import held_out_texts
@@ -23,6 +23,8 @@ from pixlm.train.objective import Objective
 from pixlm.train.settings import TrainingConfig
 
 log = logging.getLogger(__name__)
+
+_OTHER_LETTER = regex.compile(r"[\p{L}--\p{Latin}--\p{Common}]", regex.V1)
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Request:
     task: TaskData | None
     # The dev and test texts of tasks that the model will meet later.
     hold_out: Sequence[str] = ()
+    # Whether the task is cross-validated only by default, so that one split may take the place of its folds.
+    optional_folds: bool = False
 
     @property
     def barred_texts(self) -> list[str]:
@@ -51,16 +55,22 @@ class Request:
         """The task's dev and test texts, which pre-training must leave out."""
         return Barred(texts) if (texts := self.barred_texts) else None
 
+    def note_left_out(self, name: str, left_out: int, lines: int) -> None:
+        """Report how many of a corpus's lines hold barred text. Call it before changing the model."""
+        if self.optional_folds and 2 * left_out > lines:
+            raise CorpusIsTaskError
+        if left_out:
+            count = f"{left_out:,}"
+            log.info("%s lines of %s hold text of the task's dev or test set, and are left out.", count, name)
 
-class NoTextLeftError(PixlmError):
-    """Nothing is left of a corpus once the task's held-out texts are taken out."""
+
+class CorpusIsTaskError(Exception):
+    """Cross-validation would hold out most of a corpus, because that is the task's own text."""
 
 
-def note_left_out(name: str, lines: int) -> None:
-    if lines:
-        log.info(
-            "%s lines of %s hold text of the task's dev or test set, and are left out.", f"{lines:,}", name
-        )
+def is_mostly_latin(line: str) -> bool:
+    """Whether a line is for a script's rules to write, as opposed to being in the script already."""
+    return 4 * len(_OTHER_LETTER.findall(line)) <= len(line)
 
 
 class PretrainingData(ABC):

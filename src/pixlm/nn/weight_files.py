@@ -134,8 +134,9 @@ def with_settings(config: Config, settings: Mapping[str, Any], owner: object) ->
     known = [name for name in type(config).model_fields if name != "preset"]
     if unknown := sorted(settings.keys() - known):
         raise PixlmError(f"{owner} has no setting {unknown[0]!r}. It has: {', '.join(known)}.")
+    given = {name: str(value) if isinstance(value, Path) else value for name, value in settings.items()}
     try:
-        return type(config)(**{**config.model_dump(), **settings})
+        return type(config)(**config.model_dump() | given)
     except ValidationError as error:
         raise PixlmError(f"Bad setting of {owner}. {explain(error)}") from None
 

@@ -194,6 +194,8 @@ class _ConditionPlan:
         together, kind = self.condition.finetune_on, self.start.only_task
         names = [name for name in {*(together or ()), *self.scored} if not self._for_language_models(name)]
         tasks = tuple((name, together is None or name in together) for name in sorted(names))
+        if self.start.family and self.start.family.respells_corpora:
+            return self.inputs.held_out(tasks, kind)
         leaks = tasks and any(self.inputs.leaks(corpus, tasks, kind) for corpus in self.condition.corpora)
         return self.inputs.held_out(tasks, kind) if leaks else []
 

@@ -49,7 +49,8 @@ def copy_groups(examples: Sequence[Example], shape: Shape) -> list[int]:
 def held_out_texts(data: TaskData, cross_validated: bool = False) -> list[str]:
     examples = [*(data.train if cross_validated else ()), *data.dev, *data.test]
     halves = [half for each in examples if isinstance(each.input, tuple) for half in each.input]
-    return [*chain(*_sides(examples, data.shape)), *halves]
+    # The input of a picture is its path, which is no text.
+    return [*chain(*_sides(examples, data.shape)[data.shape is Shape.PICTURED_TEXTS :]), *halves]
 
 
 def with_task(seen: Seen, data: TaskData, trained_on_dev: bool = False) -> Seen:

@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack, cast
@@ -10,7 +10,7 @@ from typing import Any, Unpack, cast
 from pixlm.checkpoint import load_checkpoint, model_identity, open_model
 from pixlm.errors import PixlmError
 from pixlm.families import DEFAULT_PRESET, get_family, is_preset
-from pixlm.families.pretraining import NoTextLeftError, PretrainingData, Request
+from pixlm.families.pretraining import CorpusIsTaskError, PretrainingData, Request
 from pixlm.files import PathLike, short_names
 from pixlm.nn.base import PRETRAINING, Fonts, Rendering, TextModel
 from pixlm.nn.devices import pick_device
@@ -19,8 +19,10 @@ from pixlm.results import RunResults, displayable
 from pixlm.run_folder import ADAPTED_FOLDER, refuse_occupied, results_header
 from pixlm.tasks.reading import TaskOptions, Tasks, task_paths
 from pixlm.tasks.sampling import Sampling
+from pixlm.text.paths import STDIN
 from pixlm.text.sources import Source, as_paths_if_files
 from pixlm.train.settings import TrainingConfig, TrainingOptions
+from pixlm.workflows.arguments import listed
 from pixlm.workflows.finetuning_plan import FinetuningPlan
 from pixlm.workflows.run import Run, open_run
 
@@ -73,7 +75,7 @@ def adapt(
     """
     sources = _name_sources(corpus, blocks)
     refuse_occupied(out, "adapt", overwrite, [start, task_paths(task), fonts, *sources.values()])
-    rendering, fresh = Rendering(fonts, layout, fit, font_size, baseline), is_preset(start)
+    rendering, fresh = Rendering(listed(fonts), layout, fit, font_size, baseline), is_preset(start)
     model = open_model(start, rendering, seed, model_settings)
     family = get_family(model.family)
     if not family.adapts:
@@ -86,43 +88,42 @@ def adapt(
     named = [*sources.values(), *task_paths(task)]
     model.history = model.history.noting(model.history.provenance.with_sources(named))
     split_seed = seed if split_seed is None else split_seed
-    plan = None
-    if task is not None:
-        options = TaskOptions(split_seed, text_column, label_column, [*(ignore_labels or ())], label_names)
-        # Cross-validation would hold out all of a corpus that is the task itself.
-        files = {Path(each).resolve() for each in sources.values() if isinstance(each, str | Path)}
-        if folds is None and files & {Path(each).resolve() for each in task_paths(task)}:
-            folds = 1
-        plan = FinetuningPlan.read(
+    options = TaskOptions(split_seed, text_column, label_column, listed(ignore_labels), label_names)
+
+    def plan_with(folds: int | None) -> FinetuningPlan | None:
+        if task is None:
+            return None
+        return FinetuningPlan.read(
             task, kind, options, model, finetuning or {}, Sampling(examples, folds, seed)
         )
-    elif any(
-        [
-            kind,
-            examples,
-            folds,
-            ignore_labels,
-            text_column,
-            label_column,
-            label_names,
-            {*(finetuning or ())} - {"tracker"},
-        ]
-    ):
+
+    task_options = [kind, examples, folds, ignore_labels, text_column, label_column, label_names]
+    if task is None and (any(task_options) or {*(finetuning or ())} - {"tracker"}):
         raise PixlmError("Options of a task were given, but no task. Add --task, or leave them out.")
+    plan = plan_with(folds)
 
     # The "before" score keeps a checkpoint's font size and baseline. A preset has none of its own, and takes
     # those fitted to the corpus, so that the comparison isolates what pre-training adds.
     unadapted = copy.deepcopy(model) if plan and not fresh else None
-    budgets, labelled = list(blocks or [None] * len(sources)), plan.for_pretraining() if plan else None
-    request = Request(sources, budgets, column, settings, rendering, split_seed, fresh, labelled, hold_out)
+    request = Request(
+        sources,
+        list(blocks or [None] * len(sources)),
+        column,
+        settings,
+        rendering,
+        split_seed,
+        fresh,
+        task=plan and plan.for_pretraining(),
+        hold_out=listed(hold_out),
+        optional_folds=bool(plan and plan.folds and not folds) and all(map(_can_reread, sources.values())),
+    )
     try:
         data = family.pretraining_data(model, request)
-    except NoTextLeftError:
-        if task is None or folds or not (plan and plan.folds):
-            raise
-        log.info("The corpus is the task's own text, so one split is drawn in place of the folds.")
-        plan = FinetuningPlan.read(task, kind, options, model, finetuning or {}, Sampling(examples, 1, seed))
-        data = family.pretraining_data(model, replace(request, task=plan.for_pretraining()))
+    except CorpusIsTaskError:
+        log.info("The corpus is mostly the task's own text, so one split is drawn in place of the folds.")
+        plan = plan_with(folds=1)
+        request = replace(request, task=plan and plan.for_pretraining(), optional_folds=False)
+        data = family.pretraining_data(model, request)
     if plan and not unadapted:
         unadapted = copy.deepcopy(model)
     results = results_header("adapt", start, seed) | {"note": note} | data.results
@@ -175,6 +176,10 @@ def _conclude(run: Run, model: TextModel, data: PretrainingData, results: dict[s
     return further
 
 
+def _can_reread(source: Source) -> bool:
+    return not isinstance(source, Iterator) and not (isinstance(source, str | Path) and Path(source) == STDIN)
+
+
 def _name_sources(
     corpus: Source | Mapping[str, Source], blocks: Sequence[int | None] | None
 ) -> dict[str, Source]:
@@ -185,7 +190,11 @@ def _name_sources(
     if isinstance(corpus, Mapping):
         sources = dict(corpus)
     elif isinstance(corpus, list | tuple) and corpus and all(isinstance(item, Path) for item in corpus):
-        sources = dict(zip(short_names(corpus), corpus, strict=True))
+        names = short_names(corpus)
+        if len(set(names)) < len(set(corpus)):
+            # Such as /data/a.txt and data/a.txt.
+            names = short_names([path.resolve() for path in corpus])
+        sources = dict(zip(names, corpus, strict=True))
     else:
         sources = {"corpus": corpus}
     if len(sources) > _MOST_CORPORA:

@@ -1,7 +1,6 @@
 """What has a glyph model made of its characters? `pixlm analyze`."""
 
 import logging
-import os
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -18,6 +17,7 @@ from pixlm.similarity.sampling import even_sample
 from pixlm.text.hanzi import radicals_by_code_point, read_structures
 from pixlm.text.questions import read_confusables
 from pixlm.text.sources import Source, read_lines
+from pixlm.workflows.arguments import listed
 from pixlm.workflows.model import load
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ def analyze(
     """
     if not 2 <= cases <= MOST_CASES:
         raise PixlmError(f"--cases must be from 2 to {MOST_CASES:,}, not {cases:,}.")
-    files = [structures] if isinstance(structures, str | os.PathLike) else list(structures or ())
+    files = listed(structures)
     if out is not None:
         refuse_occupied(out, "analyze", overwrite, [model, files, text, confusable])
     groupings = read_structures(files)

@@ -15,6 +15,7 @@ from pixlm.results import Scores, displayable
 from pixlm.run_folder import RESULTS_FILE, claim_folder, refuse_occupied, results_header, write_predictions
 from pixlm.tasks.reading import TaskOptions, source_name, task_paths
 from pixlm.text.labelled import TaskSource
+from pixlm.workflows.arguments import listed
 from pixlm.workflows.model import Model, as_loaded
 
 
@@ -56,7 +57,7 @@ def evaluate(
         stored = TypeAdapter(TaskOptions).validate_python(record.reading if record else {})
     except ValidationError as error:
         raise PixlmError(f"The task.json of {model} is damaged ({explain(error)}). Restore it.") from None
-    ignored = None if ignore_labels is None else list(ignore_labels)
+    ignored = None if ignore_labels is None else listed(ignore_labels)
     given: dict[str, Any] = {
         "split_seed": seed,
         "text_column": text_column,
@@ -72,6 +73,6 @@ def evaluate(
         with claim_folder(out, "evaluate", overwrite) as output:
             if gold:
                 write_predictions(output.new, gold, predicted)
-            header = results_header("evaluate", model, seed or 0) | {"task": {"kind": loaded.kind}}
+            header = results_header("evaluate", model, options.split_seed) | {"task": {"kind": loaded.kind}}
             write_json(output.new / RESULTS_FILE, header | scores)
     return displayable(cast(Scores, scores), evaluation_summary, out)

@@ -16,6 +16,7 @@ from pixlm.tasks.choosing import read_labelled
 from pixlm.tasks.reading import TaskOptions, Tasks, task_name, task_paths
 from pixlm.tasks.sampling import Sampling
 from pixlm.train.settings import TrainingOptions
+from pixlm.workflows.arguments import listed
 from pixlm.workflows.finetuning_plan import FinetuningPlan
 from pixlm.workflows.run import open_run
 
@@ -56,8 +57,8 @@ def finetune(
     """
     refuse_occupied(out, "finetune", overwrite, [model, task_paths(task), fonts])
     split_seed = seed if split_seed is None else split_seed
-    options = TaskOptions(split_seed, text_column, label_column, [*(ignore_labels or ())], label_names)
-    rendering = Rendering(fonts, layout, fit, font_size, baseline)
+    options = TaskOptions(split_seed, text_column, label_column, listed(ignore_labels), label_names)
+    rendering = Rendering(listed(fonts), layout, fit, font_size, baseline)
     sampling = Sampling(examples, folds, seed)
     if model is None:
         read = read_labelled(task, options, kind)

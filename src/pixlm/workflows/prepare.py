@@ -20,6 +20,7 @@ from pixlm.text.clean import Cleaner
 from pixlm.text.formats.table import Column
 from pixlm.text.paths import STDIN, label
 from pixlm.text.sources import Source, list_files, read_lines
+from pixlm.workflows.arguments import listed
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ def prepare(
     """
     refuse_occupied(out, "prepare", overwrite, [corpus, fonts])
     renderer = Renderer(fonts, layout or "continuous")
-    cleaner = Cleaner(renderer.drawable, _listed(skip), _listed(scripts), language)
+    cleaner = Cleaner(renderer.drawable, _split_at_commas(skip), _split_at_commas(scripts), language)
     corpora = [(name, _texts(source, column, Path(out))) for name, source in _named(corpus)]
     with claim_folder(out, "prepare", overwrite) as output:
         lines = cleaner.clean(corpora, output.new)
@@ -59,10 +60,8 @@ def prepare(
     return displayable(cast(PrepareResults, results), preparation_summary, out)
 
 
-def _listed(names: Collection[str]) -> list[str]:
-    return [
-        part.strip() for name in ([names] if isinstance(names, str) else names) for part in name.split(",")
-    ]
+def _split_at_commas(names: Collection[str]) -> list[str]:
+    return [part.strip() for name in listed(names) for part in name.split(",")]
 
 
 def _named(corpus: Source) -> list[tuple[str, Source]]:

@@ -13,6 +13,7 @@ from pixlm.nn.base import Fonts
 from pixlm.results import Hit, SearchResults
 from pixlm.tasks.inputs import as_strings
 from pixlm.text.sources import Line, Source, file_of, in_chunks, read_documents, read_lines
+from pixlm.workflows.arguments import listed
 from pixlm.workflows.model import Model, as_loaded, normalised
 
 log = logging.getLogger(__name__)
@@ -59,7 +60,7 @@ def search(
     With `documents`, each file is one text. The corpus is read once, in bounded memory, and texts of any
     length are read whole. The model is a name that `load` takes, or what it returned.
     """
-    queries = as_strings([queries] if isinstance(queries, str) else list(queries))
+    queries = as_strings(listed(queries))
     if not queries or not all(query.strip() for query in queries):
         raise PixlmError("A query is empty or missing. Give the text to look for.")
     if not isinstance(top, int | np.integer) or top < 1:

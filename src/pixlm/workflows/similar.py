@@ -21,6 +21,7 @@ from pixlm.similarity.sampling import MAX_CHARACTERS
 from pixlm.text import paths
 from pixlm.text.scripts import SCRIPTS, script_name
 from pixlm.text.sources import Source, read_lines
+from pixlm.workflows.arguments import listed
 
 log = logging.getLogger(__name__)
 
@@ -143,9 +144,7 @@ def _candidate_sources(
     if candidates is None:
         return {}, {}
     sources, left_out = (
-        (candidates, {})
-        if isinstance(candidates, Mapping)
-        else find_languages([candidates] if isinstance(candidates, str | os.PathLike) else candidates)
+        (candidates, {}) if isinstance(candidates, Mapping) else find_languages(listed(candidates))
     )
     if not 0 < len(sources) <= MAX_LANGUAGES:
         raise PixlmError(

@@ -18,6 +18,7 @@ from pixlm.studies.report import write_study_report
 from pixlm.studies.summary import summarise
 from pixlm.studies.tables import jobs_summary, study_summary
 from pixlm.train.processes import is_distributed, is_main_process
+from pixlm.workflows.arguments import listed
 from pixlm.workflows.study_jobs import check_jobs, resolve_arguments, run_job
 
 
@@ -42,7 +43,7 @@ def study(
     """
     parsed = read_recipe(recipe)
     try:
-        chosen = parsed.select([only] if isinstance(only, str) else only, "--only")
+        chosen = parsed.select(listed(only), "--only")
     except ValueError as error:
         raise PixlmError(f"{error}.") from None
     folder = Path(out).resolve()

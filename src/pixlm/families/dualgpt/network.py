@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from pixlm.errors import PixlmError
 from pixlm.families.dualgpt.attention import Mixer, causal
-from pixlm.families.dualgpt.config import OWN_TYPE, PUBLISHED_TYPE, DualGPTConfig
+from pixlm.families.dualgpt.config import OWN_TYPE, PRESETS, PUBLISHED_TYPE, DualGPTConfig
 from pixlm.families.dualgpt.llama import Llama
 from pixlm.nn.base import Encoded, StripModel
 from pixlm.nn.devices import send
@@ -191,7 +191,12 @@ class DualGPTNetwork(StripModel):
         return Packing(encoded.lengths, self.device).mean(self.states(encoded))
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"tokenizer": self.tokenizer and self.tokenizer.digest}
+        settings = super().describe() | {"tokenizer": self.tokenizer and self.tokenizer.digest}
+        # Fine-tuning makes the tokenizer that the user has named only once its run has begun.
+        preset = None if self.tokenizer else PRESETS.get(self.preset or "")
+        if self.config.tokenizer not in (None, preset and preset.tokenizer):
+            settings["new_tokenizer"] = self.config.tokenizer
+        return settings
 
     def write_files(self, folder: Path) -> None:
         config, tokenizer = self.config, self.require_tokenizer()

@@ -6,7 +6,6 @@ from itertools import chain, compress
 from typing import Any
 
 import numpy as np
-import regex
 from numpy.typing import NDArray
 
 from pixlm.corpus.mix import split_shuffled
@@ -15,7 +14,7 @@ from pixlm.families.dualgpt.model import DualGPT
 from pixlm.families.dualgpt.objectives import DualPretraining
 from pixlm.families.dualgpt.preparation import choose_tokenizer, drop_too_long, learn_lines, script_for
 from pixlm.families.dualgpt.variation import Pair
-from pixlm.families.pretraining import NoTextLeftError, PretrainingData, Request, note_left_out
+from pixlm.families.pretraining import PretrainingData, Request, is_mostly_latin
 from pixlm.nn.legibility import choose_geometry, require_drawable, sample_of
 from pixlm.sections import ReportSection, corpus_section, seen_section
 from pixlm.tasks.inputs import refuse_pictures
@@ -26,7 +25,6 @@ from pixlm.text.scripts import character_counts
 from pixlm.text.seen import Seen, split_sentences
 from pixlm.text.sources import Source, read_lines, require_room
 
-_OTHER_LETTER = regex.compile(r"[\p{L}--\p{Latin}--\p{Common}]", regex.V1)
 _COLUMNS = {
     "lines": "Lines",
     "train_lines": "Trained on",
@@ -53,7 +51,7 @@ class Pairs(PretrainingData):
             if request.barred:
                 found = request.barred.found_in(chain(*distinct)).reshape(-1, 2).any(1)
                 pairs = list(compress(distinct, np.logical_not(found).tolist()))
-            note_left_out(name, len(distinct) - len(pairs))
+            request.note_left_out(name, len(distinct) - len(pairs), len(distinct))
             splits = split_shuffled(
                 name, len(pairs), budget, request.settings.held_out_blocks, request.seed, "lines"
             )
@@ -66,7 +64,7 @@ class Pairs(PretrainingData):
             corpora.append({"name": name, **counts})
         everything = [pair for train, _ in parts for pair in train]
         if not everything:
-            raise NoTextLeftError("The corpus has no line to train on. Give more text.")
+            raise PixlmError("The corpus has no line to train on. Give more text.")
         everything += as_pairs(task.train) if task else []
         self.sample = sample_of([written for written, _ in everything if written])
         require_drawable("the corpus", model, self.sample)
@@ -109,7 +107,7 @@ def _read(model: DualGPT, name: str, source: Source, request: Request) -> list[P
     latin: list[str] = []
     written: list[str] = []
     for line in read_lines(source, request.column):
-        (written if _is_written(line.text) else latin).append(line.text)
+        (latin if is_mostly_latin(line.text) else written).append(line.text)
     written = [sentence for text in written for sentence in split_sentences(text)]
     script = script_for(model, written[:1000])
     if script is None and not written and model.tokenizer is None:
@@ -121,8 +119,7 @@ def _read(model: DualGPT, name: str, source: Source, request: Request) -> list[P
         return [(text, "") for text in written] + [("", text) for text in latin]
     # The rules pass another script through, and such a line has no Latin side.
     read = ((text, script.to_latin(text)) for text in written)
-    return [*make_pairs(latin, script), *((text, "" if _is_written(each) else each) for text, each in read)]
-
-
-def _is_written(text: str) -> bool:
-    return len(_OTHER_LETTER.findall(text)) * 4 > len(text)
+    return [
+        *make_pairs(latin, script),
+        *((text, each if is_mostly_latin(each) else "") for text, each in read),
+    ]

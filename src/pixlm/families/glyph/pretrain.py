@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.corpus.pack import chunks
-from pixlm.corpus.store import StoredText, stored_text
+from pixlm.corpus.store import StoredText
 from pixlm.errors import PixlmError
+from pixlm.families.blocks import read_corpora
 from pixlm.families.glyph.cost import count_cost
 from pixlm.families.glyph.model import GlyphModel
 from pixlm.families.glyph.next_character import predict_next, score_sequences
@@ -62,8 +63,8 @@ class CharacterSequences(PretrainingData):
         if request.rendering.geometry:
             raise PixlmError("A glyph model has no font size or baseline. Use --model-set resolution=N.")
         self.settings, length = request.settings, model.max_length
-        texts = [stored_text(source, request.column) for source in request.sources.values()]
-        self._texts = texts
+        named, left_out = read_corpora(request)
+        self._texts = texts = list(named.values())
         codes, ends = _join(texts)
         spans = list(zip([0, *ends[:-1]], ends, strict=True))
         parts = [
@@ -99,6 +100,7 @@ class CharacterSequences(PretrainingData):
                 {
                     "name": name,
                     "lines": text.lines,
+                    "in_task": left_out[name],
                     "characters": end - start,
                     **{f"{k}_sequences": len(v) for k, v in zip(("train", "dev", "test"), part, strict=True)},
                     "characters_unused": end - start - length * sum(map(len, part)),

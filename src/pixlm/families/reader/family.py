@@ -37,7 +37,7 @@ class ReaderFamily(Family):
     """Recognisers of printed lines."""
 
     title, model_types, presets = "a reader", (MODEL_TYPE,), PRESETS
-    only_task, changeable = "ocr", CHANGEABLE
+    only_task, changeable, respells_corpora = "ocr", CHANGEABLE, True
 
     def new(self, config: ReaderConfig, rendering: Rendering) -> "ReaderModel":
         from pixlm.families.reader.model import ReaderModel

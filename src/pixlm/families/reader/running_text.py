@@ -8,7 +8,8 @@ import numpy as np
 import regex
 
 from pixlm.corpus.mix import split_shuffled
-from pixlm.families.pretraining import NoTextLeftError, Request, note_left_out
+from pixlm.errors import PixlmError
+from pixlm.families.pretraining import Request, is_mostly_latin
 from pixlm.text.aksara import Scribe, Script, detect_script
 from pixlm.text.aksara.pairs import sentences
 from pixlm.text.aksara.writing import UNWRITABLE
@@ -21,7 +22,6 @@ _MOST_CHARACTERS = 4_000_000
 _SAMPLE_LINES = 2000
 _UNPRINTED = regex.compile(r"[\p{C}--\p{Co}--[\u200b-\u200d\s]]", regex.V1)
 _OFTEN_UNWRITTEN, _DOUBLED = regex.compile(r"[\p{M}\shwy]"), regex.compile(r"(ng|\p{L})\1")
-_OTHER_LETTER = regex.compile(r"[\p{L}--\p{Latin}--\p{Common}]", regex.V1)
 
 
 class RunningText:
@@ -50,12 +50,12 @@ class RunningText:
             if barred:
                 pairs = list(compress(pairs, ~barred.found_in(self._plainly(each) for each, _ in pairs)))
             corpus |= {"unwritable": unwritable, "in_task": before - len(pairs)}
-            note_left_out(corpus["name"], corpus["in_task"])
+            request.note_left_out(corpus["name"], corpus["in_task"], before)
             self.train += (written for written, _ in pairs)
             self.latin += (latin for _, latin in pairs)
             self.dev += (written for written, _ in self._written(held_out, rng)[0])
         if not "".join(self.train).strip():
-            raise NoTextLeftError("The corpus has no line to train on. Give more text.")
+            raise PixlmError("The corpus has no line to train on. Give more text.")
 
     def _plainly(self, text: str) -> str:
         """A form that the spellings of a text share, so that a held-out text is found in any of them."""
@@ -83,7 +83,7 @@ class RunningText:
         """Each line or sentence in the script and in Latin, and how many the rules could not write."""
         if (script := self.script) is None:
             return [(_tidy(line), "") for line in lines], 0
-        is_latin = np.array(list(map(_is_latin, lines)), bool)
+        is_latin = np.array(list(map(is_mostly_latin, lines)), bool)
         own = map(script.with_spaces, compress(lines, ~is_latin))
         pairs = [(_tidy(line), script.to_latin(line)) for line in own]
         latin = list(sentences(compress(lines, is_latin)))
@@ -95,14 +95,10 @@ class RunningText:
 
 def _rules_for(lines: list[str], known: Script | None) -> Script | None:
     """The rules of the script that most lines are in. For Latin text, those that are `known` come first."""
-    written = [line for line in lines if not _is_latin(line)]
+    written = [line for line in lines if not is_mostly_latin(line)]
     votes = Counter(detect_script([line]) for line in written)
     found = votes.most_common(1)[0][0] if votes else None
     return found if 2 * len(written) > len(lines) else known or found
-
-
-def _is_latin(line: str) -> bool:
-    return 4 * len(_OTHER_LETTER.findall(line)) <= len(line)
 
 
 def _tidy(line: str) -> str:
