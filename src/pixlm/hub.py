@@ -1,5 +1,6 @@
 """Fetching a checkpoint, a tokenizer or a data set's files from the Hugging Face hub."""
 
+import errno
 import logging
 import os
 import re
@@ -88,6 +89,11 @@ def fetch(hub_id: str, shown: str | None = None, **options: Any) -> Path:
         ) from None
     # The client raises its own errors and those of whichever HTTP library it is built on.
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise PixlmError(
+                f"There is no room to download {shown or hub_id}. Free some space, or set HF_HOME to a "
+                "folder on another disk."
+            ) from None
         log.debug("The hub said: %s", error)
         subject = shown or f"{hub_id} is not a folder here, and"
         raise PixlmError(

@@ -188,6 +188,7 @@ def test_the_wrong_family_is_refused_with_the_remedy(run, data, toy, cli, tmp_pa
         tmp_path / "b",
     )
     assert "keeps its hidden_size" in resized.err
+    assert "Leave out --pair" in cli("predict", run, "--image", tmp_path / "line.png", "--pair").err
     assert "Only a glyph model" in cli("predict", run, write("sega"), "--continue", 3).err
     assert "training text, which was in Javanese" in cli("predict", run, "sega").err
 

@@ -1,5 +1,6 @@
 """What a run records of its arguments, and which text its pre-training leaves out."""
 
+import errno
 import json
 import logging
 
@@ -138,3 +139,12 @@ def test_a_study_keeps_a_readers_test_lines_out_of_its_latin_corpus(javanese, tm
     (job, *_), _ = plan_study(read_recipe(tmp_path / "recipe.toml"), tmp_path, tmp_path, resolve_arguments)
     assert sorted(job.arguments["hold_out"]) == sorted(map(write, lines[3:6]))
     assert pixlm.adapt(out=job.folder, dry_run=True, **job.arguments)["corpora"][0]["in_task"] >= 3
+
+
+def test_a_download_onto_a_full_disk_is_not_blamed_on_the_connection(monkeypatch):
+    def full(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", full)
+    with pytest.raises(PixlmError, match="no room to download someone/model"):
+        pixlm.load("someone/model")

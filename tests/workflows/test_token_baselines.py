@@ -34,6 +34,8 @@ def test_a_token_tagger_uses_the_same_loop_windows_and_scores(encoder, toy, tmp_
 
 def test_a_saved_classifier_gives_transformers_own_outputs(encoder, toy, tmp_path):
     pixlm.finetune(encoder, toy.topics, tmp_path, steps=3, learning_rate=1e-2, warmup_steps=0)
+    stored = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    assert not any(encoder.parent.name.encode() in content for content in stored)
     network = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path / "task")
     tokens = transformers.AutoTokenizer.from_pretrained(tmp_path / "task")(
         "the old river", return_tensors="pt"

@@ -113,7 +113,7 @@ def adapt(
         rendering,
         split_seed,
         fresh,
-        task=plan and plan.for_pretraining(),
+        task=plan.for_pretraining() if plan else None,
         hold_out=listed(hold_out),
         optional_folds=bool(plan and plan.folds and not folds) and all(map(_can_reread, sources.values())),
     )
@@ -122,7 +122,7 @@ def adapt(
     except CorpusIsTaskError:
         log.info("The corpus is mostly the task's own text, so one split is drawn in place of the folds.")
         plan = plan_with(folds=1)
-        request = replace(request, task=plan and plan.for_pretraining(), optional_folds=False)
+        request = replace(request, task=plan.for_pretraining() if plan else None, optional_folds=False)
         data = family.pretraining_data(model, request)
     if plan and not unadapted:
         unadapted = copy.deepcopy(model)
