@@ -117,7 +117,9 @@ def _rendering_change(model: TextModel, files: ModelFiles, rendering: Rendering)
         return f"was trained in the layout {own}, not {rendering.layout}"
     other_fonts = bool(rendering.fonts) and saved.carries_fonts(files.folder)
     share = model.rendering_change(files.folder, files.settings, other_fonts)
-    return f"sees {share:.0%} of its text drawn otherwise than in training" * (share > _MOST_RENDERING_CHANGE)
+    if share <= _MOST_RENDERING_CHANGE:
+        return ""
+    return f"sees {share:.0%} of its text drawn otherwise than in training"
 
 
 def save_checkpoint(model: TextModel, folder: PathLike) -> None:

@@ -50,7 +50,7 @@ def print_result(as_json: bool, result: Any, summary: Callable[[Any], str], foot
     if as_json:
         print_json(result)
     else:
-        print(summary(result) + f"\n{footer}" * bool(footer))
+        print(f"{summary(result)}\n{footer}" if footer else summary(result))
 
 
 def passed_on(options: dict[str, Any], *kept: str) -> dict[str, Any]:

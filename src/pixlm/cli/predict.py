@@ -105,7 +105,6 @@ def predict(
     if documents and (images or pair):
         raise PixlmError("With --documents each file is one text. Leave out --image and --pair.")
     from pixlm.tasks.conllu_output import as_conllu
-    from pixlm.tasks.inputs import as_picture
     from pixlm.workflows.model import load
 
     loaded = load(model, fonts=fonts, layout=layout, device=device)
@@ -126,7 +125,7 @@ def predict(
         elif as_json:
             print_json(prediction)
         else:
-            remark = "\tunlike the training text" * ("unlike_training" in prediction)
+            remark = "\tunlike the training text" if "unlike_training" in prediction else ""
             print(heading + task.as_line(prediction) + remark)
 
     if out is not None or (task.reads_pages and not continue_by):
@@ -144,19 +143,7 @@ def predict(
             name = " ".join(document.file.splitlines())
             show(document.text, prediction, f"# newdoc id = {name}\n" if form else f"{name}\t")
         return
-    named: list[Any] = [*(texts or ())]
-    rows = iter(()) if file is None else loaded.read_file(file, column, pair)
-    if task.reads_pictures:
-        # Such a model reads another script, so a word such as line.png can only mean the file.
-        named = [as_picture(text) for text in named]
-        whole = file and isinstance(as_picture(str(file)), Path)
-        rows = iter([file]) if whole else (as_picture(row, file or ".") for row in rows)
-    inputs: Iterator[Any] = chain(named, rows, images or ())
-    for text in named:
-        if isinstance(text, str) and os.path.isfile(text):  # noqa: PTH113 (Path's own raises on a long text)
-            log.warning("%s is read as a text. To read the lines of that file, use --file.", text)
-    if pair:
-        inputs = (_split_pair(text, number) for number, text in enumerate(inputs, 1))
+    inputs: Iterator[Any] = chain(_texts_or_pictures(loaded, texts or [], file, column, pair), images or ())
     while chunk := list(islice(inputs, _TEXTS_AT_ONCE)):
         for text, prediction in zip(chunk, loaded.predict(chunk, continue_by=continue_by), strict=True):
             show(text, prediction)
@@ -196,6 +183,26 @@ def embed(
     summary = "Wrote {rows:,} vectors of {width} numbers to {out}.".format_map
     rows = "\n".join(f"{row}\t{name}" for row, name in enumerate(files))
     print_result(as_json, written | ({"files": files} if documents else {}), summary, rows)
+
+
+def _texts_or_pictures(
+    loaded: "Model", texts: list[str], file: Path | None, column: str | None, pair: bool
+) -> Iterator[Any]:
+    """The inputs that the arguments give, and then those of --file."""
+    from pixlm.tasks.inputs import as_picture
+
+    named: list[Any] = texts
+    rows = iter(()) if file is None else loaded.read_file(file, column, pair)
+    if loaded.require_task().reads_pictures:
+        # Such a model reads another script, so a word such as line.png can only mean the file.
+        named = [as_picture(text) for text in texts]
+        is_picture = file and isinstance(as_picture(str(file)), Path)
+        rows = iter([file]) if is_picture else (as_picture(row, file or ".") for row in rows)
+    for text in named:
+        if isinstance(text, str) and os.path.isfile(text):  # noqa: PTH113 (Path's own raises on a long text)
+            log.warning("%s is read as a text. To read the lines of that file, use --file.", text)
+    inputs = chain(named, rows)
+    return (_split_pair(text, number) for number, text in enumerate(inputs, 1)) if pair else inputs
 
 
 def _listed_pages(loaded: "Model", file: Path, column: str | None) -> Iterator[Path]:

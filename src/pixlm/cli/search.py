@@ -58,4 +58,4 @@ def _summary(result: SearchResults) -> str:
 
 
 def _opening(text: str) -> str:
-    return " ".join(text[:_SHOWN_CHARACTERS].split()) + "…" * (len(text) > _SHOWN_CHARACTERS)
+    return " ".join(text[:_SHOWN_CHARACTERS].split()) + ("…" if len(text) > _SHOWN_CHARACTERS else "")

@@ -80,6 +80,10 @@ class ModelFiles:
             )
         return renderer
 
+    def file_or_name(self, name: str) -> Path | str:
+        """A setting names a file of the checkpoint, such as a key map, or else something built in."""
+        return self.folder / name if (self.folder / name).is_file() else name
+
     def weights(self) -> dict[str, Tensor]:
         path = next((self.folder / name for name in WEIGHT_FILES if (self.folder / name).is_file()), None)
         if path is None:

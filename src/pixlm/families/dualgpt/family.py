@@ -72,8 +72,8 @@ class DualGPTFamily(Family):
             if model.tokenizer.size > config.vocab_size:
                 raise PixlmError(f"The tokenizer in {folder} is larger than the model's. Restore its own.")
         model.words = WordBreaker.load(folder)
-        if name := config.script:
-            model.script = open_script(folder / name if (folder / name).is_file() else name)
+        if config.script:
+            model.script = open_script(files.file_or_name(config.script))
             # From here on, a script in the configuration is one that the user has asked for.
             model.configure(script=None)
         return model

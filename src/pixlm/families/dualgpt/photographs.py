@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from pixlm.render.pictures import Grey, as_patches, ink_box, side_by_side
 from pixlm.render.renderer import Renderer
+from pixlm.render.saved import DPI
 
 _ZOOM = 3
 _BOXES = 24
@@ -18,7 +19,7 @@ def _enlarged(renderer: Renderer) -> Renderer:
     points = renderer.font_size * _ZOOM
     if renderer.layout == "centred":
         # That layout rounds its size down to whole pixels.
-        points = (_ZOOM * renderer.font_pixels + 0.01) * 72 / 120
+        points = (_ZOOM * renderer.font_pixels + 0.01) * 72 / DPI
     return renderer.replace(font_size=points, patch_size=2 * _ZOOM * renderer.patch_size, baseline=baseline)
 
 

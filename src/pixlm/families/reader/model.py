@@ -202,8 +202,8 @@ class ReaderModel(LineReader):
         # From here on, a script in the configuration is one that the user has asked for.
         model = cls(config.model_copy(update={"script": None}), files.config(Learned))
         model.load_state_dict(files.matched(files.weights(), model.state_dict()))
-        if name := config.script:
-            model.script = open_script(folder / name if (folder / name).is_file() else name)
+        if config.script:
+            model.script = open_script(files.file_or_name(config.script))
         model.ngrams, model.word_breaker = _read_ngrams(folder / _NGRAMS_FILE), WordBreaker.load(folder)
         return model
 

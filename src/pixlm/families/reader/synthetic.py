@@ -67,10 +67,10 @@ class Press:
         lines = (self.printed(rng, passage(rng, text)) for _ in range(count))
         return [TrainingLine(_reduced(scanned(rng, inked(rng, line))), line.text) for line in lines]
 
-    def printed(self, rng: np.random.Generator, clusters: list[str], columns: int = COLUMNS) -> PrintedLine:
+    def printed(self, rng: np.random.Generator, clusters: list[str]) -> PrintedLine:
         """Set the clusters in one of the typefaces, less any that it cannot draw."""
         typeface = self.typefaces[rng.integers(len(self.typefaces))]
-        return print_line(rng, typeface, list(filter(typeface.draws, clusters)), self.geometry, columns)
+        return print_line(rng, typeface, list(filter(typeface.draws, clusters)), self.geometry, COLUMNS)
 
 
 def foreign_line(
@@ -79,12 +79,12 @@ def foreign_line(
     return TrainingLine(_reduced(scanned(rng, foreign_ink(rng, known, geometry, COLUMNS, own))), None)
 
 
-def passage(rng: np.random.Generator, text: str, length: int = _PASSAGE) -> list[str]:
+def passage(rng: np.random.Generator, text: str) -> list[str]:
     """The clusters from a random place in a text, which starts again after its end."""
     start = int(rng.integers(len(text)))
-    part = text[start : start + length]
-    while len(part) < length:
-        part += " " + text[:length]
+    part = text[start : start + _PASSAGE]
+    while len(part) < _PASSAGE:
+        part += " " + text[:_PASSAGE]
     # The first and the last may be incomplete.
     return clusters_of(part)[1:-1]
 
