@@ -82,6 +82,19 @@ def test_a_row_that_makes_no_example_is_named(tmp_path, name, text, kind, messag
         read_task(tmp_path / name, kind=kind, need_training=False)
 
 
+@pytest.mark.parametrize("text", ["word pos tag\nAna B-PER\n", "word tag\nAna NOUN B-PER\n"])
+def test_a_header_may_have_more_or_fewer_cells_than_its_words(tmp_path, text):
+    (tmp_path / "t.bio").write_text(text)
+    assert read_task(tmp_path / "t.bio", need_training=False).test == [(["Ana"], ["B-PER"])]
+
+
+def test_a_header_in_the_users_own_words_may_lack_its_last_name(tmp_path):
+    rows = [(f"teks nomor {letter}", ("baik", "buruk")[n % 2]) for n, letter in enumerate("abcdefgh")]
+    lines = [f"{text}\t{label}\t{10 + n}\n" for n, (text, label) in enumerate(rows)]
+    (tmp_path / "t.tsv").write_text("".join(["kalimat\tkelas\n", *lines]))
+    assert read_task(tmp_path / "t.tsv", need_training=False).test == rows
+
+
 def test_a_span_may_quote_a_number():
     rows = [{"text": "in 2020", "spans": [{"start": 3, "end": 7, "label": "YEAR", "text": 2020}]}]
     assert read_task(rows, need_training=False).test == [(["in", "2020"], ["O", "B-YEAR"])]

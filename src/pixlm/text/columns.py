@@ -130,7 +130,13 @@ def with_own_header(table: DataTable, rows: Rows) -> DataTable:
         "%s: read %s as a header. If it is data, choose the columns by number.",
         *(table.where(number), some([repr(name) for name in names])),
     )
-    return replace(table, header=names, rows=(row for row in table.rows if row[1] != names))
+    header = fitted_header(names, table.width)
+    return replace(table, header=header, rows=(row for row in table.rows if row[1] != names))
+
+
+def fitted_header(names: list[str], width: int) -> list[str]:
+    """A name for each column, though the first row may have fewer or more cells than the others."""
+    return (names + [""] * width)[:width]
 
 
 def _which_of(table: DataTable, indices: list[int], option: str) -> PixlmError:

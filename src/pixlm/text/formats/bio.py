@@ -6,7 +6,15 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from pixlm.errors import PixlmError
-from pixlm.text.columns import LABEL_NAMES, NEARLY_ALL, TAG_NAMES, TEXT_NAMES, holds_numbers, repeats
+from pixlm.text.columns import (
+    LABEL_NAMES,
+    NEARLY_ALL,
+    TAG_NAMES,
+    TEXT_NAMES,
+    fitted_header,
+    holds_numbers,
+    repeats,
+)
 from pixlm.text.decoding import blocks
 from pixlm.text.examples import WORD_SHAPES, Shape
 from pixlm.text.formats.table import DataTable, Files, ReadOptions, Row, plain, sentence_table
@@ -35,7 +43,9 @@ def read_sentences(sentences: dict[str, Sentences], options: ReadOptions) -> Ite
     """All the files are read with one choice of columns, since a short file may not show which is which."""
     headers = [_pop_header(found) for found in sentences.values()]
     width, rows = _usual_rows([sentence for found in sentences.values() for sentence in found])
-    layout = DataTable(next(iter(sentences)), next(filter(None, headers), None), max(2, width), ())
+    layout = DataTable(next(iter(sentences)), None, max(2, width), ())
+    if header := next(filter(None, headers), None):
+        layout.header = fitted_header(header, layout.width)
     rows = rows if width > 1 else []
     chosen = None if options.label_column is None else layout.find(options.label_column, "--label-column")
     split = find_split_column(layout, rows, chosen) if layout.width > 2 else None

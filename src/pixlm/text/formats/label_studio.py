@@ -17,7 +17,10 @@ def flattened(table: DataTable, options: ReadOptions) -> DataTable:
     """The table of each task's data, with a `label` column for the answers to one question."""
     data = {i: name[len("data.") :] for i, name in enumerate(table.header or ()) if name.startswith("data.")}
     column = table.names.index("annotations")
-    rows = [(number, cells, _answers(cells[column], options)) for number, cells in table.rows]
+    rows = [
+        (number, cells, _answers(table.cell((number, cells), column), options))
+        for number, cells in table.rows
+    ]
     asked = sorted({name for *_, answers in rows for name in answers or ()})
     chosen = [name for name in asked if options.label_column in (None, name)]
     if len(chosen) != 1:
@@ -29,7 +32,13 @@ def flattened(table: DataTable, options: ReadOptions) -> DataTable:
     label = str(options.label_column or "label")
     data = {index: name for index, name in data.items() if plain(name) != plain(label)}
     kept = [
-        (number, [*(cells[index] for index in data), None if answers is None else answers.get(chosen[0], [])])
+        (
+            number,
+            [
+                *(table.cell((number, cells), index) for index in data),
+                None if answers is None else answers.get(chosen[0], []),
+            ],
+        )
         for number, cells, answers in rows
     ]
     return replace(table, header=[*data.values(), label], width=len(data) + 1, rows=kept, unit="task")
