@@ -1,6 +1,7 @@
 """The user's own splits and sentences are kept, in whichever form they are given."""
 
 import openpyxl
+import pyarrow.parquet
 import pytest
 
 from pixlm.errors import PixlmError
@@ -107,3 +108,11 @@ def test_pictures_are_found_beside_a_table_in_the_hubs_cache(tmp_path):
     (folder / "test.csv").write_text("image,text\n1.png,abc\n")
     task = read_task(folder, kind="ocr", need_training=False)
     assert task.test == [(str((folder / "1.png").resolve()), "abc")]
+
+
+def test_parquet_in_the_hubs_cache_goes_by_its_hub_name(tmp_path):
+    folder = tmp_path / "datasets--owner--news" / "snapshots" / ("a" * 40)
+    folder.mkdir(parents=True)
+    pyarrow.parquet.write_table(pyarrow.table({"text": ["a"], "label": [""]}), folder / "test.parquet")
+    with pytest.raises(PixlmError, match=r"^hf://datasets/owner/news@a+/test\.parquet has no labelled"):
+        read_task(folder, need_training=False)

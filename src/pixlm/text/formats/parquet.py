@@ -3,18 +3,22 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pixlm.errors import PixlmError
 from pixlm.text.formats.table import SAMPLE_ROWS, DataTable, Files, ReadOptions, Row
-from pixlm.text.paths import suffix
+from pixlm.text.paths import label, suffix
 
 
+@dataclass(kw_only=True)
 class _ParquetTable(DataTable):
+    path: Path
+
     def column(self, index: int) -> Iterator[tuple[int, Any]]:
         """Reads just that column from disk."""
-        rows = _rows(Path(self.file), (self.header or [])[index : index + 1])
+        rows = _rows(self.path, (self.header or [])[index : index + 1])
         return ((number, cells[0]) for number, cells in rows)
 
 
@@ -23,7 +27,7 @@ def read(files: Files, options: ReadOptions) -> Iterator[DataTable]:
         with _open(path) as (schema, _):
             # Flattening names the fields one level down, as in `translation.bo`.
             header = schema.empty_table().flatten().column_names
-        yield _ParquetTable(str(path), header, len(header), _rows(path, header), unit="row")
+        yield _ParquetTable(label(path), header, len(header), _rows(path, header), unit="row", path=path)
 
 
 def size(path: Path) -> tuple[int, int]:

@@ -13,7 +13,7 @@ from pixlm.text import splits
 from pixlm.text.decoding import MAX_LINE_CHARACTERS
 from pixlm.text.formats.delimited import header_names, table_of_rows
 from pixlm.text.formats.table import DataTable, Files, ReadOptions, Row
-from pixlm.text.paths import some
+from pixlm.text.paths import label, some
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ _MAX_UNPACKED_BYTES = 50 * MAX_LINE_CHARACTERS
 def read(files: Files, options: ReadOptions) -> Iterator[DataTable]:
     for path in files:
         sheets = {
-            name: table_of_rows(iter(rows), str(path), header_names(options))
+            name: table_of_rows(iter(rows), label(path), header_names(options))
             for name, rows in _sheets(path).items()
         }
         by_split = {name: table for name, table in sheets.items() if splits.split_in(name)}
