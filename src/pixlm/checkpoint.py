@@ -32,7 +32,7 @@ from pixlm.run_folder import ADAPTED_FOLDER, TASK_FOLDER
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # A model still works if this share of its text is rendered differently than in training.
 _MOST_RENDERING_CHANGE = 0.05
 # Which model to take from a run that has two.

@@ -1,3 +1,4 @@
+from collections import Counter
 from itertools import pairwise, product
 
 import numpy as np
@@ -54,11 +55,33 @@ def test_viterbi_finds_the_best_of_every_path(lengths, seed):
 @pytest.mark.parametrize(
     ("scheme", "labels"), [(Scheme.BIO, ["B-A", "I-A", "I-B", "B-B", "O"]), (Scheme.BIOES, [*"BIOES"])]
 )
-def test_a_tagger_gives_only_sequences_that_its_scheme_allows(scheme, labels):
+@pytest.mark.parametrize("by_entity", [False, True])
+def test_a_tagger_gives_only_sequences_that_its_scheme_allows(scheme, labels, by_entity):
     emissions, _, _ = random_case([600], 0, len(labels))
-    predictions = TaggerHead(4, labels, True, scheme.value).decode(emissions, [["word"] * 6] * 100)
+    predictions = TaggerHead(4, labels, True, scheme.value, by_entity).decode(emissions, [["word"] * 6] * 100)
     assert {tag for each in predictions for tag in each["tags"]} == set(labels)
     assert all(scheme.allows(*pair) for each in predictions for pair in pairwise([None, *each["tags"], None]))
+
+
+@pytest.mark.parametrize(
+    ("scheme", "labels"),
+    [(Scheme.BIO, ["B-A", "I-A", "B-B", "O"]), (Scheme.BIO, [*"BIEO"]), (Scheme.BIOES, [*"BIOES"])],
+)
+@pytest.mark.parametrize("seed", range(4))
+def test_entities_are_those_that_a_sum_over_every_path_finds_likely(scheme, labels, seed):
+    emissions, transitions, bounds = random_case([4, 0, 1, 3], seed, len(labels))
+    emissions, head = emissions.detach() / 3, TaggerHead(4, labels, True, scheme.value, by_entity=True)
+    head.transitions.data = transitions.detach() / 4
+    predictions = head.decode(emissions, [["word"] * length for length in np.diff(bounds)])
+    for (start, end), found in zip(pairwise(bounds), predictions, strict=True):
+        paths, spans = every_path(emissions[start:end], head.transition_scores().detach()), Counter()
+        for path, share in zip(paths, torch.stack([*paths.values()]).softmax(0).tolist(), strict=True):
+            spans.update(dict.fromkeys(scheme.spans([labels[tag] for tag in path]), share))
+        expected = {}
+        for span, share in spans.most_common():
+            if share > 1 / 3 and all(span.end <= each.start or each.end <= span.start for each in expected):
+                expected[span] = pytest.approx(share, abs=1e-4)
+        assert {span: found["certainty"][span.start] for span in scheme.spans(found["tags"])} == expected
 
 
 def test_a_long_sentence_with_confident_scores_has_a_finite_loss():

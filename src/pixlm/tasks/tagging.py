@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from pixlm.nn.crf import best_tags, crf_loss, on_host, tag_probabilities
 from pixlm.nn.devices import send
 from pixlm.nn.encoder import Encoder, HeadSpec
+from pixlm.nn.spans import likely_spans
 from pixlm.tasks.base import Prediction, Target
 from pixlm.tasks.crf_baseline import crf_baseline
 from pixlm.tasks.inference import without_cycle_collection
@@ -24,7 +25,7 @@ from pixlm.tasks.supervised import cut_into_words
 from pixlm.text.examples import Example, Words
 from pixlm.text.labelled import Shape, TaskData
 from pixlm.text.pieces import as_written
-from pixlm.text.tag_schemes import Scheme, find_scheme
+from pixlm.text.tag_schemes import OUTSIDE, Scheme, find_scheme
 
 # Adam moves all weights alike, and transition scores have to grow larger than a layer's weights.
 TRANSITION_GAIN = 4.0
@@ -36,15 +37,26 @@ _ENTITY_F1 = "entity_micro_f1"
 
 
 class TaggerHead(SoftmaxHead):
-    """Gives each word its likeliest tag. With `crf`, the likeliest sequence that the `scheme` allows."""
+    """Gives each word its likeliest tag. With `crf`, the likeliest sequence that the `scheme` allows.
+
+    With `by_entity`, it gives every entity that is likely enough, where the scheme marks their first words.
+    """
 
     level = "word"
 
-    def __init__(self, width: int, labels: list[str], crf: bool = False, scheme: str | None = None) -> None:
+    def __init__(
+        self,
+        width: int,
+        labels: list[str],
+        crf: bool = False,
+        scheme: str | None = None,
+        by_entity: bool = False,
+    ) -> None:
         super().__init__(width, labels)
         self.crf, edged = crf, [*labels, None]
         # A head of another library or of 0.2.0 has only its labels to show whether they mark spans.
         self.scheme = (Scheme(scheme) if scheme else None) if crf else find_scheme([labels])
+        self._openers = self.scheme.openers(labels) if self.scheme and by_entity and OUTSIDE in labels else []
         if crf:
             self.transitions = nn.Parameter(torch.zeros(len(edged), len(edged)))
             allowed = [[not scheme or Scheme(scheme).allows(a, b) for b in edged] for a in edged]
@@ -72,10 +84,15 @@ class TaggerHead(SoftmaxHead):
         size = len(self.labels) + 1
         # With no transition scores, the best path and its probabilities are those of a softmax.
         transitions = on_host(self.transition_scores()) if self.crf else np.zeros((size, size), np.float32)
-        best = best_tags(scores, transitions, bounds)
+        if self._openers:
+            outside = self.labels.index(OUTSIDE)
+            best, certainty = likely_spans(scores, transitions, bounds, np.array(self._openers), outside)
+        else:
+            best = best_tags(scores, transitions, bounds)
+            certainty = tag_probabilities(scores, transitions, best, bounds) if self.scheme else None
         columns = {"tags": [self.labels[number] for number in best.tolist()]}
-        if self.scheme:
-            columns[_CERTAINTY] = tag_probabilities(scores, transitions, best, bounds).clip(0, 1).tolist()
+        if certainty is not None:
+            columns[_CERTAINTY] = certainty.clip(0, 1).tolist()
         return [{key: columns[key][start:end] for key in columns} for start, end in pairwise(bounds.tolist())]
 
 
@@ -91,7 +108,7 @@ class Tagging(LabelTask):
         if model.has_published_heads or spec == model.spec:
             return spec
         scheme = find_scheme(example.target for example in data.train)
-        return replace(spec, settings={"crf": True, "scheme": scheme and scheme.value})
+        return replace(spec, settings={"crf": True, "scheme": scheme and scheme.value, "by_entity": True})
 
     def stage(self, data: TaskData) -> str:
         return "entities" if find_scheme(each.target for each in data.train) else "tagging"

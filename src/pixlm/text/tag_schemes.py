@@ -76,6 +76,21 @@ class Scheme(Enum):
             return follows_own_type
         return not (is_open and self is Scheme.BIOES)
 
+    def openers(self, labels: Sequence[str]) -> list[tuple[int, int, int]]:
+        """The position in `labels` of each tag that opens a span, with those of its inside and closing tags.
+
+        A missing one is -1. The list is empty if the scheme does not mark the first word of every span.
+        """
+        parts = [self._parts(label) for label in labels] if self in (Scheme.BIO, Scheme.BIOES) else []
+        places = {part: place for place, part in enumerate(parts)}
+        return [
+            (place, places.get(("I", kind), -1), places.get(("E", kind), -1))
+            if role == "B"
+            else (place, -1, -1)
+            for place, (role, kind) in enumerate(parts)
+            if role in "BS"
+        ]
+
 
 def find_scheme(sentences: Iterable[Sequence[str]]) -> Scheme | None:
     """The scheme of these tag sequences, or None if they mark no spans, as parts of speech do not."""
