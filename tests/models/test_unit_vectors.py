@@ -5,6 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+import torch
+import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array, eye_array
@@ -12,9 +14,9 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.svm import LinearSVC
 
 from pixlm import Renderer
-from pixlm.families.units import cooccurrence, features, linear_classifier, svm
+from pixlm.families.units import contrast, cooccurrence, features, linear_classifier, svm
 from pixlm.families.units.counts import LEAST_COUNT, count_text
-from pixlm.families.units.fingerprints import extend, read_units
+from pixlm.families.units.fingerprints import PREFIX, extend, read_units
 from pixlm.families.units.gazetteer import Gazetteer
 from pixlm.families.units.tables import KeyIndex, unit_length
 from pixlm.families.units.vectors import Lexicon
@@ -79,6 +81,41 @@ def test_near_vectors_are_the_svd_of_a_ppmi_matrix():
     members = eye_array(len(text.counts), dtype=np.float32, format="csr")[:, terms]
     ours = cooccurrence.context_vectors(text, members, cooccurrence.Reach(2, True, 100, 10_000), 9)
     np.testing.assert_allclose(ours @ ours.T, expected @ expected.T, atol=0.02)
+
+
+def test_the_contrastive_gradient_is_torchs():
+    sums = (30 * torch.randn(12, 5, generator=torch.Generator().manual_seed(0))).requires_grad_()
+    first, second = F.normalize(sums).chunk(2)
+    logits = first @ second.T / contrast._TEMPERATURE
+    sum(F.cross_entropy(each, torch.arange(6), reduction="sum") for each in (logits, logits.T)).backward()
+    ours = contrast.contrast_gradient(sums.detach().numpy())
+    np.testing.assert_allclose(ours, sums.grad * contrast._TEMPERATURE, atol=1e-5)
+
+
+def test_refining_brings_the_words_of_a_topic_together_from_random_vectors():
+    rng = np.random.default_rng(0)
+    text = counted([word for topic in rng.integers(5, size=400) for word in rng.choice(WORDS[topic::5], 80)])
+    terms = [text.hashes.tolist().index(hash_of(word)) for word in WORDS]
+    members = eye_array(len(text.counts), dtype=np.float32, format="csr")[:, terms]
+    start, topics = rng.standard_normal((25, 32), np.float32), np.arange(25) % 5
+
+    def lead(vectors):
+        cosines, same = unit_length(vectors) @ unit_length(vectors).T, topics[:, None] == topics
+        return cosines[same & ~np.eye(25, dtype=bool)].mean() - cosines[~same].mean()
+
+    assert lead(contrast.refined(text, members, start)) > lead(start) + 0.15
+
+
+def test_a_common_letter_counts_less_than_a_rare_one():
+    lexicon = Lexicon(0, 0)
+    lexicon.learn(counted([*markov_words(900), *["mo"] * 6]), 1)
+
+    def rarity_of_first_letter(word):
+        units = units_of([word])
+        windows, bounds = units.some_windows((units.window_widths == 6) & (units.window_places == PREFIX))
+        return lexicon.rarity(windows)[bounds[units.which[0]]]
+
+    assert rarity_of_first_letter("ba") + 0.5 < rarity_of_first_letter("mo")
 
 
 def test_an_unseen_word_gets_the_vector_of_words_that_end_like_it():

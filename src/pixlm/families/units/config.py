@@ -22,7 +22,9 @@ class UnitConfig(BaseModel):
     # The columns of `embed` that hold a text's hashes. With 0, it gives the mean of the network's features.
     hashed_width: NonNegativeInt = 864
     # How much more the terms that are tied to one topic count in `embed`. With 0, vectors are simply summed.
-    topic_focus: float = Field(default=0.5, ge=0, le=4)
+    topic_focus: float = Field(default=0.75, ge=0, le=4)
+    # The weight in `embed` of a whole unit's hash. It is low, since the unit's windows say much the same.
+    whole_unit_weight: float = Field(default=0.4, ge=0, le=4)
     # The longest run of units that is a feature of a text.
     longest_phrase: int = Field(default=3, ge=2, le=5)
     table_rows: PositiveInt = 1 << 15
@@ -45,6 +47,7 @@ UNSTATED = {
     "topic_width": 0,
     "hashed_width": 0,
     "topic_focus": 0.0,
+    "whole_unit_weight": 1.0,
     "longest_phrase": 2,
     "table_dropout": 0.0,
 }

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from pixlm.families.units.fingerprints import INSIDE, Hashes, Units, extend
-from pixlm.families.units.tables import KeyIndex
+from pixlm.families.units.tables import KeyIndex, distinct
 
 LEAST_COUNT = 5
 # In patches. Pairs of long words are many, and add nothing to what each says alone.
@@ -37,6 +37,9 @@ class CountedText:
     window_widths: NDArray[np.uint8]
     window_places: NDArray[np.uint8]
     has_window: csr_array
+    # The windows that are too narrow to get vectors, and how often each occurs.
+    letters: Hashes
+    letter_counts: NDArray[np.float64]
 
     def __len__(self) -> int:
         return self.terms.shape[1]
@@ -50,7 +53,7 @@ def commonest(counts: NDArray[Any], most: int, least: int = 1) -> NDArray[np.int
 def count_text(batches: Iterable[Units]) -> CountedText:
     numbers: dict[int, int] = {}
     text, patches, windows, kinds, window_counts = [], [], [], [], []
-    room = _MOST_WINDOWS
+    room, letters = _MOST_WINDOWS, []
     for units in batches:
         known = len(numbers)
         own = np.array([numbers.setdefault(key, len(numbers)) for key in units.hashes.tolist()], np.int32)
@@ -61,9 +64,10 @@ def count_text(batches: Iterable[Units]) -> CountedText:
         sizes[units.which] = np.diff(units.bounds)
         patches.append(sizes[new])
         narrowest = np.where(units.window_places == INSIDE, _NARROWEST_INSIDE, _NARROWEST_AT_AN_END)
-        wanted = np.repeat(new & (room > 0), np.diff(units.window_bounds)) & (
-            units.window_widths >= narrowest
-        )
+        is_wide, owners = units.window_widths >= narrowest, np.diff(units.window_bounds)
+        occurrences = np.repeat(np.bincount(units.which, minlength=len(own)), owners)
+        letters.append(_totals(units.windows[~is_wide], occurrences[~is_wide]))
+        wanted = np.repeat(new & (room > 0), owners) & is_wide
         found, bounds = units.some_windows(wanted)
         room -= len(found)
         windows.append(found)
@@ -74,7 +78,14 @@ def count_text(batches: Iterable[Units]) -> CountedText:
     )
     bounds = np.cumsum(np.concatenate([[0], *window_counts, np.zeros(len(hashes) - len(numbers), np.int64)]))
     shared = _shared_windows(np.concatenate(windows), np.concatenate(kinds, 1), bounds)
-    return CountedText(hashes, counts, lengths, terms, *shared)
+    all_letters = _totals(*map(np.concatenate, zip(*letters, strict=True)))
+    return CountedText(hashes, counts, lengths, terms, *shared, *all_letters)
+
+
+def _totals(keys: Hashes, counts: NDArray[Any]) -> tuple[Hashes, NDArray[Any]]:
+    """Each key once, with the sum of its counts."""
+    found, places = distinct(keys)
+    return found, np.bincount(places, counts, len(found))
 
 
 def _with_pairs(

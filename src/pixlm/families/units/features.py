@@ -102,9 +102,10 @@ def _lengths(vectors: NDArray[Any], rows: NDArray[np.int32]) -> NDArray[np.float
     return lengths
 
 
-def hashed_tfidf(bags: Bags, lexicon: Lexicon, width: int) -> Vectors:
+def hashed_tfidf(bags: Bags, lexicon: Lexicon, width: int, whole_unit_weight: float = 1.0) -> Vectors:
     """Each text's tf-idf vector, folded into `width` columns with random signs, which keeps its cosines."""
     weights = lexicon.rarity(bags.keys) ** 0.7 * KIND_WEIGHTS[bags.kinds]
+    weights[bags.kinds == UNIT] *= whole_unit_weight
     weights *= 2 * (bags.keys >> np.uint64(63)).astype(np.float32) - 1
     # Wide windows repeat what the units say. Narrow ones also match a word's other forms.
     weights[len(weights) - len(bags.window_widths) :] *= np.float32(_TWO_LETTERS) / bags.window_widths

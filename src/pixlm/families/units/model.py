@@ -149,9 +149,9 @@ class UnitModel(StripEncoder):
     def embed(self, units: Units) -> Tensor:
         if not self.config.hashed_width:
             return Packing(units.counts, self.device).mean(self._unit_features(units))
-        bags = bags_of(units, self.config.longest_phrase)
-        topics = topics_of(units, self.lexicon, self.config.topic_focus)
-        parts = topics, hashed_tfidf(bags, self.lexicon, self.config.hashed_width)
+        config, bags = self.config, bags_of(units, self.config.longest_phrase)
+        topics = topics_of(units, self.lexicon, config.topic_focus)
+        parts = topics, hashed_tfidf(bags, self.lexicon, config.hashed_width, config.whole_unit_weight)
         for part, share in zip(parts, (_TOPIC_SHARE, 1 - _TOPIC_SHARE), strict=True):
             part *= share**0.5
         joined = torch.from_numpy(np.hstack(parts))

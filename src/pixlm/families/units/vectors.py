@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, eye_array, hstack
 
+from pixlm.families.units.contrast import refined
 from pixlm.families.units.cooccurrence import Reach, Vectors, context_vectors, window_vectors
 from pixlm.families.units.counts import LEAST_COUNT, CountedText, commonest
 from pixlm.families.units.fingerprints import INSIDE, PREFIX, Hashes, Units
@@ -15,7 +16,9 @@ from pixlm.families.units.tables import HashTable, HostArrays, sum_rows, times, 
 # A term's own vector counts as much as the one from its windows once it has occurred this often.
 _TRUSTED_COUNT = 5
 # The most terms and windows with a row in each table. They bound a checkpoint's size.
-_MOST_NEAR_TERMS, _MOST_TOPIC_TERMS, _MOST_WINDOWS = 30_000, 80_000, 70_000
+_MOST_NEAR_TERMS, _MOST_NEAR_WINDOWS = 30_000, 200_000
+_MOST_TOPIC_TERMS, _MOST_TOPIC_WINDOWS = 80_000, 70_000
+_MOST_RARITIES = 160_000
 # The most terms that the windows' vectors are fitted to, which bounds memory.
 _MOST_TEACHING_TERMS = 400_000
 # In pixels, for each place in a unit: the windows that are wide enough to be a word's stem.
@@ -87,9 +90,9 @@ class Lexicon(HostArrays):
         bounds = np.append(0, (terms >= 0).sum((1, 2)).cumsum())
         passages = unit_length(self.topics.sums(text.hashes[terms[terms >= 0]], bounds))
         self.passages = np.rint(_PASSAGE_LENGTH * passages).astype(np.int8)
-        keys = np.append(text.hashes, text.windows)
-        counts = np.append(text.counts, text.has_window.T @ text.counts)
-        kept = commonest(counts, _MOST_TOPIC_TERMS + _MOST_WINDOWS, LEAST_COUNT)
+        keys = np.concatenate([text.hashes, text.windows, text.letters])
+        counts = np.concatenate([text.counts, text.has_window.T @ text.counts, text.letter_counts])
+        kept = commonest(counts, _MOST_RARITIES, LEAST_COUNT)
         idf = 1 - np.log(-np.expm1(-_UNITS_IN_A_DOCUMENT * counts[kept] / len(text)))
         self.idf.fill(np.append(keys[kept], self.idf.keys), np.concatenate([idf[:, None], self.idf.values]))
 
@@ -120,7 +123,7 @@ def _near_vectors(text: CountedText, width: int) -> tuple[Hashes, Vectors]:
     counts = text.counts[terms].astype(np.float32)
     own = unit_length(context_vectors(text, _each_alone(text, terms), NEAR, width))
     own = unit_length(own - np.average(own, 0, np.sqrt(counts)))
-    windows = commonest(text.has_window.sum(0), _MOST_WINDOWS)
+    windows = commonest(text.has_window.sum(0), _MOST_NEAR_WINDOWS)
     has_window, trust = text.has_window[terms][:, windows], counts / (counts + _TRUSTED_COUNT)
     of_windows = window_vectors(has_window, own, trust)
     # Common units come before pairs, which serve only words that are given as several syllables.
@@ -136,12 +139,13 @@ def _topic_vectors(text: CountedText, width: int) -> tuple[Hashes, Vectors]:
     is_stem = sum(
         (text.window_places == at) & (text.window_widths >= px) for at, px in _NARROWEST_STEM.items()
     )
-    windows = commonest(text.has_window.T @ text.counts * is_stem, _MOST_WINDOWS, 2 * LEAST_COUNT)
+    windows = commonest(text.has_window.T @ text.counts * is_stem, _MOST_TOPIC_WINDOWS, 2 * LEAST_COUNT)
     members = hstack([_each_alone(text, terms), text.has_window[:, windows]], format="csr")
     vectors, counts = context_vectors(text, members, WIDE, width), members.T @ text.counts
     # A rare term's vector is long because it is noisy, so lengths are evened out a little.
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6) ** 0.15
     weights = (_COMMON_SHARE / (_COMMON_SHARE + counts / len(text))).astype(np.float32)
     vectors = (vectors - np.average(vectors, 0, weights * counts).astype(np.float32)) * weights[:, None]
+    vectors = refined(text, members, vectors)
     vectors[: len(terms)] = _sums(members[terms], vectors)
     return np.append(text.hashes[terms], text.windows[windows]), vectors
