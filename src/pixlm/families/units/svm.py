@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from pixlm.text.compiled import compiled
 
-_EPOCHS = 12
+_EPOCHS = 8
 
 
 def fit_svms(
