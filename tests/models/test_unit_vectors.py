@@ -143,6 +143,18 @@ def test_a_second_corpus_keeps_the_meaning_of_the_first_ones_vectors():
     assert agreement[:-1].mean() > 0.8 and agreement[-1] == pytest.approx(1)
 
 
+def test_a_small_second_corpus_hardly_moves_the_vectors_of_a_large_one():
+    lexicon, units = Lexicon(24, 8), units_of([" ".join(WORDS)])
+    lexicon.learn(counted(markov_words(6000)), 1)
+    before = [unit_length(table.of_units(units)) for table in (lexicon.near, lexicon.topics)]
+    known = len(lexicon.near)
+    lexicon.learn(counted([*np.random.default_rng(0).choice(WORDS, 300), "rare", *["new"] * 10]), 1)
+    for old, table in zip(before, (lexicon.near, lexicon.topics), strict=True):
+        assert (old * unit_length(table.of_units(units))).sum(1)[units.which[:-1]].mean() > 0.97
+    assert len(lexicon.near) > known
+    assert (lexicon.near.find(np.array([hash_of("rare"), hash_of("new")])) >= 0).tolist() == [False, True]
+
+
 @pytest.mark.parametrize("words", [["ba"] * 40, WORDS, ["ba", "ce"]])
 @pytest.mark.parametrize("widths", [(16, 8), (0, 8), (16, 0)])
 def test_a_corpus_with_next_to_nothing_in_it_gives_finite_vectors(words, widths):

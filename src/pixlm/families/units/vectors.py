@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +14,12 @@ from pixlm.families.units.counts import LEAST_COUNT, CountedText, commonest
 from pixlm.families.units.fingerprints import INSIDE, PREFIX, Hashes, Units
 from pixlm.families.units.tables import HashTable, HostArrays, sum_rows, times, unit_length
 
+# Positions among a counted text's terms, and after them its windows.
+Indices = NDArray[np.int64]
 # A term's own vector counts as much as the one from its windows once it has occurred this often.
 _TRUSTED_COUNT = 5
+# A rarer term of a small later corpus is better served by the windows that the earlier one taught.
+_LEAST_COUNT_IN_A_SMALLER_CORPUS = 10
 # The most terms and windows with a row in each table. They bound a checkpoint's size.
 _MOST_NEAR_TERMS, _MOST_NEAR_WINDOWS = 30_000, 200_000
 _MOST_TOPIC_TERMS, _MOST_TOPIC_WINDOWS = 80_000, 70_000
@@ -53,8 +58,11 @@ class UnitVectors(HashTable):
         vectors[rows >= 0] = self.values[rows[rows >= 0]]
         return vectors
 
-    def learn(self, keys: Hashes, vectors: Vectors) -> None:
-        """Add these vectors. If the table has some, the new ones are first rotated to agree with them."""
+    def learn(self, keys: Hashes, vectors: Vectors, counts: NDArray[Any], share: float) -> None:
+        """Add these vectors, whose keys occurred `counts` times.
+
+        If the table has some, the new ones are rotated to agree with them, and get `share` of their mean.
+        """
         rows = self.find(keys)
         if (shared := rows >= 0).any():
             left, _, right = np.linalg.svd(vectors[shared].T @ self.values[rows[shared]].astype(np.float32))
@@ -62,8 +70,11 @@ class UnitVectors(HashTable):
         largest = max(np.quantile(np.abs(vectors[::7]), 0.9999), 1e-9)
         # New vectors take the scale of those that are there.
         top = int(self.values.max(initial=self._largest))
-        rounded = np.rint(vectors * (top / largest)).clip(-top, top).astype(np.int8)
-        self.fill(np.append(keys, self.keys), np.concatenate([rounded, self.values]))
+        vectors = vectors * (top / largest)
+        vectors[shared] = share * vectors[shared] + (1 - share) * self.values[rows[shared]]
+        kept = shared | (counts >= _LEAST_COUNT_IN_A_SMALLER_CORPUS) | (share >= 0.5)
+        rounded = np.rint(vectors, out=vectors).clip(-top, top, out=vectors).astype(np.int8)
+        self.fill(np.append(keys[kept], self.keys), np.concatenate([rounded[kept], self.values]))
 
 
 class Lexicon(HostArrays):
@@ -77,11 +88,19 @@ class Lexicon(HostArrays):
         )
         self.idf = HashTable(np.float16, 1)
         self.passages = np.zeros((0, topic_width), np.int8)
+        self.corpus_lengths = np.zeros(0, np.int64)
 
     def learn(self, text: CountedText, threads: int) -> None:
-        def learn_table(table: UnitVectors, vectors_of: Callable[..., tuple[Hashes, Vectors]]) -> None:
+        """Add a corpus. It weighs by its length, so a small one cannot spoil a large one's vectors."""
+        self.corpus_lengths = np.append(self.corpus_lengths, len(text))
+        keys = np.concatenate([text.hashes, text.windows, text.letters])
+        counts = np.concatenate([text.counts, text.has_window.T @ text.counts, text.letter_counts])
+
+        def learn_table(table: UnitVectors, vectors_of: Callable[..., tuple[Indices, Vectors]]) -> None:
             if width := table.values.shape[1]:
-                table.learn(*vectors_of(text, width))
+                chosen, vectors = vectors_of(text, width)
+                share = len(text) / self.corpus_lengths.sum() if len(table) else 1
+                table.learn(keys[chosen], vectors, counts[chosen], share)
 
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(learn_table, [self.near, self.topics], [_near_vectors, _topic_vectors]))
@@ -90,8 +109,6 @@ class Lexicon(HostArrays):
         bounds = np.append(0, (terms >= 0).sum((1, 2)).cumsum())
         passages = unit_length(self.topics.sums(text.hashes[terms[terms >= 0]], bounds))
         self.passages = np.rint(_PASSAGE_LENGTH * passages).astype(np.int8)
-        keys = np.concatenate([text.hashes, text.windows, text.letters])
-        counts = np.concatenate([text.counts, text.has_window.T @ text.counts, text.letter_counts])
         kept = commonest(counts, _MOST_RARITIES, LEAST_COUNT)
         idf = 1 - np.log(-np.expm1(-_UNITS_IN_A_DOCUMENT * counts[kept] / len(text)))
         self.idf.fill(np.append(keys[kept], self.idf.keys), np.concatenate([idf[:, None], self.idf.values]))
@@ -116,7 +133,7 @@ def _sums(members: csr_array, vectors: Vectors) -> Vectors:
     )
 
 
-def _near_vectors(text: CountedText, width: int) -> tuple[Hashes, Vectors]:
+def _near_vectors(text: CountedText, width: int) -> tuple[Indices, Vectors]:
     """Terms get vectors from their nearest neighbours, and windows are fitted to the terms that have them."""
     # Even a unit that occurs once teaches its windows something.
     terms = commonest(text.counts, _MOST_TEACHING_TERMS)
@@ -130,10 +147,10 @@ def _near_vectors(text: CountedText, width: int) -> tuple[Hashes, Vectors]:
     kept = commonest(text.counts[terms] * np.where(text.lengths[terms] == 1, 10, 1), _MOST_NEAR_TERMS)
     share = trust[kept, None] / 1.5
     vectors = unit_length(share * own[kept] + (1 - share) * _sums(has_window[kept], of_windows))
-    return np.append(text.hashes[terms[kept]], text.windows[windows]), np.concatenate([vectors, of_windows])
+    return np.append(terms[kept], len(text.hashes) + windows), np.concatenate([vectors, of_windows])
 
 
-def _topic_vectors(text: CountedText, width: int) -> tuple[Hashes, Vectors]:
+def _topic_vectors(text: CountedText, width: int) -> tuple[Indices, Vectors]:
     """Terms and stem-sized windows get vectors from a wide context, scaled down if they are common."""
     terms = commonest(text.counts, _MOST_TOPIC_TERMS, min(LEAST_COUNT, text.counts.max()))
     is_stem = sum(
@@ -148,4 +165,4 @@ def _topic_vectors(text: CountedText, width: int) -> tuple[Hashes, Vectors]:
     vectors = (vectors - np.average(vectors, 0, weights * counts).astype(np.float32)) * weights[:, None]
     vectors = refined(text, members, vectors)
     vectors[: len(terms)] = _sums(members[terms], vectors)
-    return np.append(text.hashes[terms], text.windows[windows]), vectors
+    return np.append(terms, len(text.hashes) + windows), vectors
