@@ -7,7 +7,7 @@
 Every finished run is kept in --out, and the tables show all that is there. A row with few examples draws them
 and a fifth as many for dev from the train file, anew for each seed. No system trains on dev. TNCC is scored
 on titles that are not in its train file: those of test, and also those of dev where dev has chosen nothing.
-The peers use one thread. pixlm uses its defaults, and its time includes the baselines and report of a run.
+The peers use one thread. pixlm uses its defaults, and its time includes the report of a run.
 Only pixlm trains on the rows from khm-seg on. Their peer is the best baseline that the run itself reports.
 """
 
@@ -22,10 +22,12 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from filelock import FileLock
 from scorecard_rows import (
@@ -45,6 +47,7 @@ from threadpoolctl import threadpool_limits
 
 import pixlm
 from pixlm.files import write_json
+from pixlm.tasks import get_task
 
 Record = dict[str, Any]
 
@@ -70,9 +73,11 @@ WORDS = ("tagging", "segmentation", "parsing")
 ADAPTATIONS: dict[str, dict[str, Any]] = {
     "adapted": {},
     # Like the peers, `quick` counts vectors at only the reach that the row needs.
-    "quick-tags": {"epochs": 0.1, "model_settings": {"topic_width": 0}},
+    "quick-tags": {"blocks": 8000, "steps": 1, "model_settings": {"topic_width": 0}},
     "quick-topics": {"steps": 1, "model_settings": {"near_width": 0}},
 }
+# It also trains a tagger's network for less time, and a classifier's for none.
+FINETUNINGS: dict[str | None, dict[str, Any]] = {"quick-tags": {"steps": 400}, "quick-topics": {"steps": 1}}
 SYSTEMS = {
     "preset": System("pixlm before"),
     "adapted": System("pixlm after", pretraining="adapted"),
@@ -123,7 +128,7 @@ def adapt(corpus: Path, out: Path, **options: Any) -> None:
     pixlm.adapt(corpus, out, **options)
 
 
-def run_pixlm(row: Row, splits: Path, model: Path | str, out: Path, seed: int) -> Record:
+def run_pixlm(row: Row, splits: Path, model: Path | str, out: Path, **options: Any) -> Record:
     if row.kind == "embedding":
         loaded, examples = pixlm.load(model), read_splits(splits)
 
@@ -132,7 +137,10 @@ def run_pixlm(row: Row, splits: Path, model: Path | str, out: Path, seed: int) -
 
         return {"score": score_cosines(row, examples["train"], examples["test"], cosines)}
     shutil.rmtree(out, ignore_errors=True)
-    results = pixlm.finetune(model, splits, out, kind=row.kind, seed=seed, split_seed=0, keep_model=False)
+    # A run's own baselines are peers, so their time is not pixlm's.
+    without_baselines = patch.object(type(get_task(row.kind)), "baselines", return_value={})
+    with nullcontext() if isinstance(row, BaselineRow) else without_baselines:
+        results = pixlm.finetune(model, splits, out, kind=row.kind, split_seed=0, keep_model=False, **options)
     record = {"score": results["finetuned"]["test"][row.metric]}
     if isinstance(row, BaselineRow):
         record["baseline"] = max(scores[row.metric] for scores in results["baselines"].values())
@@ -202,7 +210,8 @@ class Scorecard:
         if kind:
             before = cached(model.with_suffix(".json"), pretrain)
         out = self.result_file(row, name, seed).with_suffix("")
-        work = partial(run_pixlm, ROWS[row], self.splits(row, seed), model if before else "units", out, seed)
+        start, options = model if before else "units", {"seed": seed} | FINETUNINGS.get(kind, {})
+        work = partial(run_pixlm, ROWS[row], self.splits(row, seed), start, out, **options)
         return in_fresh_process(work) | {"pretraining": before}
 
     def _run_peer(self, row: str, name: str, seed: int) -> Record:
