@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import regex
 
+from pixlm.render.renderer import Renderer
 from pixlm.text.samples import sample_texts
 
 SCRIPTS = {
@@ -44,3 +45,11 @@ def test_a_cut_text_is_drawn_as_its_start_alone(language, renderer):
         strip = short(text[start : start + 80])
         alone = renderer(text[start : start + 80 - strip.truncated])
         assert np.array_equal(strip.pixels, alone.pixels)
+
+
+def test_a_rule_that_stops_at_a_space_needs_no_window(noto):
+    """Noto's Arabic looks back from most letters. Judging each three words would treble the first pass."""
+    words = sorted(set(shuffled("ug_Arab", np.random.default_rng(0))))
+    renderer = Renderer(noto("SansArabic"))
+    renderer.measure(["".join(np.random.default_rng(1).choice(words, 3000))])
+    assert renderer._idle[0]._memory["slots_used"] < 1000

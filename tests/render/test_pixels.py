@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from pixlm.render._kernels import cache
+from pixlm.render._kernels.constants import LONGEST
 from pixlm.render.renderer import Renderer
 from pixlm.text.samples import sample_texts
 
@@ -102,7 +103,15 @@ def test_any_latin_text_equals_whole_line_shaping(whole_lines, noto, text):
     assert differing(whole_lines(noto("Sans")), [text]) == []
 
 
-def test_a_font_that_kerns_against_spaces(whole_lines, noto, tmp_path):
+@pytest.mark.parametrize(
+    ("kerning", "substitutions"),
+    [
+        ("pos space a -200; pos b space 300;", "sub c' space d by a; sub a space b' by d;"),
+        # Rules that look back but stop at a space, beside one that passes it.
+        ("pos c a' 300; pos d b' -200;", "sub c space d' by a; sub b c' by d;"),
+    ],
+)
+def test_a_font_whose_rules_reach_spaces(whole_lines, noto, tmp_path, kerning, substitutions):
     from fontTools import subset
     from fontTools.feaLib.builder import addOpenTypeFeaturesFromString
     from fontTools.ttLib import TTFont
@@ -113,10 +122,8 @@ def test_a_font_that_kerns_against_spaces(whole_lines, noto, tmp_path):
     )
     cutter.populate(text="abcd ")
     cutter.subset(font)
-    rules = (
-        "pos space a -200; pos b space 300; } kern; feature calt { sub c' space d by a; sub a space b' by d;"
-    )
-    addOpenTypeFeaturesFromString(font, f"feature kern {{ {rules} }} calt;")
+    rules = f"feature kern {{ {kerning} }} kern; feature calt {{ {substitutions} }} calt;"
+    addOpenTypeFeaturesFromString(font, rules)
     font.save(tmp_path / "kerned.ttf")
     chance = random.Random(0)
     lines = ["".join(chance.choices("abcd  ", k=30)) for _ in range(60)]
@@ -153,7 +160,7 @@ def test_canonical_equivalents_draw_alike(renderer, layout, text):
 
 
 def test_a_full_cache_changes_nothing(noto):
-    letters = np.random.default_rng(0).choice([*"AVToy.ef "], 1_800_000, p=[0.12] * 8 + [0.04])
+    letters = np.random.default_rng(0).choice([*"AVToy.ef "], 2_300_000, p=[0.115] * 8 + [0.08])
     text, renderer = "".join(letters.tolist()), Renderer(noto("Sans"), patch_size=4)
     font = hb.Font(hb.Face(hb.Blob.from_file_path(noto("Sans"))))
     font.scale, buffer = (13653, 13653), hb.Buffer()
@@ -163,9 +170,22 @@ def test_a_full_cache_changes_nothing(noto):
     width = sum((position.x_advance + 512) // 1024 for position in buffer.glyph_positions)
     assert renderer.measure([text])[0] == -(-(width + 4) // 4)
     memory = renderer._idle[0]._memory
-    assert memory["slots_used"] == cache.SLOTS - 1
+    assert memory["spelled"] >= cache.SPELLINGS - LONGEST
     assert np.array_equal(renderer(text[:200]).pixels, renderer.replace()(text[:200]).pixels)
     assert memory["slots_used"] < 1000
+
+
+def test_running_out_of_slots_changes_nothing(noto):
+    letters = np.random.default_rng(0).integers(0x1200, 0x1249, 200_000)
+    text, renderer = "".join(map(chr, letters)), Renderer(noto("SansEthiopic"), patch_size=4)
+    renderer.measure(["ሀ"])
+    memory = renderer._idle[0]._memory
+    # As if other text had taken all but an eighth of the slots, each with a key that nothing asks for.
+    taken = cache.SLOTS * 7 // 8
+    memory["slots"]["key"][1 : taken + 1] = np.arange(1, taken + 1)
+    memory.set(slots_used=taken, index_mask=cache.BUCKETS - 1)
+    assert renderer.measure([text])[0] == renderer.replace().measure([text])[0]
+    assert memory["slots_used"] == cache.SLOTS - 1
 
 
 @pytest.mark.parametrize("size", [8, 24, 48])

@@ -77,6 +77,7 @@ class Engine:
             self._memory.set(kinds=kinds, properties=adaptive.with_control_pictures(properties_with(fonts)))
         self._memory.reserve(cache.SLOTS, "slots")
         self._memory.reserve(cache.BUCKETS, "index")
+        self._memory.reserve(cache.SPELLINGS, "spellings")
         self._memory["slots"][cache.UNCACHED]["flags"] = ASSUME_THE_WORST
         self._memory.reserve(STORED_GLYPHS, "stored")
         self._memory.reserve(SCRATCH_SIZE, "scratch")

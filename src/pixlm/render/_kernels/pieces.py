@@ -4,8 +4,10 @@ A run is cut into units: words in spaced scripts, clusters in the others. For ea
 whether any rule of the font looks past its ends. If none does, the cut is safe next to any text. Otherwise
 each window of three units across the cut is shaped, and the cut is kept only if it is safe in all of them.
 A Tibetan syllable is a window too, since one rule can span all of it. Units that kern or join thus merge
-into one piece. Units, windows and pieces are each shaped once, and then cached. New windows that
-overlap are first shaped in one stretch, which takes a third of the work and settles most of them.
+into one piece. Units, windows and pieces are each shaped once, and then cached.
+
+Two shortcuts spare most new windows their own shaping. If no rule passes through the middle unit, the two
+pairs settle it. Otherwise, new windows that overlap are first shaped together in one stretch.
 """
 
 from typing import Any
@@ -49,7 +51,11 @@ def _probe(state: State, line: int, first: int, last: int, style: int, outwards:
     is assumed.
     """
     start, end = state.units[first]["start"], state.units[last + 1]["start"]
-    if shaping.shape(state, line, start, end, style, outwards) > _MOST_GLYPHS:
+    spaced = shaping.is_spaced(state, style)
+    # Padding could hide a look at the text just before a lone cluster, so that is probed without.
+    padded = state.overshoots and (spaced or last > first)
+    probe = shaping.PROBE | shaping.PADDED * padded | shaping.AFTER_SPACE * spaced
+    if shaping.shape(state, line, start, end, style, probe * outwards) > _MOST_GLYPHS:
         return ASSUME_THE_WORST
     flags = _PROBED
     if cluster_flags(state, 0) or cluster_flags(state, FIRST_CLUSTER) & UNSAFE_TO_BREAK:
@@ -59,7 +65,60 @@ def _probe(state: State, line: int, first: int, last: int, style: int, outwards:
     for unit in range(first + 1, last + 1):
         if cluster_flags(state, FIRST_CLUSTER + state.units[unit]["start"] - start) & UNSAFE_TO_BREAK:
             flags |= 1 << _UNSAFE_SHIFT + last - unit
+    if flags >> _UNSAFE_SHIFT and not outwards:
+        _store_pieces(state, line, first, last, style, flags >> _UNSAFE_SHIFT)
     return flags
+
+
+@step
+def _store_pieces(state: State, line: int, first: int, last: int, style: int, unsafe: int) -> None:
+    """Cache each piece of several units in the text last shaped, so that it need not be shaped again."""
+    units, root, opened = state.units, style_slot(state, style), first
+    for unit in range(first + 1, last + 2):
+        if unit <= last and unsafe >> last - unit & 1:
+            continue
+        if unit - opened > 1:
+            left, right = units[opened]["start"], units[unit]["start"]
+            slot = string_slot(state, line + left, line + right, root)
+            if slot and not state.slots[slot]["flags"] & _SHAPED:
+                _store(state, line + left, line + right, style, slot, left - units[first]["start"])
+        opened = unit
+
+
+@linked
+def _overshoots(state: State, line: int, unit: int, style: int) -> int:
+    """Whether HarfBuzz flags two noncharacters before a unit that looks left, though a rule stops at one.
+
+    Every version so far flags one glyph more than a rule looked back at. A rule that stops at a space then
+    seems to look past it, so once this is known, probes are padded with a noncharacter to take that flag.
+    """
+    start, end = state.units[unit]["start"], state.units[unit + 1]["start"]
+    shaping.shape(state, line, start, end, style, shaping.PROBE | shaping.PADDED)
+    return cluster_flags(state, 0) != 0
+
+
+@linked
+def _flags_from_pairs(state: State, line: int, last: int, style: int) -> int:
+    """The flags of the window that ends at unit `last`, or 0 if a rule may pass through its middle unit.
+
+    If the first unit plays no part, they are the flags of the last two, a pair that recurs far more often.
+    """
+    first = state.slots[state.units[last - 2]["slot"]]["flags"]
+    middle = state.slots[state.units[last - 1]["slot"]]["flags"]
+    if middle & _LOOKS_LEFT | first & middle & _LOOKS_RIGHT:
+        return 0
+    if first & _LOOKS_RIGHT and _pair_flags(state, line, last - 1, style) & ~(_PROBED | _LOOKS_LEFT):
+        return 0
+    flags = _pair_flags(state, line, last, style)
+    return 0 if flags & _LOOKS_LEFT else flags
+
+
+@step
+def _pair_flags(state: State, line: int, last: int, style: int) -> int:
+    pair = state.slots[window_slot(state, UNCACHED, state.units[last - 1]["slot"], state.units[last]["slot"])]
+    if not pair["flags"]:
+        pair["flags"] = _probe(state, line, last - 1, last, style, True)
+    return pair["flags"]
 
 
 @linked
@@ -99,13 +158,13 @@ def place_line(state: State, start: int, end: int, x: int) -> int:
             if not slots[slot]["flags"] & _SHAPED:
                 length = shaping.shape(state, start, left, right, style, False)
                 if slot and length <= _MOST_GLYPHS:
-                    _store(state, start + left, start + right, style, slot)
+                    _store(state, start + left, start + right, style, slot, 0)
             if not has_room(state, length):
                 return x
             if slots[slot]["flags"] & _SHAPED:
                 x += _copy_cached(state, slots[slot], x, start + left)
             else:
-                length = shaping.take_glyphs(state, start + left, start + right, style, False)
+                length = shaping.take_glyphs(state, start + left, start + right, style, False, 0)
                 x += _copy(glyphs, state.placed, glyphs, state.placed, length, x, start + left)
                 state.placed += length
         if state.placed > first_glyph:
@@ -187,7 +246,9 @@ def _find_units(state: State, line: int, start: int, end: int, style: int, root:
         if not slots[slot]["flags"] & _PROBED:
             slots[slot]["flags"] |= _probe(state, line, index, index, style, True)
             if not slots[slot]["flags"] & (_LOOKS_LEFT | _LOOKS_RIGHT):  # so it was shaped as it stands alone
-                _store(state, left, right, style, slot)
+                _store(state, left, right, style, slot, 0)
+            elif slots[slot]["flags"] & _LOOKS_LEFT and not state.overshoots:
+                state.overshoots = _overshoots(state, line, index, style)
     return count
 
 
@@ -206,12 +267,14 @@ def _test_cuts(state: State, line: int, count: int, style: int, root: int) -> No
             if not window["flags"]:
                 window["flags"] = ASSUME_THE_WORST
                 if before and last and slot:
-                    if index > stretch_end:
-                        stretch_end = _end_of_new_windows(state, index, count)
-                        stretch = _probe_windows(state, line, index, stretch_end, style)
-                    flags = _window_flags(stretch, stretch_end - index)
-                    window["flags"] = flags or _probe_windows(state, line, index, index, style)
-                    state.debt = max(0, state.debt - 1) if flags else state.debt + _UNSETTLED_COST
+                    known = _flags_from_pairs(state, line, index, style) if index > 1 else 0
+                    if not known:
+                        if index > stretch_end:
+                            stretch_end = _end_of_new_windows(state, index, count)
+                            stretch = _probe_windows(state, line, index, stretch_end, style)
+                        known = _window_flags(stretch, stretch_end - index)
+                        state.debt = max(0, state.debt - 1) if known else state.debt + _UNSETTLED_COST
+                    window["flags"] = known or _probe_windows(state, line, index, index, style)
             flags = window["flags"]
             units[index - 1]["cut"] &= ~flags >> _UNSAFE_SHIFT + 1
         units[index]["cut"] = ~flags >> _UNSAFE_SHIFT & 1
@@ -272,10 +335,10 @@ def _merge_units(state: State, count: int) -> int:
 
 
 @step
-def _store(state: State, start: int, end: int, style: int, slot: int) -> None:
-    """Cache the glyphs last shaped, if there is room."""
+def _store(state: State, start: int, end: int, style: int, slot: int, skip: int) -> None:
+    """Cache some of the glyphs last shaped, as `take_glyphs` finds them, if there is room."""
     if _can_store(state):
-        _keep(state, slot, shaping.take_glyphs(state, start, end, style, True))
+        _keep(state, slot, shaping.take_glyphs(state, start, end, style, True, skip))
 
 
 @step

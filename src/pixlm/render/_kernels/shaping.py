@@ -36,8 +36,10 @@ UNSAFE_TO_BREAK, UNSAFE_TO_CONCAT = 1, 2
 _RECORD_BYTES, _MASK_AT, _CLUSTER_AT, _X_OFFSET_AT, _Y_OFFSET_AT = 20, 4, 8, 8, 12
 
 # A probe shapes the text between two noncharacters, which no font has a rule for. HarfBuzz flags them if
-# a rule looked at them. The left one is cluster 0, a space may be cluster 1, and the text starts at 2.
+# a rule looked at them. The left one is cluster 0, and the text starts at cluster 2.
 _SENTINEL, FIRST_CLUSTER = 0xFFFF, 2
+# The bits of `probe`. The last two put another noncharacter, and then a space, in cluster 1.
+PROBE, PADDED, AFTER_SPACE = 1, 2, 4
 _DOTTED_CIRCLE = 0x25CC
 
 
@@ -68,7 +70,9 @@ def shape(state: State, line: int, start: int, end: int, style: int, probe: int)
     _set_flags(buffer, _WHOLE_TEXT | _REPORT_CONCAT if probe else _WHOLE_TEXT)
     if probe:
         _add(buffer, _SENTINEL, 0)
-        if is_spaced(state, style):
+        if probe & PADDED:
+            _add(buffer, _SENTINEL, 1)
+        if probe & AFTER_SPACE:
             _add(buffer, 32, 1)
     index = start
     while index < end:
@@ -106,8 +110,11 @@ def cluster_flags(state: State, cluster: int) -> int:
 
 
 @linked
-def take_glyphs(state: State, start: int, end: int, style: int, to_store: int) -> int:
-    """Append the glyphs last shaped, without sentinels, to the cache or the output. Return their number."""
+def take_glyphs(state: State, start: int, end: int, style: int, to_store: int, skip: int) -> int:
+    """Append the glyphs of `codes[start:end]` to the cache or the output, and return their number.
+
+    They come from the text last shaped, which had `skip` characters before `start`.
+    """
     out, first = (state.stored, state.stored_count) if to_store else (state.glyphs, state.placed)
     font = state.fonts[style >> c.FONT_SHIFT & 255]
     infos, positions = _infos(state.buffer, 0), _positions(state.buffer, 0)
@@ -115,7 +122,7 @@ def take_glyphs(state: State, start: int, end: int, style: int, to_store: int) -
     for index in range(start, end):
         typed_circles += state.codes[index] == _DOTTED_CIRCLE
     for at in range(0, _RECORD_BYTES * _length(state.buffer), _RECORD_BYTES):
-        number, char = read_int(infos + at), read_int(infos + at + _CLUSTER_AT) - FIRST_CLUSTER
+        number, char = read_int(infos + at), read_int(infos + at + _CLUSTER_AT) - FIRST_CLUSTER - skip
         if not 0 <= char < end - start:
             continue
         fault = MISSING if number == 0 else 0

@@ -49,7 +49,10 @@ FIELDS: dict[str, Any] = {
     "index_mask": None,
     "stored": GLYPH,
     "stored_count": None,
+    "spellings": np.uint32,  # the code points of the longer strings
+    "spelled": None,
     "debt": None,  # how much work was lately wasted on stretches of windows
+    "overshoots": None,  # whether HarfBuzz is known to flag one more glyph than a rule looked back at
     # Where each sprite's bitmap starts in the atlas (0 until it is rasterised), and its bounding box.
     "boxes": [("at", "i8"), ("left", "i2"), ("top", "i2"), ("width", "i2"), ("height", "i2")],
     "atlas": np.uint8,
