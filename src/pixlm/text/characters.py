@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import regex
@@ -19,7 +20,7 @@ from pixlm.text.scripts import (
 )
 
 # ASCII only, because scripts without spaces run straight on after an address.
-URL = re.compile(
+_ADDRESS = re.compile(
     r"(?:https?://|ftp://|www\.(?<![A-Za-z]www\.)|Https?://|HTTPS?://|Www\.|WWW\.)[!#-;=?-~]*[A-Za-z0-9/=_#]"
 )
 PRIVATE_SCRIPT = "Zzzz"
@@ -58,6 +59,34 @@ def _scripts_and_unassigned() -> NDArray[np.uint8]:
     return table
 
 
+class CodedLines(NamedTuple):
+    """Lines in the form that is quickest to store and to clean."""
+
+    codes: NDArray[np.unsignedinteger]  # each line's code points and a line feed, in the narrowest type
+    sizes: NDArray[np.int64]
+    urls: list[tuple[int, int]]  # their starts and ends in `codes`
+
+    @classmethod
+    def of(cls, lines: Sequence[str]) -> "CodedLines":
+        text = "\n".join([*lines, ""])
+        codes, sizes = code_points(text), np.fromiter(map(len, lines), np.int64, len(lines))
+        urls = [match.span() for match in _ADDRESS.finditer(text)]
+        return cls(codes.astype(np.min_scalar_type(codes.max(initial=0))), sizes, urls)
+
+    def count_into(self, counts: NDArray[np.int64]) -> None:
+        """Add to the count of each code point, outside URLs."""
+        _count(self.codes.astype(np.uint32), np.array(self.urls, np.int64).reshape(-1, 2), counts)
+
+
+@compiled()
+def _count(codes: NDArray[np.uint32], gaps: NDArray[np.int64], counts: NDArray[np.int64]) -> None:
+    for code in codes:
+        counts[code] += 1
+    for start, end in gaps:
+        for code in codes[start:end]:
+            counts[code] -= 1
+
+
 class CharacterFilter:
     """Applies those of the named `filters` that work on characters, for a corpus written in `scripts`."""
 
@@ -88,15 +117,13 @@ class CharacterFilter:
         fates[0xD800:0xE000] = _SURROGATE if "surrogates" in filters else _STAYS
         self._roles, self._fates = roles, fates
 
-    def __call__(self, lines: Sequence[str]) -> tuple[list[str], NDArray[np.bool_], NDArray[np.int64]]:
+    def __call__(self, lines: CodedLines) -> tuple[list[str], NDArray[np.bool_], NDArray[np.int64]]:
         """The cleaned lines, which of them are in a foreign script, and each one's counts by `REMOVALS`."""
-        text = "\n".join(lines) + "\n"
-        codes = code_points(text)
-        fates = self._fates[codes]
-        if "urls" in self._filters:
-            for match in URL.finditer(text):
-                fates[match.start() : match.end()] = _URL
-        kept, foreign, removed = _clean(codes, fates, self._roles, len(lines))
+        codes = lines.codes.astype(np.uint32)
+        fates = self._fates.take(codes)
+        for start, end in lines.urls if "urls" in self._filters else ():
+            fates[start:end] = _URL
+        kept, foreign, removed = _clean(codes, fates, self._roles, len(lines.sizes))
         # UTF-8 cannot hold a surrogate, so one that was not removed becomes U+FFFD.
         return (
             str(kept.data, "utf-32-le", "replace").split("\n")[:-1],

@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
-from pixlm.text.characters import REMOVALS, URL
+from pixlm.text.characters import REMOVALS, CodedLines
 from pixlm.text.compiled import compiled
 from pixlm.text.profile import CorpusProfile, Profiler
-from pixlm.text.scripts import CODE_POINTS, code_points
+from pixlm.text.scripts import CODE_POINTS
 from pixlm.text.sources import split_lines
 
 MAX_MEMORY_BYTES = 1 << 28
@@ -122,11 +122,11 @@ class Cleaner:
         keys, sample = np.empty(0), list[str]()
         batches = 0
         for batch in _batches(texts):
-            pickle.dump(batch, spool)
+            coded = CodedLines.of(batch)
+            pickle.dump(coded, spool, pickle.HIGHEST_PROTOCOL)
             batches += 1
-            self._read.update(lines=len(batch), characters=sum(map(len, batch)))
-            found = np.bincount(code_points(URL.sub("", "\n".join(batch))))
-            counts[: len(found)] += found
+            self._read.update(lines=len(batch), characters=int(coded.sizes.sum()))
+            coded.count_into(counts)
             keys, sample = np.r_[keys, rng.random(len(batch))], sample + batch
             kept = np.argsort(keys)[:_SAMPLE_LINES]
             keys, sample = keys[kept], [sample[index][:_SAMPLED_CHARACTERS] for index in kept.tolist()]
@@ -134,12 +134,12 @@ class Cleaner:
         return _Spooled(name, batches, codes, counts[codes], sample)
 
     def _clean_corpus(
-        self, corpus: _Spooled, batches: Iterable[list[str]], seen: SeenLines | None
+        self, corpus: _Spooled, batches: Iterable[CodedLines], seen: SeenLines | None
     ) -> Iterator[str]:
         fitted = self._profiler(corpus.name, corpus.codes, corpus.counts, corpus.sample)
         before, total = self._dropped_lines.copy(), 0
         for batch in batches:
-            total += len(batch)
+            total += len(batch.sizes)
             yield from self._clean_batch(batch, fitted, seen)
         language = fitted.language.language if fitted.language else None
         found = {"scripts": fitted.scripts, "language": language, "idle_filters": fitted.idle}
@@ -152,10 +152,9 @@ class Cleaner:
                     *(dropped[reason], total, corpus.name, kept, reason, reason),
                 )
 
-    def _clean_batch(self, batch: list[str], fitted: CorpusProfile, seen: SeenLines | None) -> Iterator[str]:
+    def _clean_batch(self, batch: CodedLines, fitted: CorpusProfile, seen: SeenLines | None) -> Iterator[str]:
         lines, foreign, removed = fitted.characters(batch)
-        sizes = np.fromiter(map(len, batch), np.int64, len(batch))
-        alive = np.ones(len(batch), np.bool_)
+        sizes, alive = batch.sizes, np.ones(len(lines), np.bool_)
 
         def drop(reason: str, which: NDArray[np.bool_]) -> None:
             which = which & alive

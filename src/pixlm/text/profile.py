@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
-from pixlm.text.characters import PRIVATE_SCRIPT, CharacterFilter, in_scripts
+from pixlm.text.characters import PRIVATE_SCRIPT, CharacterFilter, CodedLines, in_scripts
 from pixlm.text.language import SHARED_SCRIPTS, LanguageFilter
 from pixlm.text.scripts import NEUTRAL_SCRIPTS, SCRIPTS, script_name, script_table
 
@@ -110,7 +110,7 @@ class Profiler:
         if language:
             idle.pop("language", None)
         elif "language" in active:
-            cleaned, foreign, _ = characters(sample)
+            cleaned, foreign, _ = characters(CodedLines.of(sample))
             language = LanguageFilter.found([line for line in compress(cleaned, ~foreign) if line])
             if not language:
                 idle["language"] = "the identifier does not recognise one language in most lines"
