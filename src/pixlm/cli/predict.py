@@ -1,5 +1,6 @@
 """`pixlm evaluate`, `predict` and `embed`."""
 
+import gc
 import logging
 import os
 from collections.abc import Iterator
@@ -104,10 +105,9 @@ def predict(
         raise PixlmError("--format and --json both choose the output. Give one of them.")
     if documents and (images or pair):
         raise PixlmError("With --documents each file is one text. Leave out --image and --pair.")
+    loaded = _load(model, fonts=fonts, layout=layout, device=device)
     from pixlm.tasks.conllu_output import as_conllu
-    from pixlm.workflows.model import load
 
-    loaded = load(model, fonts=fonts, layout=layout, device=device)
     task = loaded.require_task()
     if images and not task.reads_pictures:
         raise PixlmError(
@@ -167,12 +167,11 @@ def embed(
     from pixlm.files import atomic
     from pixlm.run_folder import refuse_occupied_file
     from pixlm.text.sources import require_room
-    from pixlm.workflows.model import load
 
     refuse_occupied_file(out, "embed", _VECTORS_MARK, overwrite, [file])
     if not documents:
         require_room(file)
-    loaded = load(model, fonts=fonts, layout=layout, device=device)
+    loaded = _load(model, fonts=fonts, layout=layout, device=device)
     if documents:
         vectors, files = loaded.embed_documents(file, column)
     else:
@@ -183,6 +182,18 @@ def embed(
     summary = "Wrote {rows:,} vectors of {width} numbers to {out}.".format_map
     rows = "\n".join(f"{row}\t{name}" for row, name in enumerate(files))
     print_result(as_json, written | ({"files": files} if documents else {}), summary, rows)
+
+
+def _load(model: str, **options: Any) -> "Model":
+    """Import torch and open the model. All that this makes lasts, so none of it is searched for cycles."""
+    gc.disable()
+    try:
+        from pixlm.workflows.model import load
+
+        return load(model, **options)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _texts_or_pictures(

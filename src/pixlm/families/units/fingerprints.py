@@ -142,14 +142,17 @@ def _describe(
     """The ink at the ends of each of these units, and their windows as `Units` holds them."""
     side = patches.shape[1]
     lengths = (bounds[units + 1] - bounds[units]) * side
-    most = lengths.sum() * (len(widths) + 1)
+    # Loading a kernel that uses numpy's own sum, max or cumprod would make numba import scipy.linalg.
+    most, longest = sum(lengths) * (len(widths) + 1), max(lengths)
     windows, kinds = np.empty(most, np.uint64), np.empty((2, most), np.uint8)
     window_bounds = np.zeros(len(units) + 1, np.int64)
     ends = np.zeros((len(units), 2, side, side), np.uint8)
-    columns, ink = np.empty(lengths.max(), np.uint64), np.empty(lengths.max(), np.int64)
+    columns, ink = np.empty(longest, np.uint64), np.empty(longest, np.int64)
     # A polynomial hash of the columns so far gives that of any window in one step.
-    running = np.zeros(lengths.max() + 1, np.uint64)
-    powers = np.cumprod(np.full(widths.max(), _PRIME))
+    running = np.zeros(longest + 1, np.uint64)
+    powers = np.full(max(widths), _PRIME)
+    for power in range(1, len(powers)):
+        powers[power] = powers[power - 1] * _PRIME
     count = 0
     for number, unit in enumerate(units):
         image, length = patches[bounds[unit] : bounds[unit + 1]], lengths[number]

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import cfunc, types
+from numba import types
 from numba.extending import register_jitable
 
 from pixlm.render._kernels.state import STATE, intrinsic
 from pixlm.render.harfbuzz import HARFBUZZ
 from pixlm.text import units
-from pixlm.text.compiled import CAN_CACHE, compiled
+from pixlm.text.compiled import CAN_CACHE, c_function, compiled
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ def link() -> list[Any]:
     """Compile or load the `linked` functions, callees first. Call this before running any kernel."""
     loaded = []
     for function, signature in _linked:
-        loaded.append(cfunc(signature, cache=CAN_CACHE, **_OPTIONS)(function))
+        loaded.append(c_function(function, signature, **_OPTIONS))
         if len(loaded) == 1 and CAN_CACHE and not loaded[0].cache_hits:
             log.info("Compiling the renderer for this machine. This takes a few seconds, only once.")
         binding.add_symbol(f"pixlm_{function.__name__}", loaded[-1].address)
