@@ -54,7 +54,16 @@ class Units(Encoded):
 
     def some_windows(self, wanted: NDArray[np.bool_]) -> tuple[Hashes, NDArray[np.int64]]:
         """The wanted windows, and where those of each distinct unit start."""
-        return self.windows[wanted], np.append(0, np.cumsum(wanted))[self.window_bounds]
+        return self.windows[wanted], np.append(0, np.cumsum(count_in_stretches(wanted, self.window_bounds)))
+
+
+@compiled()
+def count_in_stretches(flags: NDArray[np.bool_], bounds: NDArray[np.int64]) -> NDArray[np.int64]:
+    """How many flags are set between each two bounds. numpy's running sum takes ten times as long."""
+    counts = np.empty(len(bounds) - 1, np.int64)
+    for stretch in range(len(counts)):
+        counts[stretch] = flags[bounds[stretch] : bounds[stretch + 1]].sum()
+    return counts
 
 
 def read_units(

@@ -65,7 +65,8 @@ class _Growing:
     def append(self, rows: NDArray[Any]) -> None:
         size = self.size + len(rows)
         if size > len(self.array):
-            larger = np.empty((4 * size, *rows.shape[1:]), rows.dtype)
+            # Memory that is never written costs nothing, so the array grows in large steps.
+            larger = np.empty((8 * size, *rows.shape[1:]), rows.dtype)
             larger[: self.size] = self.array[: self.size]
             self.array = larger
         self.array[self.size : size], self.size = rows, size

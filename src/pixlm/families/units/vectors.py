@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, eye_array, hstack
 from pixlm.families.units.contrast import refined
 from pixlm.families.units.cooccurrence import Reach, Vectors, context_vectors, window_vectors
 from pixlm.families.units.counts import LEAST_COUNT, CountedText, commonest
-from pixlm.families.units.fingerprints import INSIDE, PREFIX, Hashes, Units
+from pixlm.families.units.fingerprints import INSIDE, PREFIX, Hashes, Units, count_in_stretches
 from pixlm.families.units.tables import HashTable, HostArrays, sum_rows, times, unit_length
 
 # Positions among a counted text's terms, and after them its windows.
@@ -52,7 +52,7 @@ class UnitVectors(HashTable):
         rows = self.find(units.hashes)
         windows, bounds = units.some_windows(np.repeat(rows < 0, np.diff(units.window_bounds)))
         found = self.find(windows)
-        known = np.diff(np.append(0, np.cumsum(found >= 0))[bounds])
+        known = count_in_stretches(found >= 0, bounds)
         scales = np.repeat(1 / np.sqrt(np.maximum(known, 1, dtype=np.float32)), np.diff(bounds))
         vectors = sum_rows(self.values, found, scales, bounds)
         vectors[rows >= 0] = self.values[rows[rows >= 0]]
