@@ -226,8 +226,9 @@ def _look_up(
             count += 1
             if 2 * count > len(slots):
                 old, slots = slots, np.zeros((4 * len(slots), 2), np.uint64)
-                for row in np.flatnonzero(old[:, 1]):
-                    slots[_slot_of(slots, old[row, 0])] = old[row]
+                for row in old:
+                    if row[1]:
+                        slots[_slot_of(slots, row[0])] = row
     return slots, numbers, new[: count - known]
 
 
