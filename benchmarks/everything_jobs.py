@@ -18,6 +18,7 @@ class Job(NamedTuple):
 MODELS = {
     "units": "finetune('units', 'task-apart.tsv', OUT, steps=10)",
     "dualgpt": "finetune('dualgpt-tiny', 'pairs-apart.tsv', OUT, steps=2)",
+    "reader": "adapt('latin.txt', OUT, start='reader', script='sundanese', steps=2)",
     "glyph": "adapt('other-chinese.txt', OUT, start='glyph-tiny', steps=2)",
 }
 LAO, SINHALA, SHORT = "1,000 Lao lines", "1,000 Sinhala lines", "20,000 lines of one Sinhala word"
@@ -78,6 +79,7 @@ JOBS = [
         "Renderer.batch serif", f"{SINHALA}, Noto Serif", "", "Renderer(serif()).batch(lines('sinhala.txt'))"
     ),
     Job("Renderer.batch short", SHORT, "", "Renderer().batch(lines('short.txt'))"),
+    Job("StripBatch.padded", FEW, "", "Renderer().batch(lines('few.txt')).padded()"),
     Job("Renderer.measure", SINHALA, "", "Renderer().measure(lines('sinhala.txt'))"),
     Job("Renderer.word_patches", SHORT, "", "Renderer().word_patches(lines('short.txt'))"),
     Job("Renderer.wrap", LONG, "", "Renderer().wrap(*lines('long.txt'), 510)"),
@@ -128,6 +130,21 @@ JOBS = [
     _adapt("units", "few.txt", FEW),
     _finetune("units", "task.tsv", TASK),
     *_model_rows("units", "task.tsv", TASK, "few.txt", FEW),
+    Job(
+        "embed units documents",
+        LONG,
+        "embed ../models/units --file long.txt --documents --out out",
+        "load('../models/units').embed_documents('long.txt')",
+    ),
+    Job("Model.encode units", LAO, "", "load('../models/units').encode(lines('lao.txt'))"),
+    Job("Model.save units", "", "", "load('../models/units').save('out')"),
+    Job(
+        "Classifier.fit, predict_proba",
+        TASK,
+        "",
+        "Classifier(epochs=1).fit(*examples()).predict_proba(examples()[0])",
+    ),
+    Job("Embedder.fit_transform", LAO, "", "Embedder('../models/units').fit_transform(lines('lao.txt'))"),
     _adapt("tiny", "few.txt", FEW),
     _finetune("tiny", "task.tsv", TASK),
     _adapt("dualgpt-tiny", "pairs.tsv", PAIRS),
@@ -135,6 +152,18 @@ JOBS = [
     *_model_rows("dualgpt", "pairs.tsv", PAIRS, "script.txt", "10 Sundanese lines"),
     _adapt("glyph-tiny", "chinese.txt", CHINESE),
     *_model_rows("glyph", "chinese.txt", CHINESE, "chinese.txt", CHINESE),
+    Job(
+        "adapt reader",
+        f"{SUNDANESE}, two steps",
+        "adapt latin.txt --from reader --script sundanese --steps 2 --out out",
+        "adapt('latin.txt', 'out', start='reader', script='sundanese', steps=2)",
+    ),
+    Job(
+        "predict reader",
+        "a page of 4 Sundanese lines",
+        "predict ../models/reader --image page.png",
+        "list(load('../models/reader').predict_pages(['page.png']))",
+    ),
     Job(
         "analyze",
         f"{CHINESE}, {CASES} cases",
@@ -159,6 +188,8 @@ def lines(path):
 
 def write_inputs(data, folder, scale):
     """Words are drawn afresh for each line, so that a large input is no repeat of a small one."""
+    import numpy as np
+
     import pixlm
     from pixlm.render.pictures import png
     from pixlm.text.sources import read_lines
@@ -204,6 +235,12 @@ def write_inputs(data, folder, scale):
         (folder / name).write_text("\n".join(texts) + "\n", "utf-8")
     large = pixlm.Renderer(font_size=24, patch_size=64, max_patches=64 * scale + 1)
     (folder / "line.png").write_bytes(png(large(" ".join(lao)).pixels[:, :-64]))
+    rows = large.replace(max_patches=16).batch(files["aksara.txt"][: 4 * scale])
+    page = [
+        np.pad(row.pixels[:, :-64], [(0, 0), (0, 1088 - row.pixels.shape[1])], constant_values=255)
+        for row in rows
+    ]
+    (folder / "page.png").write_bytes(png(np.pad(np.concatenate(page), 32, constant_values=255)))
 
 
 def names():
@@ -217,6 +254,12 @@ def names():
     def public(name):
         return lambda *arguments, **options: getattr(pixlm, name)(*arguments, **options)
 
+    def examples():
+        labels, texts = zip(
+            *(line.split("\t") for line in lines(Path("task.tsv").absolute())[1:]), strict=True
+        )
+        return list(texts), list(labels)
+
     def serif():
         return [font.with_name("NotoSerifSinhala-Regular.ttf") for font in default_fonts()[:1]]
 
@@ -225,6 +268,6 @@ def names():
         "lines": lambda path: lines(Path(path).absolute()),
         **{
             each.__name__: each
-            for each in (as_patches, ink_of, render, serif, tokenizer_stats, train_tokenizer)
+            for each in (as_patches, examples, ink_of, render, serif, tokenizer_stats, train_tokenizer)
         },
     }

@@ -52,10 +52,25 @@ def run_plain(source: Path, out: Path, model: LanguageIdentifier | None) -> tupl
     return time.perf_counter() - start, time.process_time() - cpu
 
 
-def show(name: str, source: Path, wall: float, cpu: float, peak: float | None = None) -> None:
+def show(name: str, source: Path, wall: float, cpu: float, peak: float = 0, growth: float = 0) -> None:
     size = source.stat().st_size / 1e6
-    memory = f"{peak:.0f}" if peak else ""
-    print(f"| {name} | {size:.1f} | {wall:.1f} | {cpu:.1f} | {size / wall:.1f} | {memory} |", flush=True)
+    rest = f"{peak:.0f}" if peak else "", f"{growth:.1f}" if growth else ""
+    print(
+        f"| {name} | {size:.1f} | {wall:.2f} | {cpu:.2f} | {size / wall:.1f} |",
+        " | ".join(rest),
+        "|",
+        flush=True,
+    )
+
+
+def show_sizes(name: str, lines: list[str], sizes: list[float], source: Path, out: Path) -> None:
+    """A row for each size, the best of three up to 100 MB, with its time over that of a tenth of the size."""
+    walls = {}
+    for megabytes in sizes:
+        write_copies(lines, source, megabytes)
+        wall, cpu, peak = min(run_pixlm(source, out) for _ in range(3 if megabytes <= 100 else 1))
+        walls[megabytes], tenth = wall, walls.get(round(megabytes / 10, 6))
+        show(name, source, wall, cpu, peak, wall / tenth if tenth else 0)
 
 
 def score_language_filter(folder: Path) -> None:
@@ -87,22 +102,19 @@ def main() -> None:
     parser.add_argument(
         "data", type=Path, help="a folder with mono/bod_Tibt, mono/npi_Deva and parallel/sib200"
     )
-    parser.add_argument("--megabytes", type=float, nargs="+", default=[0.1, 43, 500])
+    parser.add_argument("--megabytes", type=float, nargs="+", default=[0.1, 4.3, 43, 430])
     arguments = parser.parse_args()
     tibetan, nepali = (
         [line.text for line in read_lines(arguments.data / "mono" / name)]
         for name in ("bod_Tibt", "npi_Deva")
     )
-    print("| Job | MB | Wall s | CPU s | MB/s | Peak MB |\n|---|--:|--:|--:|--:|--:|")
+    print("| Job | MB | Wall s | CPU s | MB/s | Peak MB | Time for 10x |\n|---|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         source, out = Path(scratch, "in.txt"), Path(scratch, "out")
         write_copies(nepali, source, 0.1)
         run_pixlm(source, out)  # compiles the kernels, if this is the first run
-        for megabytes in arguments.megabytes:
-            write_copies(tibetan, source, megabytes)
-            show("pixlm prepare, Tibetan", source, *run_pixlm(source, out))
-        write_copies(nepali, source, 43)
-        show("pixlm prepare, Nepali, with the language filter", source, *run_pixlm(source, out))
+        show_sizes("pixlm prepare, Tibetan", tibetan, arguments.megabytes, source, out)
+        show_sizes("pixlm prepare, Nepali, with the language filter", nepali, [4.3, 43], source, out)
         write_copies(tibetan, source, 10)
         plain = Path(scratch, "plain.txt")
         model = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -2,6 +2,7 @@
 
 DATA holds mono/, and the font is DATA/../fonts/GoNotoCurrent.ttf. The baseline needs Debian's
 python3-gi-cairo and gir1.2-pango-1.0. Times are CPU seconds, page faults included, except for all cores.
+"Time for 10x" is the first pass over the whole text, divided by that over its first tenth.
 """
 
 import argparse
@@ -26,11 +27,14 @@ CORPORA = {
     "English": "eng_Latn/state_of_the_union",
     "Nepali": "npi_Deva/news",
     "Chinese": "zho_Hans/xinwen_lianbo",
-    "Khmer": "khm_Khmr/khpos",
-    "Burmese": "mya_Mymr/mypos",
+    "Khmer": "khm_Khmr/oscar",
+    "Khmer, khPOS": "khm_Khmr/khpos",
+    "Burmese": "mya_Mymr/news",
+    "Burmese, myPOS": "mya_Mymr/mypos",
     "Uyghur": "uig_Arab/cnr_news",
     "Tamil": "tam_Taml/lk_news",
     "Amharic": "amh_Ethi/enh_news",
+    "Sinhala": "sin_Sinh/lk_news",
 }
 BATCH = 64
 
@@ -60,6 +64,11 @@ def passes(renderer, draw, texts):
     job = partial(draw, renderer.replace(), texts)
     first, *later = (seconds(job) / len(texts) for _ in range(4))
     return first, np.median(later)
+
+
+def first_pass_seconds(renderer, texts):
+    raster.draw_glyph.cache_clear()
+    return seconds(partial(in_batches, renderer.replace(), texts))
 
 
 def in_batches(renderer, texts):
@@ -92,7 +101,9 @@ def measure(name, text, font):
     aligned = renderer.replace(layout="aligned")
     aligned_seconds = passes(aligned, in_batches, blocks(aligned, text[:1_000_000]))[1]
     extras = [f"{written / ours[1] / 1e9:.1f}", f"{threaded:,.0f}", f"{1 / aligned_seconds:,.0f}"]
-    yield [*cells(name, pango, ours), *extras]
+    tenth = texts[: len(texts) // 10]
+    growth = ours[0] * len(texts) / first_pass_seconds(renderer, tenth)
+    yield [*cells(name, pango, ours), f"{growth:.1f}", *extras]
 
     bigrams = renderer.replace(layout="bigram")
     texts = blocks(bigrams, text)
@@ -117,7 +128,7 @@ def main():
 
     shared = ["PangoCairo", "First pass", "Later passes"]
     headers = (
-        ["Full blocks a second", *shared, "GB/s", "All cores", "Aligned"],
+        ["Full blocks a second", *shared, "Time for 10x", "GB/s", "All cores", "Aligned"],
         ["Bigram blocks a second", *shared],
         ["Single sentences a second", *shared],
     )
