@@ -1,6 +1,6 @@
 """Training speed of `base` beside transformers' ViTMAE and ViT, run as the published code runs them.
 
-    python benchmarks/training.py DATA_FOLDER [--device cuda]
+    python benchmarks/training.py DATA_FOLDER [--device cuda] [--base]
 
 Both sides take whole AdamW steps at one precision, with dropout 0.1. Ours goes through the real loop, drawing
 included. The baseline is given its pixels ready-made.
@@ -39,15 +39,17 @@ PUBLISHED = {
 }
 
 
+def seconds_of(call, device):
+    began = time.perf_counter()
+    call()
+    if device.type != "cpu":
+        torch.accelerator.synchronize()
+    return time.perf_counter() - began
+
+
 def seconds_per_call(call, device, repeats):
-    times = []
-    for _ in range(1 + repeats):
-        began = time.perf_counter()
-        call()
-        if device.type != "cpu":
-            torch.accelerator.synchronize()
-        times.append(time.perf_counter() - began)
-    return statistics.median(times[1:])
+    seconds_of(call, device)
+    return statistics.median(seconds_of(call, device) for _ in range(repeats))
 
 
 def matrix_rate(device):
@@ -84,11 +86,15 @@ def baseline_seconds(patches, labels, batch, micro_batch, device, repeats):
     return seconds_per_call(step, device, repeats)
 
 
-def our_step(objective, batch, device, repeats):
-    """Seconds for a step, the share of them spent drawing, and the lengths of one batch's inputs."""
+def new_trainer(objective, batch, device):
     settings = TrainingConfig(steps=10_000, batch_size=batch, learning_rate=1e-5)
     with tempfile.TemporaryDirectory() as folder:
-        trainer = Trainer(objective, settings, 0, str(device), Path(folder) / "state", Path(folder))
+        return Trainer(objective, settings, 0, str(device), Path(folder) / "state", Path(folder))
+
+
+def our_step(objective, batch, device, repeats):
+    """Seconds for a step, the share of them spent drawing, and the lengths of one batch's inputs."""
+    trainer = new_trainer(objective, batch, device)
     draw, drawing, lengths = Renderer.batch, [], []
 
     def timed_draw(renderer, inputs):
@@ -120,6 +126,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--device")
+    parser.add_argument("--base", action="store_true", help="leave out the smaller presets")
     arguments = parser.parse_args()
     device = pick_device(arguments.device)
     # A CPU would take minutes over the paper's batch of 32 blocks.
@@ -175,6 +182,13 @@ def main():
             f"| {share:.0%} | {drawing:.2%} |",
             flush=True,
         )
+
+    trainer = new_trainer(pretraining("base", 290), blocks, device)
+    small = seconds_per_call(trainer.step, device, 3)
+    growth = sum(seconds_of(trainer.step, device) for _ in range(10)) / small
+    print(f"\nPre-training `base` on {10 * blocks} blocks takes {growth:.1f} times as long as on {blocks}.")
+    if arguments.base:
+        return
 
     print(
         "\n| Preset | Pre-training, patches/s | Drawing | TNCC, titles/s | Drawing |\n|---|--:|--:|--:|--:|"
