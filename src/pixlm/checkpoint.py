@@ -12,7 +12,7 @@ import torch
 
 from pixlm.errors import PixlmError
 from pixlm.families import get_family, is_preset, preset_family, preset_names, stored_family
-from pixlm.files import PathLike, atomic, read_json, write_json, write_text
+from pixlm.files import PathLike, atomic, expand_home, read_json, write_json, write_text
 from pixlm.hub import download, is_hub_id
 from pixlm.nn.base import DEFAULT_RENDERING, Rendering, TextModel
 from pixlm.nn.history import read_history
@@ -169,7 +169,7 @@ def model_identity(model: TextModel) -> dict[str, Any]:
 
 
 def local_folder(name: PathLike, within_run: tuple[str, ...] = _PRETRAINED_FIRST) -> Path:
-    path = Path(name)
+    path = Path(expand_home(name))
     for folder in (path, *(path / part for part in within_run)):
         if (folder / CONFIG_FILE).is_file():
             return folder

@@ -6,12 +6,20 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pixlm.errors import PixlmError
 
 PathLike = str | os.PathLike[str]
 PARTIAL = ".partial"
+_Given = TypeVar("_Given")
+
+
+def expand_home(name: _Given) -> _Given | str:
+    """Replace a leading `~` in a path, as a shell does. Anything else, such as None, stays as it is."""
+    if isinstance(name, str | os.PathLike) and os.fspath(name).startswith("~"):
+        return os.path.expanduser(name)  # noqa: PTH111 (Path's own raises on an unknown user)
+    return name
 
 
 def shareable(name: PathLike) -> str:

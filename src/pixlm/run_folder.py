@@ -21,6 +21,7 @@ from pixlm.errors import PixlmError, explain_os_error
 from pixlm.files import (
     PARTIAL,
     PathLike,
+    expand_home,
     flush_to_disk,
     is_partial,
     read_object,
@@ -187,10 +188,10 @@ def _paths_named(given: Any) -> Iterator[Path]:
         yield from (path for item in given.values() for path in _paths_named(item))
     elif isinstance(given, list | tuple):
         # In a list, a string may be a text, which must not be taken for a glob.
-        items = (item for item in given if not isinstance(item, str) or os.path.lexists(item))
+        items = (item for item in given if not isinstance(item, str) or os.path.lexists(expand_home(item)))
         yield from (path for item in items for path in _paths_named(item))
     elif isinstance(given, str | os.PathLike):
-        name = os.path.expanduser(given)  # noqa: PTH111 (Path's own raises on an unknown user)
+        name = os.fspath(expand_home(given))
         for match in [name] if os.path.lexists(name) else glob.glob(name, recursive=True):  # noqa: PTH207
             yield Path(match)
             yield from (path for path in Path(match).rglob("*") if path.is_symlink())
@@ -272,7 +273,7 @@ class Output:
         record = _without_folders(json.loads(json.dumps(record)))
         earlier = _without_folders(read_record(self.new) or read_record(self.folder) or {})
         # A record leaves out some settings that have their usual values, so either may lack a name.
-        names = [name for name in record | earlier if name != "files"]
+        names = [name for name in record | earlier if name not in ("files", "note")]
         changed = [name for name in names if earlier.get(name) != record.get(name)]
         if progress and not changed and (self.replacing or not _has_final_results(self.folder)):
             return

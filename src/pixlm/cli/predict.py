@@ -164,10 +164,11 @@ def embed(
     """Turn each line, or each document, into a vector."""
     import numpy as np
 
-    from pixlm.files import atomic
+    from pixlm.files import atomic, expand_home
     from pixlm.run_folder import refuse_occupied_file
     from pixlm.text.sources import require_room
 
+    out = Path(expand_home(out))
     refuse_occupied_file(out, "embed", _VECTORS_MARK, overwrite, [file])
     if not documents:
         require_room(file)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from pixlm.corpus.pack import MIN_BLOCK_PATCHES, Packer, as_block_text, as_chunks, chunks, pack
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, atomic, read_json, write_json
+from pixlm.files import PathLike, atomic, expand_home, read_json, write_json
 from pixlm.render.renderer import Renderer
 from pixlm.text.paths import BLOCKS_FILE, SUMMARY_FILE, TEXT_FILE
 from pixlm.text.scripts import CODE_POINTS, character_counts
@@ -153,7 +153,7 @@ def write_corpus(lines: Iterable[str], renderer: Renderer, folder: PathLike) -> 
 
 
 def open_corpus(folder: PathLike) -> Corpus:
-    folder = Path(folder)
+    folder = Path(expand_home(folder))
     summary = read_json(folder / SUMMARY_FILE)
     if not isinstance(summary, dict) or summary.get("format_version") != FORMAT_VERSION:
         raise PixlmError(f"{folder} is not a corpus that this pixlm can open. Upgrade pixlm, or prepare it.")
@@ -173,6 +173,6 @@ def open_corpus(folder: PathLike) -> Corpus:
 
 def stored_text(source: Source, column: str | None) -> StoredText:
     """The text of a prepared corpus, or a temporary copy of any other source."""
-    if isinstance(source, str | Path) and (Path(source) / SUMMARY_FILE).is_file():
+    if isinstance(source, str | Path) and Path(expand_home(source), SUMMARY_FILE).is_file():
         return open_corpus(source).text
     return StoredText.spool(line.text for line in read_lines(source, column))

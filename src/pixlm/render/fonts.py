@@ -15,7 +15,7 @@ import uharfbuzz
 from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike
+from pixlm.files import PathLike, expand_home
 from pixlm.render._kernels import characters as c
 from pixlm.render.harfbuzz import HARFBUZZ
 from pixlm.render.installed import default_fonts
@@ -88,7 +88,7 @@ class FontList(tuple[Font, ...]):
 
 def open_font(file: PathLike, sha256: str | None = None) -> Font:
     """The font at a path, which must have this hash if one is given."""
-    path = Path(file).absolute()
+    path = Path(expand_home(file)).absolute()
     if not path.is_file():
         problem = "is a folder" if path.is_dir() else "does not exist"
         raise PixlmError(f"The font {path} {problem}. Give the path of a .ttf, .otf or .ttc file.")

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike
+from pixlm.files import PathLike, expand_home
 from pixlm.render import saved
 from pixlm.render._kernels import planning
 from pixlm.render._kernels.constants import ADAPTIVE_LAYOUTS, LAYOUTS
@@ -152,11 +152,12 @@ class Renderer:
         Given each code point's share of a text, default fonts that the text does not need are left out.
         """
         fonts = trim(self._fonts, characters or {}, self.font_pixels, self.layout)
-        saved.write(folder, *fonts, self._arguments())
+        saved.write(expand_home(folder), *fonts, self._arguments())
 
     @classmethod
     def load(cls, folder: PathLike, **overrides: Any) -> "Renderer":
         """Read a saved renderer, or a published checkpoint's. Overrides of None are ignored."""
+        folder = expand_home(folder)
         overrides = {name: value for name, value in overrides.items() if value is not None and value != []}
         arguments = saved.read(folder, with_fonts="fonts" not in overrides) | overrides
         renderer = cls(**arguments)

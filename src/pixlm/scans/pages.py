@@ -15,6 +15,7 @@ from typing import Any
 from PIL import Image
 
 from pixlm.errors import PixlmError
+from pixlm.files import expand_home
 from pixlm.render.pictures import MAX_PIXELS, Grey, read_grey
 from pixlm.text.paths import some, walk
 from pixlm.text.pictured import PICTURE_ENDINGS
@@ -42,7 +43,7 @@ class ScannedPage:
 def page_sources(named: Iterable[Any]) -> list[Any]:
     """Replace each folder by its images and PDFs. Pictures in memory are kept as they are."""
     sources: list[Any] = []
-    for source in named:
+    for source in map(expand_home, named):
         if not isinstance(source, str | os.PathLike):
             sources.append(source)
         elif os.path.isdir(source):  # noqa: PTH112 (Path's own raises on a long text)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike
+from pixlm.files import PathLike, expand_home
 from pixlm.similarity.profile import LanguageProfile
 from pixlm.text.decoding import text_lines
 from pixlm.text.scripts import script_name
@@ -33,7 +33,7 @@ def group_labels(profiles: list[LanguageProfile], groups: Groups) -> list[str]:
         return [_FAMILIES.get(profile.script, "Others") for profile in profiles]
     if groups == "script":
         return [script_name(profile.script) for profile in profiles]
-    given = groups if isinstance(groups, Mapping) else _read_groups(Path(groups))
+    given = groups if isinstance(groups, Mapping) else _read_groups(Path(expand_home(groups)))
     if missing := [profile.name for profile in profiles if not given.get(profile.name)]:
         raise PixlmError(
             f"--groups gives no group for {len(missing)} language(s), such as {missing[0]}. "

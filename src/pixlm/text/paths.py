@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, read_object
+from pixlm.files import PathLike, expand_home, read_object
 from pixlm.hub import WEIGHT_FILES, as_hub_path, download_dataset, is_hub_path
 from pixlm.run_folder import RECORD_FILE, RESULTS_FILE, STUDY_FILE, WORK_FOLDER, read_record
 
@@ -156,8 +156,7 @@ def report_passed_over(folder: Path, found: Iterable[Path], used: Iterable[Path]
 
 def local(name: PathLike) -> Path:
     """A path or glob on this machine, with `~` expanded. The files of an `hf://` path are downloaded."""
-    # Path's own `expanduser` raises on an unknown user.
-    return download_dataset(name) if is_hub_path(name) else Path(os.path.expanduser(name))  # noqa: PTH111
+    return download_dataset(name) if is_hub_path(name) else Path(expand_home(name))
 
 
 def matches(name: PathLike) -> list[Path]:

@@ -11,6 +11,7 @@ from typing import Any
 import regex
 
 from pixlm.errors import PixlmError
+from pixlm.files import expand_home
 from pixlm.text import paths, shapes
 from pixlm.text.cells import as_number, is_missing
 from pixlm.text.character_spans import are_spans, count_composed_characters, tag_units
@@ -186,7 +187,7 @@ class _Converter:
 
     def _pictured(self, record: Record) -> Example | None:
         name = clean_text(record.inputs[0]).replace("\\", "/")
-        path = record.table.folder / os.path.expanduser(name)  # noqa: PTH111 (Path's own raises on `~a.png`)
+        path = record.table.folder / expand_home(name)
         if not os.path.isfile(path):  # noqa: PTH113 (Path's own raises on a very long name)
             raise ValueError(f"there is no picture at {str(path)[:300]!r}")
         return Example(str(path.resolve()), text) if (text := clean_text(record.target)) else None

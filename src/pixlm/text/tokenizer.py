@@ -14,7 +14,7 @@ from tokenizers import decoders, models, pre_tokenizers, trainers
 
 from pixlm import hub
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, read_json, write_json, write_text
+from pixlm.files import PathLike, expand_home, read_json, write_json, write_text
 from pixlm.text.aksara import Script, open_script
 from pixlm.text.tokenizer_trimming import trim_bpe
 
@@ -120,6 +120,7 @@ def make_tokenizer(
     name: PathLike, lines: Sequence[str], script: Script | None = None, size: int | None = None
 ) -> Tokenizer:
     """Train one of `KINDS` on Latin lines, or open a folder or hub id. `size` limits a new BPE."""
+    name = expand_home(name)
     if name == "bpe":
         return _learn_bpe(lines, BPE_SIZE if size is None else size)
     if name == "characters":

@@ -11,7 +11,7 @@ from pixlm.checkpoint import load_checkpoint, model_identity, open_model
 from pixlm.errors import PixlmError
 from pixlm.families import DEFAULT_PRESET, get_family, is_preset
 from pixlm.families.pretraining import CorpusIsTaskError, PretrainingData, Request
-from pixlm.files import PathLike, short_names
+from pixlm.files import PathLike, expand_home, short_names
 from pixlm.nn.base import PRETRAINING, Fonts, Rendering, TextModel
 from pixlm.nn.devices import pick_device
 from pixlm.report.summaries import run_summary
@@ -73,6 +73,7 @@ def adapt(
     those that hold the task's dev and test texts, or with `folds` any of its texts. `examples` and `folds`
     are as in `finetune`. Returns the content of `results.json`.
     """
+    out = expand_home(out)
     sources = _name_sources(corpus, blocks)
     refuse_occupied(out, "adapt", overwrite, [start, task_paths(task), fonts, *sources.values()])
     rendering, fresh = Rendering(listed(fonts), layout, fit, font_size, baseline), is_preset(start)
@@ -135,6 +136,8 @@ def adapt(
         "pre-training settings": settings.result_affecting(),
         **({} if split_seed == seed else {"split seed": split_seed}),
         **(plan.identity() if plan else {"task": None}),
+        # The note does not affect resuming. It tells an unfinished demo from a user's own run.
+        **({"note": note} if note else {}),
     }
     with open_run(out, "adapt", identity, seed, device, overwrite) as run:
         results[PRETRAINING] = run.stage(PRETRAINING, lambda: _pretrain(run, model, data, settings, column))

@@ -10,7 +10,7 @@ from pixlm.families.glyph.analysis.geometry import largest_groups
 from pixlm.families.glyph.analysis.letters import as_running_text, closest_sample
 from pixlm.families.glyph.analysis.report import analysis_summary, write_analysis
 from pixlm.families.glyph.model import GlyphModel, require_glyph_model
-from pixlm.files import PathLike, shareable, write_json
+from pixlm.files import PathLike, expand_home, shareable, write_json
 from pixlm.results import AnalysisResults, displayable
 from pixlm.run_folder import RESULTS_FILE, claim_folder, refuse_occupied, results_header
 from pixlm.similarity.sampling import even_sample
@@ -50,6 +50,7 @@ def analyze(
         column: The column or key that holds the text.
         cases: The size of each set of confusable cases. A quarter as many get attribution maps.
     """
+    out = expand_home(out)
     if not 2 <= cases <= MOST_CASES:
         raise PixlmError(f"--cases must be from 2 to {MOST_CASES:,}, not {cases:,}.")
     files = listed(structures)

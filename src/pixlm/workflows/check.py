@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike
+from pixlm.files import PathLike, expand_home
 from pixlm.render.audit.result import Audit
 from pixlm.render.audit.run import audit
 from pixlm.report.check import warnings, write_report
@@ -40,6 +40,7 @@ def check(
         out: Where to write an HTML report with pictures.
         overwrite: Replace an earlier report.
     """
+    out = expand_home(out)
     if out is not None:
         if Path(out).suffix.lower() not in (".html", ".htm") or Path(out).is_dir():
             raise PixlmError(f"{out} is not the name of an HTML file. Give --out a name that ends in .html.")

@@ -9,10 +9,10 @@ import numpy as np
 from babel import Locale
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, read_object, write_text
+from pixlm.files import PathLike, expand_home, read_object, write_text
 from pixlm.report.summaries import demo_summary
 from pixlm.results import DemoResults, displayable
-from pixlm.run_folder import RESULTS_FILE, Output
+from pixlm.run_folder import RESULTS_FILE, Output, read_record
 from pixlm.text.samples import sample_texts
 from pixlm.workflows.adapt import adapt
 from pixlm.workflows.evaluate import evaluate
@@ -29,11 +29,9 @@ _EXAMPLES = 3
 
 def demo(out: PathLike, *, seed: int = 0, overwrite: bool = False, **options: Any) -> DemoResults:
     """Adapt, fine-tune, evaluate, predict and embed. `options` go to `adapt`. Inputs go to `out/data`."""
-    # A demo is stored as a run of `adapt`, and must not replace a real one.
-    earlier = Path(out) / RESULTS_FILE
-    overwrite = overwrite and earlier.exists()
-    if overwrite and read_object(earlier, "Choose another --out.").get("note") != NOTE:
-        raise PixlmError(f"{out} holds results that are not a demo's. Choose another --out.")
+    out = expand_home(out)
+    if overwrite and _holds_other_run(Path(out)):
+        raise PixlmError(f"{out} holds a run that is not a demo's. Choose another --out.")
     splits = _names_task(seed)
     # Dev and test names stay out of the corpus.
     lines = [*sample_texts("dz_Tibt"), *sample_texts("bo_Tibt"), *(name for _, name in splits["train"])]
@@ -61,6 +59,14 @@ def demo(out: PathLike, *, seed: int = 0, overwrite: bool = False, **options: An
         "embedding_width": model.embed(names).shape[1],
     }
     return displayable(cast(DemoResults, shown), demo_summary, out)
+
+
+def _holds_other_run(folder: Path) -> bool:
+    """A demo is stored as a run of `adapt`, so only its note tells it from a user's run, finished or not."""
+    results = folder / RESULTS_FILE
+    stored = read_object(results, "Choose another --out.") if results.exists() else read_record(folder)
+    replacement = read_record(Output(folder).new)
+    return any(run is not None and run.get("note") != NOTE for run in (stored, replacement))
 
 
 def _names_task(seed: int) -> dict[str, list[tuple[str, str]]]:

@@ -7,7 +7,7 @@ from typing import Any, cast
 from pydantic import TypeAdapter, ValidationError
 
 from pixlm.errors import PixlmError, explain
-from pixlm.files import PathLike, write_json
+from pixlm.files import PathLike, expand_home, write_json
 from pixlm.nn.base import Fonts
 from pixlm.nn.devices import autocast
 from pixlm.report.summaries import evaluation_summary
@@ -44,6 +44,7 @@ def evaluate(
     scored on multiple-choice questions or on running text. `out` is a folder for the scores and predictions.
     `allow_redrawing` is as in `load`.
     """
+    out = expand_home(out)
     if out is not None:
         refuse_occupied(out, "evaluate", overwrite, [model, task_paths(task), fonts])
     loaded = as_loaded(model, fonts=fonts, layout=layout, device=device, allow_redrawing=allow_redrawing)

@@ -6,7 +6,7 @@ from typing import Any, Unpack, cast
 from pixlm.checkpoint import model_identity, open_model
 from pixlm.errors import PixlmError
 from pixlm.families import is_preset
-from pixlm.files import PathLike
+from pixlm.files import PathLike, expand_home
 from pixlm.nn.base import Fonts, Rendering
 from pixlm.report.summaries import run_summary
 from pixlm.results import RunResults, displayable
@@ -55,6 +55,7 @@ def finetune(
     drawn by `seed`. `folds` scores by cross-validation, which is the default where a drawn test set would be
     tiny. Returns the content of `results.json`.
     """
+    out = expand_home(out)
     refuse_occupied(out, "finetune", overwrite, [model, task_paths(task), fonts])
     split_seed = seed if split_seed is None else split_seed
     options = TaskOptions(split_seed, text_column, label_column, listed(ignore_labels), label_names)

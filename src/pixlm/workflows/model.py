@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pixlm.checkpoint import checkpoint_bytes, from_checkpoint_bytes, load_checkpoint, write_checkpoint
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike
+from pixlm.files import PathLike, expand_home
 from pixlm.nn.base import Fonts, Rendering, TextModel
 from pixlm.nn.devices import Precision, autocast, pick_device
 from pixlm.nn.encoder import Encoder
@@ -260,6 +260,7 @@ class Model:
 
     def save(self, out: PathLike, *, overwrite: bool = False) -> None:
         """Write a checkpoint that `pixlm.load` opens. `overwrite` replaces one that `save` wrote earlier."""
+        out = expand_home(out)
         refuse_occupied(out, "save", overwrite)
         with claim_folder(out, "save", overwrite) as output:
             write_checkpoint(self.network, output.new)

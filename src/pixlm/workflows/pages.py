@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike
+from pixlm.files import PathLike, expand_home
 from pixlm.render.pictures import Grey
 from pixlm.report.readings import REPORT_MARK, PagesReport
 from pixlm.run_folder import refuse_occupied_file
@@ -29,6 +29,7 @@ def page_readings(
     overwrite: bool = False,
 ) -> Iterator[list[Reading]]:
     """The lines of each page in turn. The HTML page `out` is written after the last."""
+    out = expand_home(out)
     sources = page_sources(named)
     if out is not None:
         if Path(out).suffix.lower() not in (".html", ".htm"):

@@ -11,7 +11,7 @@ from typing import cast
 from pixlm import __version__
 from pixlm.corpus.store import write_corpus
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, write_json
+from pixlm.files import PathLike, expand_home, write_json
 from pixlm.render.renderer import Renderer
 from pixlm.report.summaries import preparation_summary
 from pixlm.results import PrepareResults, displayable
@@ -43,6 +43,7 @@ def prepare(
     each Path of a list apart. `scripts` replaces the scripts that are found in the text. `language`, a code
     such as "ne", keeps only the lines that score 0.80 for it.
     """
+    out = expand_home(out)
     refuse_occupied(out, "prepare", overwrite, [corpus, fonts])
     renderer = Renderer(fonts, layout or "continuous")
     cleaner = Cleaner(renderer.drawable, _split_at_commas(skip), _split_at_commas(scripts), language)

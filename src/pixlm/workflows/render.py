@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, atomic, read_json
+from pixlm.files import PathLike, atomic, expand_home, read_json
 from pixlm.render import saved
 from pixlm.render.glyphs import Glyphs, glyph_fonts
 from pixlm.render.installed import font_advice
@@ -39,6 +39,7 @@ def render(
             gives a sheet of its images.
         settings: Arguments of `Renderer`. Those that are None keep their default.
     """
+    out = expand_home(out)
     if Path(out).suffix.lower() != ".png" or Path(out).is_dir():
         raise PixlmError(f"{out} is not the name of a PNG file. Give --out a name that ends in .png.")
     refuse_occupied_file(out, "render", _PICTURE_MARK, overwrite=True)
@@ -98,6 +99,7 @@ def choose_renderer(model: PathLike | None, **settings: Any) -> Renderer:
 
 
 def _model_folder(model: PathLike) -> Path:
+    model = expand_home(model)
     for part in (ADAPTED_FOLDER, TASK_FOLDER, ""):
         if saved.settings_file(Path(model, part)):
             return Path(model, part)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, without_folders, write_json
+from pixlm.files import PathLike, expand_home, without_folders, write_json
 from pixlm.report.summaries import similarity_summary
 from pixlm.results import SimilarityResults, displayable
 from pixlm.run_folder import REPORT_FILE, RESULTS_FILE, claim_folder, refuse_occupied, refuse_occupied_file
@@ -54,6 +54,7 @@ def similar(
     `clusters` adds the clustering statistics, scored against `groups`: `family` (the default), `script`, a
     file or a mapping. `out` is an .html file, or a folder for report.html and results.json.
     """
+    out = expand_home(out)
     if metric not in _METRICS:
         raise PixlmError(f"There is no metric {metric!r}. Use {' or '.join(_METRICS)}.")
     if not 1 <= max_characters <= MAX_CHARACTERS:
@@ -80,7 +81,7 @@ def similar(
             if name != itself:
                 profiles.append(profile_of(name, source))
         except PixlmError as reason:
-            folders = [Path(source).parent] if isinstance(source, str | os.PathLike) else []
+            folders = [Path(expand_home(source)).parent] if isinstance(source, str | os.PathLike) else []
             left_out[name] = without_folders(str(reason), folders).rstrip(".")
     warnings = _text_warnings(profiles)
     if candidates is None:

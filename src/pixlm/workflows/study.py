@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, is_partial, without_folders, write_json
+from pixlm.files import PathLike, expand_home, is_partial, without_folders, write_json
 from pixlm.nn.devices import pick_device
 from pixlm.results import StudyResults, displayable
 from pixlm.run_folder import REPORT_FILE, RESULTS_FILE, STUDY_FILE, require_writable
@@ -41,6 +41,7 @@ def study(
     `executor` is submitit's `slurm` or `local`, and `jobs` is how many run at once. A dry run only returns
     the `jobs`.
     """
+    recipe, out, data = expand_home(recipe), expand_home(out), expand_home(data)
     parsed = read_recipe(recipe)
     try:
         chosen = parsed.select(listed(only), "--only")

@@ -5,7 +5,7 @@ from itertools import combinations
 from typing import Any
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike
+from pixlm.files import PathLike, expand_home
 from pixlm.run_folder import claim_folder, refuse_occupied
 from pixlm.text.aksara import detect_script, open_script
 from pixlm.text.aksara.pairs import sentences
@@ -31,6 +31,7 @@ def train_tokenizer(
 
     `kind` is grapheme, characters or bpe; or a folder or hub id, whose BPE is trimmed to the text.
     """
+    out = expand_home(out)
     refuse_occupied(out, "tokenizer", overwrite, [corpus, kind, script])
     opened = open_script(script) if script else None
     latin, written = _read(corpus, column)

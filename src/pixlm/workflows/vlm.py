@@ -8,7 +8,7 @@ from itertools import compress
 from typing import Any, cast
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, atomic, shareable, write_json
+from pixlm.files import PathLike, atomic, expand_home, shareable, write_json
 from pixlm.report.summaries import vlm_summary
 from pixlm.results import VlmResults, displayable
 from pixlm.run_folder import (
@@ -70,6 +70,7 @@ def vlm(
         split_seed: The seed of splits that the task lacks. By default, `seed`.
         timeout: Seconds to wait for an answer to one request.
     """
+    out = expand_home(out)
     address, settings = Address(endpoint), call_settings(locals())
     refuse_occupied(out, "vlm", overwrite, [task, shots_from, fonts])
     client = Client(address, settings)

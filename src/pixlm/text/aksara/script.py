@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pixlm.errors import PixlmError
-from pixlm.files import PathLike, atomic, write_text
+from pixlm.files import PathLike, atomic, expand_home, write_text
 from pixlm.text.aksara.reading import Reader
 from pixlm.text.aksara.table import CACHE_SIZE, any_of, parse_table
 from pixlm.text.aksara.writing import Writer
@@ -99,6 +99,7 @@ def _built_in(name: str) -> Script:
 
 def open_script(name: PathLike) -> Script:
     """`javanese`, `balinese`, `sundanese`, or the path of a key map."""
+    name = expand_home(name)
     if str(name).lower() in BUILT_IN:
         return _built_in(str(name).lower())
     if not os.path.isfile(name):  # noqa: PTH113 (Path's own raises on a very long name)
