@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 
 from pixlm.render.renderer import Renderer
 from pixlm.results import Scores
+from pixlm.text.scripts import is_right_to_left
 
 _SAMPLES, _SAMPLE_CHARACTERS = 4, 160
+# The layouts that put right-to-left text in the order of print. The others go by the order of reading.
+_AS_IN_PRINT = ("continuous", "centred", "bigram")
 
 
 @dataclass(frozen=True)
@@ -24,18 +27,47 @@ class ReportSection:
     text_columns: int = 1
     # Grey pixels, each with a caption.
     pictures: Sequence[tuple[NDArray[np.uint8], str]] = ()
+    # Whether the pictures' text begins at their right end, so that a narrow page should show that end.
+    from_right: bool = False
+
+
+def begins_at_right(renderer: Renderer, texts: Sequence[str]) -> bool:
+    """Whether the strips of most of these texts are read from their right end."""
+    return renderer.layout in _AS_IN_PRINT and 2 * sum(map(is_right_to_left, texts)) > len(texts)
+
+
+def order_note(renderer: Renderer, texts: Sequence[str]) -> str:
+    """Explain strips whose words would look reversed to a reader of a right-to-left script."""
+    if renderer.layout in _AS_IN_PRINT or not any(map(is_right_to_left, texts)):
+        return ""
+    return (
+        "This layout places words from left to right in every script, so that the model gets them in the "
+        "order of reading. Each word keeps its own direction."
+    )
 
 
 def seen_section(renderer: Renderer, texts: Sequence[str], results: dict[str, Any]) -> ReportSection:
     fitted = (
         ", with size and baseline fitted to this text" if (results.get("fit") or {}).get("needed") else ""
     )
-    shown = [text[:_SAMPLE_CHARACTERS] for text in texts[:_SAMPLES]]
+    shown = [_opening(text) for text in texts[:_SAMPLES]]
+    sentences = [
+        f"The {renderer.layout} layout at {renderer.font_size:g} pt{fitted}.",
+        order_note(renderer, shown),
+        f"Signature {renderer.signature}.",
+    ]
     return ReportSection(
         "What the model sees",
-        f"The {renderer.layout} layout at {renderer.font_size:g} pt{fitted}. Signature {renderer.signature}.",
+        " ".join(filter(None, sentences)),
         pictures=[(renderer(text).pixels, text) for text in shown],
+        from_right=begins_at_right(renderer, shown),
     )
+
+
+def _opening(text: str) -> str:
+    """Cut at a space if one is near, because a cut inside a word changes the shapes of joined letters."""
+    space = text.rfind(" ", _SAMPLE_CHARACTERS // 2, _SAMPLE_CHARACTERS + 1)
+    return text[: space if len(text) > _SAMPLE_CHARACTERS and space > 0 else _SAMPLE_CHARACTERS]
 
 
 def corpus_section(results: dict[str, Any], columns: dict[str, str], text: str = "") -> ReportSection:

@@ -15,7 +15,7 @@ def _corpora(named: list[Path]) -> list[Path]:
 
 
 _CORPUS_HELP = "Files, folders or globs of text, or - for standard input."
-Corpora = Annotated[list[Path], Argument(metavar="CORPUS...", help=_CORPUS_HELP, callback=_corpora)]
+Corpora = Annotated[list[Path], Argument(metavar="CORPUS", help=_CORPUS_HELP, callback=_corpora)]
 Column = Annotated[str | None, Option(help="The column or key that holds the text.")]
 Documents = Annotated[bool, Option("--documents", help="Each file is one text, and is read whole.")]
 Fonts = Annotated[

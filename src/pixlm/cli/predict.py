@@ -72,7 +72,7 @@ def predict(
     model: ModelName,
     texts: Annotated[
         list[str] | None,
-        Argument(metavar="[TEXT]...", help="Texts to label, or with --documents their files."),
+        Argument(metavar="TEXT", help="Texts to label, or with --documents their files."),
     ] = None,
     file: Annotated[Path | None, Option(help=_FILE_HELP)] = None,
     images: Annotated[

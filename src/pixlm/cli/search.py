@@ -1,6 +1,7 @@
 """`pixlm search`."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -20,13 +21,13 @@ from pixlm.cli.options import (
 from pixlm.errors import PixlmError
 from pixlm.results import SearchResults
 
-_SHOWN_CHARACTERS = 200
+_SHOWN_CHARACTERS, _CHARACTERS_BEFORE = 200, 60
 
 
 def search(
     model: ModelName,
     corpus: Annotated[Path, Argument(help="A file, folder or quoted glob of text, or - for standard input.")],
-    queries: Annotated[list[str], Argument(metavar="QUERY...", help="Texts to look for.")],
+    queries: Annotated[list[str], Argument(metavar="QUERY", help="Texts to look for.")],
     top: Annotated[int, Option(min=1, help="Hits for each query.")] = 10,
     documents: Documents = False,
     column: Column = None,
@@ -51,10 +52,21 @@ def search(
 
 def _summary(result: SearchResults) -> str:
     rows = [
-        f"  {hit['score']:.3f}\t{hit['file']}:{hit['line']}\t{_opening(hit['text'])}"
+        f"  {hit['score']:.3f}\t{hit['file']}:{hit['line']}\t{_excerpt(hit['text'], result['query'])}"
         for hit in result["hits"]
     ]
     return "\n".join([_opening(result["query"]), *rows])
+
+
+def _excerpt(text: str, query: str) -> str:
+    """The opening of a hit, or a later passage if the query, or else its longest word, only comes there."""
+    sought = [query.strip(), *sorted(query.split(), key=len, reverse=True)]
+    found = next(filter(None, (re.search(re.escape(part), text, re.IGNORECASE) for part in sought)), None)
+    if not found or found.end() <= _SHOWN_CHARACTERS or found.start() <= _CHARACTERS_BEFORE:
+        return _opening(text)
+    # From the start of a word, or in a script without spaces from the match, so that no cluster is cut.
+    start = text.find(" ", found.start() - _CHARACTERS_BEFORE, found.start()) + 1 or found.start()
+    return "…" + _opening(text[start:])
 
 
 def _opening(text: str) -> str:

@@ -114,7 +114,7 @@ def aksara(
     script: Annotated[str, Option(help=SCRIPT_HELP)],
     files: Annotated[
         list[Path] | None,
-        Argument(metavar="[FILE]...", help="Files, folders or globs.", show_default="standard input"),
+        Argument(metavar="FILE", help="Files, folders or globs.", show_default="standard input"),
     ] = None,
     to: Annotated[str, Option(help="script or latin.")] = "script",
     spaces: Annotated[bool, Option(help="Keep the spaces between Javanese or Balinese words.")] = True,
@@ -144,7 +144,7 @@ def similar(
     candidates: Annotated[
         list[Path] | None,
         Argument(
-            metavar="[CANDIDATE]...",
+            metavar="CANDIDATE",
             help="A file or folder for each language, or a folder or glob of those.",
             show_default="the atlas of about 750 languages",
         ),

@@ -19,7 +19,7 @@ from pixlm.nn.encoder import StripEncoder
 from pixlm.nn.legibility import choose_geometry, require_glyphs, sample_of
 from pixlm.render.pictures import side_by_side
 from pixlm.render.renderer import Renderer
-from pixlm.sections import ReportSection, corpus_section, seen_section
+from pixlm.sections import ReportSection, begins_at_right, corpus_section, seen_section
 from pixlm.tasks.reading import text_of
 from pixlm.text.seen import Seen, pieces_of, without
 from pixlm.train.objective import Batch
@@ -34,7 +34,7 @@ _BLOCKS_PER_VALIDATION_BATCH = 8
 _MOST_SCORED_ON_CPU = 32
 _COLUMNS = {
     "lines": "Lines",
-    "in_task": "Lines in the task's dev or test set",
+    "in_task": "Left out for sharing dev or test text",
     "blocks": "Blocks",
     "train_blocks": "Trained on",
     "held_out_blocks": "Held out",
@@ -148,6 +148,7 @@ class Blocks(PretrainingData):
                     (np.concatenate([side_by_side(row) for row in objective.illustrate(text)]), "")
                     for text in samples
                 ],
+                from_right=begins_at_right(trained.renderer, samples),
             ),
         ]
 

@@ -60,8 +60,12 @@ class Request:
         if self.optional_folds and 2 * left_out > lines:
             raise CorpusIsTaskError
         if left_out:
-            count = f"{left_out:,}"
-            log.info("%s lines of %s hold text of the task's dev or test set, and are left out.", count, name)
+            log.info(
+                "%s lines of %s, or parts of long lines, share text with the task's dev or test set and are "
+                "left out.",
+                f"{left_out:,}",
+                name,
+            )
 
 
 class CorpusIsTaskError(Exception):

@@ -12,6 +12,7 @@ from pixlm.render.audit.tally import MAX_UNIT_CHARACTERS
 from pixlm.render.fit import LEGIBLE
 from pixlm.render.installed import font_advice
 from pixlm.render.renderer import Renderer
+from pixlm.sections import begins_at_right, order_note
 from pixlm.text.paths import some
 from pixlm.text.scripts import script_name
 
@@ -48,6 +49,7 @@ def write_report(path: PathLike, audit: Audit) -> None:
     from pixlm.report.page import write_page  # Jinja and Pillow would slow every check without a report
 
     fitted = audit.fit.apply(audit.renderer)
+    aligned = fitted.replace(layout="aligned") if fitted.layout == "continuous" else None
     files = [each.file for each in audit.misnamed] + [each.file for each in audit.zawgyi.examples]
     folders = [Path(file).parent for file in (*files, *(each.font for each in audit.unshaped))]
     write_page(
@@ -56,7 +58,9 @@ def write_report(path: PathLike, audit: Audit) -> None:
         audit=audit,
         warnings=[without_folders(warning, folders) for warning in warnings(audit)],
         fitted=fitted,
-        aligned=fitted.replace(layout="aligned") if fitted.layout == "continuous" else None,
+        aligned=aligned,
+        order_note=order_note(aligned or fitted, [audit.sample]),
+        begins_at_right=begins_at_right,
         tolerated=LEGIBLE,
         missing_rows=_MISSING_ROWS,
         draw=_draw,

@@ -8,6 +8,9 @@ from pixlm.results import Interval, Scores
 from pixlm.tasks import metric_titles
 
 FINETUNINGS = {"before": "before adaptation", "after": "after adaptation", "finetuned": "fine-tuned"}
+_TRAINING_TEXT = "the text that the model was pre-trained or fine-tuned on"
+# A score of fewer misleads: two sentences with no entity have an F1 of 0, with an interval from 0 to 0.
+_LEAST_UNSEEN_ITEMS = 10
 
 
 def run_scores(results: Mapping[str, Any]) -> dict[str, Scores]:
@@ -41,12 +44,15 @@ def score_notes(scores: Mapping[str, Any]) -> list[str]:
             "was answered by a model that trained on the other folds."
         )
     if rest := scores.get("not_in_train"):
-        notes.append(
-            f"{scores['also_in_train']:,} of {scores['items']:,} test items are in the training text. "
+        seen, unseen = scores["also_in_train"], scores["items"] - scores["also_in_train"]
+        without = (
             f"Without them, {title} is {_with_interval(rest, name)}."
+            if unseen >= _LEAST_UNSEEN_ITEMS
+            else f"That leaves {unseen:,}, too few to score alone."
         )
+        notes.append(f"{seen:,} of {scores['items']:,} test items are in {_TRAINING_TEXT}. {without}")
     elif scores.get("also_in_train"):
-        notes.append("Every test item is in the training text.")
+        notes.append(f"Every test item is in {_TRAINING_TEXT}.")
     if raw := scores.get("from_raw_text"):
         key, what = (
             ("entity_micro_f1", "entities") if "entity_micro_f1" in raw else ("tagged_word_f1", "tags")

@@ -1,5 +1,6 @@
 """Which script each character belongs to, as ISO 15924 codes such as `Tibt`."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
@@ -25,6 +26,12 @@ def code_points(text: str) -> NDArray[np.uint32]:
 
 def from_code_points(codes: NDArray[np.integer]) -> str:
     return codes.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+
+
+def is_right_to_left(text: str) -> bool:
+    """Whether the first letter is written from right to left, which decides the direction of a line."""
+    letters = (kind for kind in map(unicodedata.bidirectional, text) if kind in ("L", "R", "AL"))
+    return next(letters, "L") != "L"
 
 
 def character_counts(texts: Iterable[str]) -> NDArray[np.int64]:
