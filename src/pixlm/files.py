@@ -17,8 +17,9 @@ _Given = TypeVar("_Given")
 
 def expand_home(name: _Given) -> _Given | str:
     """Replace a leading `~` in a path, as a shell does. Anything else, such as None, stays as it is."""
-    if isinstance(name, str | os.PathLike) and os.fspath(name).startswith("~"):
-        return os.path.expanduser(name)  # noqa: PTH111 (Path's own raises on an unknown user)
+    given: Any = name
+    if isinstance(given, str | os.PathLike) and os.fspath(given).startswith("~"):
+        return os.path.expanduser(given)  # noqa: PTH111 (Path's own raises on an unknown user)
     return name
 
 

@@ -19,11 +19,14 @@ from pixlm.report.run import _curves, write_run_report
 from pixlm.text.samples import sample_texts
 from pixlm.train.settings import check_settings
 
+# Matplotlib asks for the version when a process draws its first figure.
+IPYTHON = SimpleNamespace(get_ipython=lambda: None, version_info=(9, 0))
+
 
 @pytest.fixture
 def shown(monkeypatch):
     """IPython's part: it is imported, and hands `_repr_pretty_` a printer."""
-    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: None))
+    monkeypatch.setitem(sys.modules, "IPython", IPYTHON)
 
     def show(results):
         parts = []
@@ -80,7 +83,7 @@ def run(toy, tmp_path_factory):
         table.replace("water\t", "<i>/short\t").replace("fire\t", "ng" * 40 + "\t")
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: None))
+        patch.setitem(sys.modules, "IPython", IPYTHON)
         options = {"start": toy.units, "task": folder / "titles.tsv", "steps": 3, "finetuning": {"steps": 3}}
         results = pixlm.adapt({"<b>news": toy.corpus}, folder / "run", folds=1, **options)
     return SimpleNamespace(results=results, out=folder / "run", task=folder / "titles.tsv")
