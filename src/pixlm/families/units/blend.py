@@ -28,6 +28,8 @@ _AMPLE_DEV = 500
 # A network is kept beside a text's linear path if it wins on this share of bootstrap samples of the dev set.
 # The share is high since dev also chose the network's weights, and so flatters it.
 _CLEAR_GAIN = 0.95
+# A network with less of the weight than this can win only by luck, on a few close calls.
+_LEAST_NETWORK_SHARE = 0.05
 # A tagger's possible weights of the network. The linear path has the rest.
 _NETWORK_SHARES = (0.2, 0.5, 0.7, 0.8)
 # A tagger may miss more entities than it invents. Then dev may choose to lower its score for O.
@@ -82,7 +84,9 @@ def _keep_network_if_it_helps(
 
     blend, with_network = model.blend.clone(), resampled_scores() if dev else 0
     _weigh_classifiers(model, dev, prior * [0, 1])
-    if dev and np.mean((with_network - resampled_scores()) * (1 if task.maximise else -1) > 0) >= _CLEAR_GAIN:
+    if not dev or blend[0] < _LEAST_NETWORK_SHARE * blend.sum():
+        return
+    if np.mean((with_network - resampled_scores()) * (1 if task.maximise else -1) > 0) >= _CLEAR_GAIN:
         model.blend[:] = blend
 
 
