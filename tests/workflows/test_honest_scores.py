@@ -163,3 +163,8 @@ def test_the_records_of_the_first_release_are_read_and_handed_down(shared, toy, 
     (model / "task.json").write_text(json.dumps(record))
     with pytest.raises(pixlm.PixlmError, match=r"task\.json is damaged \(train: .*Restore it"):
         pixlm.load(model)
+
+
+def test_one_corpus_takes_a_lone_number_of_blocks(toy, tmp_path):
+    results = pixlm.adapt([" ".join(TEXTS)] * 9, tmp_path / "run", start=toy.units, blocks=2, **QUICK)
+    assert results["pretraining"]["examples"] == 2

@@ -38,7 +38,7 @@ def adapt(
     *,
     start: PathLike = DEFAULT_PRESET,
     model_settings: Mapping[str, Any] | None = None,
-    blocks: Sequence[int | None] | None = None,
+    blocks: int | Sequence[int | None] | None = None,
     column: str | None = None,
     hold_out: Sequence[str] = (),
     task: Tasks | None = None,
@@ -74,6 +74,7 @@ def adapt(
     are as in `finetune`. Returns the content of `results.json`.
     """
     out = expand_home(out)
+    blocks = [blocks] if isinstance(blocks, int) else blocks
     sources = _name_sources(corpus, blocks)
     refuse_occupied(out, "adapt", overwrite, [start, task_paths(task), fonts, *sources.values()])
     rendering, fresh = Rendering(listed(fonts), layout, fit, font_size, baseline), is_preset(start)
