@@ -5,6 +5,7 @@ import pytest
 
 import pixlm
 from pixlm.checkpoint import load_checkpoint
+from pixlm.families.units.linear_classifier import LinearClassifier
 
 TOPICS = ["farm", "sea", "town"]
 SIZES = {"hidden_size": 32, "feature_size": 48, "table_rows": 512, "near_width": 32, "topic_width": 16}
@@ -73,3 +74,18 @@ def test_a_small_task_gets_enough_steps_unless_the_user_sets_a_budget(folder, tm
         for name, budget in {"default": {}, "given": {"epochs": 1}}.items()
     ]
     assert [each["training"]["steps"] for each in steps] == [100, 3]
+
+
+def test_a_small_task_keeps_a_network_that_is_clearly_better(folder, tmp_path, monkeypatch):
+    rng, logits = np.random.default_rng(0), LinearClassifier.logits
+
+    def with_noise(*arguments):
+        exact = logits(*arguments)
+        return exact + 2 * exact.std() * rng.standard_normal(exact.shape, np.float32)
+
+    monkeypatch.setattr(LinearClassifier, "logits", with_noise)
+    rows = [(" ".join(rng.choice(KNOWN[topic, :5], 4)), TOPICS[topic]) for topic in rng.integers(3, size=700)]
+    task = [{"text": text, "label": label} for text, label in dict(rows).items()]
+    results = pixlm.finetune(folder / "unadapted", task, tmp_path / "run", steps=60, precision="float32")
+    paths = results["finetuned"]["paths"]
+    assert paths["blend"][0] > 0.3 and paths["test"]["both"] > paths["test"]["linear"] + 10

@@ -22,6 +22,10 @@ from pixlm.text.tag_schemes import OUTSIDE
 _PRIOR_BLEND, _PRIOR_STRENGTH = np.array([0.15, 0.9]), 2.0
 # With fewer training examples than this, the network learns little, and its prior shrinks in proportion.
 _EXAMPLES_FOR_A_NETWORK = 5_000
+# The prior if the network alone does better on dev, as it can where one word decides a long text's label.
+_PRIOR_FOR_A_BETTER_NETWORK = np.array([0.7, 0.3])
+# On a smaller dev set, a far worse network is often ahead by chance.
+_DEV_TO_PREFER_A_NETWORK = 50
 # A dev set of this size chooses the linear path's settings, since it may be more like the test set than the
 # training set is. A smaller one is too noisy, and cross-validation chooses.
 _AMPLE_DEV = 500
@@ -45,6 +49,8 @@ def add_linear_path(model: UnitModel, task: Supervised, class_balance: float) ->
         dev = _dev_with_known_labels(model, task)
         chosen = _fit_text_path(model, task.examples, dev, class_balance)
         prior = _PRIOR_BLEND * [min(1, len(task) / _EXAMPLES_FOR_A_NETWORK), 1]
+        if len(dev) >= _DEV_TO_PREFER_A_NETWORK and _network_is_better(model, task, dev):
+            prior = _PRIOR_FOR_A_BETTER_NETWORK
         _weigh_classifiers(model, dev, prior)
         _keep_network_if_it_helps(model, task, dev, prior)
         return chosen
@@ -70,6 +76,11 @@ def _fit_text_path(
     features, targets = _features_and_targets(model, train)
     passages = model.lexicon.passages
     return model.linear.fit(features, targets, len(model.labels), class_balance, passages, held_out)
+
+
+def _network_is_better(model: UnitModel, task: Supervised, dev: list[Example]) -> bool:
+    scores = score_paths(model, task, dev)
+    return (scores["network"] - scores["linear"]) * (1 if task.maximise else -1) > 0
 
 
 def _keep_network_if_it_helps(

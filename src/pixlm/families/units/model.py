@@ -107,11 +107,11 @@ class UnitModel(StripEncoder):
     @contextmanager
     def network_unchanged(self) -> Iterator[None]:
         """While the paths are weighed against each other, the network runs only once on each batch."""
-        self._network_logits = {}
+        outer, self._network_logits = self._network_logits, self._network_logits or {}
         try:
             yield
         finally:
-            self._network_logits = None
+            self._network_logits = outer
 
     def _network_path(self, units: Units) -> Tensor:
         if self._network_logits is None:
