@@ -102,7 +102,7 @@ def measure(name, text, font):
     aligned_seconds = passes(aligned, in_batches, blocks(aligned, text[:1_000_000]))[1]
     extras = [f"{written / ours[1] / 1e9:.1f}", f"{threaded:,.0f}", f"{1 / aligned_seconds:,.0f}"]
     tenth = texts[: len(texts) // 10]
-    growth = ours[0] * len(texts) / first_pass_seconds(renderer, tenth)
+    growth = ours[0] * len(texts) / min(first_pass_seconds(renderer, tenth) for _ in range(3))
     yield [*cells(name, pango, ours), f"{growth:.1f}", *extras]
 
     bigrams = renderer.replace(layout="bigram")

@@ -29,7 +29,7 @@ CAN_CACHE = _can_cache()
 
 
 class _QuickCache(FunctionCache):
-    """Loads machine code without setting up the compiler, which takes 0.3 s and imports scipy.linalg.
+    """Loads machine code without setting up the compiler, which is slow and imports scipy.linalg.
 
     The code needs only numba's memory manager and the modules that it names, which loading imports.
     If it is not cached, the compiler sets itself up.

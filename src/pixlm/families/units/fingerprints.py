@@ -62,7 +62,7 @@ def count_in_stretches(flags: NDArray[np.bool_], bounds: NDArray[np.int64]) -> N
     """How many flags are set between each two bounds. numpy's running sum takes ten times as long."""
     counts = np.empty(len(bounds) - 1, np.int64)
     for stretch in range(len(counts)):
-        counts[stretch] = flags[bounds[stretch] : bounds[stretch + 1]].sum()
+        counts[stretch] = sum(flags[bounds[stretch] : bounds[stretch + 1]])
     return counts
 
 
