@@ -18,7 +18,7 @@ class Job(NamedTuple):
 MODELS = {
     "units": "finetune('units', 'task-apart.tsv', OUT, steps=10)",
     "dualgpt": "finetune('dualgpt-tiny', 'pairs-apart.tsv', OUT, steps=2)",
-    "reader": "adapt('latin.txt', OUT, start='reader', script='sundanese', steps=2)",
+    "reader": "adapt('latin.txt', OUT, start='reader', model_settings={'script': 'sundanese'}, steps=2)",
     "glyph": "adapt('other-chinese.txt', OUT, start='glyph-tiny', steps=2)",
 }
 LAO, SINHALA, SHORT = "1,000 Lao lines", "1,000 Sinhala lines", "20,000 lines of one Sinhala word"
@@ -156,7 +156,7 @@ JOBS = [
         "adapt reader",
         f"{SUNDANESE}, two steps",
         "adapt latin.txt --from reader --script sundanese --steps 2 --out out",
-        "adapt('latin.txt', 'out', start='reader', script='sundanese', steps=2)",
+        "adapt('latin.txt', 'out', start='reader', model_settings={'script': 'sundanese'}, steps=2)",
     ),
     Job(
         "predict reader",
