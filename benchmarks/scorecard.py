@@ -73,7 +73,7 @@ WORDS = ("tagging", "segmentation", "parsing")
 ADAPTATIONS: dict[str, dict[str, Any]] = {
     "adapted": {},
     # Like the peers, `quick` counts vectors at only the reach that the row needs.
-    "quick-tags": {"blocks": 8000, "steps": 1, "model_settings": {"topic_width": 0}},
+    "quick-tags": {"blocks": 2500, "steps": 1, "model_settings": {"topic_width": 0}},
     "quick-topics": {"steps": 1, "model_settings": {"near_width": 0}},
 }
 # It also trains a tagger's network for less time, and a classifier's for none.
