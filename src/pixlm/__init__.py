@@ -7,7 +7,7 @@ from typing import Any
 
 from pixlm.errors import as_text
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # Names load on first use, so that `import pixlm` pays for neither numba nor torch.
 _HOMES = {
