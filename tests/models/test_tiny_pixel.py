@@ -25,7 +25,7 @@ def test_the_stem_whitens_as_scikit_learn_does_but_for_its_floor():
     from sklearn.decomposition import PCA
 
     model, texts = open_model("tiny", settings=SMALL), sample_texts("bo_Tibt")
-    model.fit_stem(texts)
+    model.fit_stem(len(texts), texts.__getitem__)
     ink, stem = 1 - model.encode(texts).patches.reshape(-1, 256) / 255, model.encoder.stem
     ours, pca = (ink - stem.mean.numpy()) @ stem.whitening.numpy(), PCA(5, whiten=True, svd_solver="full")
     theirs = pca.fit_transform(ink)
@@ -33,7 +33,7 @@ def test_the_stem_whitens_as_scikit_learn_does_but_for_its_floor():
 
     # Weights that have been trained depend on the first statistics.
     before = stem.whitening.clone()
-    model.fit_stem(sample_texts("en_Latn"))
+    model.fit_stem(1, lambda _: "Quite another script")
     assert torch.equal(stem.whitening, before)
 
 

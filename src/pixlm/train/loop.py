@@ -311,9 +311,9 @@ def _freeze(model: torch.nn.Module, text: str) -> list[torch.Tensor]:
 
 
 def _seed_dropout(device: torch.device, seed: int) -> None:
-    """Seeds one device, where `torch.manual_seed` would visit every backend at each step."""
-    if device.type == "cpu":
-        torch.default_generator.manual_seed(seed)
-    else:
+    """Seeds the CPU and one device, where `torch.manual_seed` would visit every backend at each step."""
+    # A model on a GPU also draws on the CPU, such as to choose the patches that it hides.
+    torch.default_generator.manual_seed(seed)
+    if device.type != "cpu":
         with torch.accelerator.device_index(device.index):
             torch.get_device_module(device).manual_seed(seed)

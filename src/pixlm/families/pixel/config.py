@@ -18,6 +18,9 @@ from pixlm.nn.weight_files import Probability
 
 # The share of patches that pre-training hides.
 MASK_RATIO = 0.25
+# The chance that a masked span is at most 1, 2, ... patches long, as published.
+SPAN_LENGTH_CUMULATIVE_WEIGHTS = (0.2, 0.4, 0.6, 0.8, 0.9, 1.0)
+LONGEST_SPAN = len(SPAN_LENGTH_CUMULATIVE_WEIGHTS)
 # Left out of the record at their defaults, so that runs which began before they existed still resume.
 _RECORDED_IF_SET = (
     "model_type",
@@ -71,7 +74,7 @@ class PixelConfig(BaseModel):
     # Pre-training cuts each block of text into pieces of this many patches, which makes attention cheap.
     pretraining_length: PositiveInt | None = None
     # The most patches in one masked span. A run of several whole syllables can hardly be predicted.
-    longest_span: PositiveInt = 6
+    longest_span: PositiveInt = LONGEST_SPAN
     # Whether pre-training uses dropout too. A small model that sees its text only a few times needs none.
     pretraining_dropout: bool = True
     # The share of patches that fine-tuning replaces with the mask token.
@@ -103,6 +106,11 @@ class PixelConfig(BaseModel):
     @property
     def masks_in_place(self) -> bool:
         return not self.decoder_num_hidden_layers
+
+    @property
+    def is_published_network(self) -> bool:
+        """Whether the published code could load the weights. If not, the layout and heads are free too."""
+        return not (self.stem_size or self.mixes_neighbours or self.masks_in_place)
 
     @property
     def decoder_norm_eps(self) -> float:

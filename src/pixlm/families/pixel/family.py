@@ -7,18 +7,27 @@ from pathlib import Path
 from typing import Any, ClassVar, cast
 
 from pixlm.families.base import Family, Finetuning, Train
-from pixlm.families.blocks import Blocks
+from pixlm.families.blocks import Blocks, MaskedObjective
 from pixlm.families.pixel.config import PRESETS, PixelConfig
 from pixlm.families.pixel.model import PixelModel
 from pixlm.families.pixel.pixel_format import from_stored, read_pixel_files
 from pixlm.families.pixel.pretrain import Reconstruction
 from pixlm.families.pretraining import PretrainingData, Request
 from pixlm.nn.base import PRETRAINING, Rendering
+from pixlm.nn.encoder import StripEncoder
 from pixlm.nn.weight_files import VERSION_KEY, ModelFiles, without_random_weights
 from pixlm.render.renderer import Renderer
 from pixlm.tasks.supervised import Supervised
 
 log = logging.getLogger(__name__)
+
+
+class _PixelBlocks(Blocks):
+    """Blocks that also fit the model's stem, once training is about to start."""
+
+    def objective(self, model: StripEncoder) -> MaskedObjective:
+        cast(PixelModel, model).fit_stem(len(self.mix), self.mix.__getitem__)
+        return super().objective(model)
 
 
 class PixelFamily(Family):
@@ -28,7 +37,7 @@ class PixelFamily(Family):
     learning_rates: ClassVar = {"tiny": 4e-3, "small": 3e-3, "base": 2e-4}
 
     def layout(self, config: PixelConfig) -> str:
-        if config.stem_size:
+        if not config.is_published_network:
             return "aligned"
         return "adaptive" if config.model_type == "mpixel" else "continuous"
 
@@ -53,12 +62,11 @@ class PixelFamily(Family):
         return usual | {"optimizer": "muon"} | by_stage.get(stage, {"least_steps": 200})
 
     def pretraining_data(self, model: PixelModel, request: Request) -> PretrainingData:
-        blocks = Blocks(model, request, Reconstruction)
-        model.fit_stem(blocks.mix)
-        return blocks
+        return _PixelBlocks(model, request, Reconstruction)
 
     def fit(self, objective: Supervised, job: Finetuning, train: Train) -> dict[str, Any]:
-        cast(PixelModel, objective.model).fit_stem([example.input for example in objective.examples])
+        examples = objective.examples
+        cast(PixelModel, objective.model).fit_stem(len(examples), lambda index: examples[index].input)
         return super().fit(objective, job, train)
 
 

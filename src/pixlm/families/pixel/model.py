@@ -1,6 +1,6 @@
 """PIXEL (Rust et al. 2023) and MPIXEL over packed strips: an encoder, with a decoder or a task head."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,6 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from pixlm.corpus.mix import Mix
 from pixlm.families.pixel.config import PixelConfig
 from pixlm.families.pixel.pixel_format import write_pixel_files
 from pixlm.families.pixel.stems import InkStem, Projection
@@ -67,6 +66,7 @@ class PatchEncoder(nn.Module):
         width = config.hidden_size
         self.stem = InkStem(config) if config.stem_size else Projection(config)
         self.cls = nn.Parameter(torch.randn(1, 1, width) * config.initializer_range)
+        self.masks_in_place = config.masks_in_place
         if config.masks_in_place:
             self.mask_token = nn.Parameter(torch.randn(1, 1, width) * config.initializer_range)
         self.positions = _position_table(config, width)
@@ -87,14 +87,14 @@ class PatchEncoder(nn.Module):
 
         The patches that are not `visible` are left out, unless the encoder has a mask token to put there.
         """
-        kept = np.arange(strips.rows) if hasattr(self, "mask_token") else visible
+        kept = np.arange(strips.rows) if self.masks_in_place else visible
         device, owners = strips.device, strips.owners[kept]
         packing = Packing(np.bincount(owners, minlength=len(strips.lengths)) + 1, device)
         patch_rows = np.arange(len(kept)) + owners + 1
         places = np.zeros(packing.rows, np.int64)
         places[patch_rows] = strips.positions[kept] + 1
         embedded = self.stem(send(patches[visible], device)).float()
-        if hasattr(self, "mask_token"):
+        if self.masks_in_place:
             embedded = self.mask_token[0].expand(len(kept), -1).index_copy(0, send(visible, device), embedded)
         states = self.cls[0].expand(packing.rows, -1).index_copy(0, send(patch_rows, device), embedded)
         positions = send(places, device)
@@ -142,7 +142,7 @@ class PixelModel(StripEncoder):
         super().__init__(spec)
         self.config, self.renderer, self.preset = config, renderer, config.preset
         self.width = width = config.hidden_size
-        self.has_published_heads = not config.stem_size
+        self.has_published_heads = config.is_published_network
         if not (spec or config.pretraining_dropout):
             config = config.model_copy(update={"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0})
         self.encoder = PatchEncoder(config)
@@ -174,12 +174,12 @@ class PixelModel(StripEncoder):
         """Its weights are stored under the published name."""
         return self.classifier
 
-    def fit_stem(self, inputs: Sequence[Input] | Mix) -> None:
-        """A stem that whitens takes its statistics from the first text that the model trains on."""
+    def fit_stem(self, count: int, input_at: Callable[[int], Input]) -> None:
+        """A stem that whitens takes its statistics from some of the first `count` inputs that it trains on."""
         stem = self.encoder.stem
         if isinstance(stem, InkStem) and not stem.is_fitted:
-            spaced = range(0, len(inputs), 1 + len(inputs) // _STEM_SAMPLE_INPUTS)
-            stem.fit(self.encode([inputs[index] for index in spaced]).patches)
+            spaced = range(0, count, 1 + count // _STEM_SAMPLE_INPUTS)
+            stem.fit(self.encode([input_at(index) for index in spaced]).patches)
 
     def encode(self, inputs: Sequence[Input]) -> Strips:
         batch = self.renderer.batch(inputs)

@@ -9,17 +9,16 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pixlm.families.blocks import MASK_GREY, MaskedObjective
-from pixlm.families.pixel.config import MASK_RATIO
+from pixlm.families.pixel.config import LONGEST_SPAN, MASK_RATIO, SPAN_LENGTH_CUMULATIVE_WEIGHTS
 from pixlm.families.pixel.model import PixelModel, Strips
 from pixlm.nn.devices import send
 from pixlm.train.objective import Batch
 
-_SPAN_LENGTH_CUMULATIVE_WEIGHTS = (0.2, 0.4, 0.6, 0.8, 0.9, 1.0)
 _MAX_REJECTIONS = 100
 _VARIANCE_FLOOR = 1e-6
 
 
-def span_mask(length: int, rng: np.random.Generator, longest: int = 6) -> NDArray[np.bool_]:
+def span_mask(length: int, rng: np.random.Generator, longest: int = LONGEST_SPAN) -> NDArray[np.bool_]:
     """Hide a quarter of the patches in spans, each at least its own length from earlier ones.
 
     The published code spreads its quarter over the padding too. Here all of it falls on the text.
@@ -28,7 +27,7 @@ def span_mask(length: int, rng: np.random.Generator, longest: int = 6) -> NDArra
     left = math.ceil(MASK_RATIO * length)
     rejections = 0
     while left and rejections < _MAX_REJECTIONS:
-        spans = np.searchsorted(_SPAN_LENGTH_CUMULATIVE_WEIGHTS, rng.random(left), side="right") + 1
+        spans = np.searchsorted(SPAN_LENGTH_CUMULATIVE_WEIGHTS, rng.random(left), side="right") + 1
         spans = spans.clip(max=longest)
         starts = rng.integers(0, np.maximum(length - spans, 0) + 1)
         for span, start in zip(spans.tolist(), starts.tolist(), strict=True):
