@@ -1,5 +1,7 @@
 """The settings by which `tiny` and `small` differ from the published PIXEL."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 import torch
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 
 import pixlm
 from pixlm.checkpoint import load_checkpoint, open_model
-from pixlm.families.pixel.pretrain import Reconstruction, span_mask
+from pixlm.families.pixel.pretrain import Reconstruction, pixel_loss, span_mask
 from pixlm.nn.packing import Packing
 from pixlm.nn.transformer import Block
 from pixlm.text.samples import sample_texts
@@ -88,3 +90,66 @@ def test_tiny_learns_to_fill_in_text_and_is_saved_whole(tmp_path):
 def test_patch_dropout_needs_a_mask_token():
     with pytest.raises(pixlm.PixlmError, match="patch_dropout needs"):
         open_model("tiny", settings={"decoder_num_hidden_layers": 1})
+    with pytest.raises(pixlm.PixlmError, match="distractor_blocks needs"):
+        open_model("tiny", settings={"decoder_num_hidden_layers": 1, "patch_dropout": 0})
+
+
+def test_a_linear_stem_alone_keeps_the_layout_and_the_crf():
+    model = open_model("tiny", settings=SMALL | {"stem_size": 0})
+    assert model.renderer.layout == "aligned" and not model.has_published_heads
+
+
+def test_a_unit_is_masked_whole():
+    strips = masked(open_model("tiny", settings=SMALL), ["several lengthy words, and some of no size"] * 2)
+    inside = np.flatnonzero(~strips.unit_starts)
+    assert strips.masked[inside].any() and (strips.masked[inside] == strips.masked[inside - 1]).all()
+
+
+def choosing(blocks=("a b c a d e f b g", "h a i j k l", "m n a o p", "q r s t b")):
+    torch.manual_seed(0)
+    model = open_model("tiny", settings=SMALL | {"pretraining_length": 4, "distractor_blocks": 1})
+    # At their first size, the queries would score all candidates alike.
+    for weight in model.chooser.parameters():
+        torch.nn.init.normal_(weight, std=0.3)
+    return model, Reconstruction(model, blocks)
+
+
+def test_the_losses_of_choosing_match_a_plain_loop_over_patches_and_pieces():
+    model, objective = choosing()
+    batch = objective.batch(np.array([0, 1]), (3, 1))
+    strips, outputs = batch.inputs, model(batch.inputs)
+    pixels, patch_scores, topic_scores = outputs
+    column = {patch.tobytes(): at for at, patch in enumerate(strips.candidates.patches)}
+    text = [column[patch.tobytes()] for patch in strips.patches]
+    distractors = set(np.flatnonzero(strips.candidates.is_distractor).tolist())
+    assert len(column) == len(strips.candidates.patches) and set(text) - distractors
+
+    def surprise(scores, answer, offered):
+        return scores[sorted(offered)].logsumexp(0) - scores[answer]
+
+    expected = pixel_loss(pixels, batch.targets)
+    for scores, at in zip(patch_scores, np.flatnonzero(strips.masked), strict=True):
+        expected = expected + surprise(scores, text[at], distractors | {text[at]})
+    assert strips.lengths.tolist() == [4, 4, 2, 4, 3]
+    pieces = np.split(np.arange(len(text)), [4, 8, 10, 14])
+    for scores, piece, block in zip(topic_scores, pieces, [range(10)] * 3 + [range(10, 17)] * 2, strict=True):
+        rest = Counter(text[at] for at in block if at not in piece)
+        offered, total = distractors | {text[at] for at in block}, sum(n**0.5 for n in rest.values())
+        mean = sum(n**0.5 * surprise(scores, each, offered) for each, n in rest.items()) / total
+        expected = expected + 2 * int(strips.masked[piece].sum()) * mean
+    torch.testing.assert_close(objective.loss(outputs, batch), expected)
+
+    # The pixels are those that the model predicts with no candidates, where it reads only visible patches.
+    strips.candidates = None
+    torch.testing.assert_close(pixels, model(strips))
+
+
+def test_splitting_a_step_changes_no_gradient_of_choosing():
+    model, objective = choosing()
+
+    def gradients(*parts):
+        batches = [objective.batch(np.array(part), (0, 5)) for part in parts]
+        loss = sum(objective.loss(model(batch.inputs), batch) for batch in batches)
+        return torch.autograd.grad(loss, list(model.parameters()))
+
+    torch.testing.assert_close(gradients([0, 1, 2]), gradients([0], [1, 2]), atol=1e-3, rtol=1e-3)

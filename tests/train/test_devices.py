@@ -26,8 +26,10 @@ TEXTS = ["a quiet lake", "old smoke near the river 7"]
 write = open_script("javanese").to_script
 
 
-def train_encoder(start, toy, out):
-    return pixlm.adapt(toy.corpus, out, start=start, steps=1, task=toy.topics, finetuning={"steps": 1})
+def train_encoder(start, toy, out, **options):
+    return pixlm.adapt(
+        toy.corpus, out, start=start, steps=1, task=toy.topics, finetuning={"steps": 1}, **options
+    )
 
 
 def train_token_encoder(toy, out):
@@ -58,6 +60,7 @@ def train_glyph_model(toy, out):
 FAMILIES = {
     "units": lambda toy, out: train_encoder(toy.units, toy, out),
     "pixel": lambda toy, out: train_encoder(toy.pixel, toy, out),
+    "tiny": lambda toy, out: train_encoder("tiny", toy, out, model_settings=SIZES),
     "tokens": train_token_encoder,
     "dualgpt": train_dualgpt,
     "glyph": train_glyph_model,
@@ -99,7 +102,9 @@ def test_each_family_trains_and_predicts_with_its_defaults(gpu, toy, tmp_path, n
     assert lacking_kernels(stand_in.operators.seen, kind.upper()) == set()
     # Only flash attention may get packed rows, since the other kernel's dropout is in doubt.
     packed = {dtype for is_packed, dtype in stand_in.attention if is_packed}
-    assert packed == ({torch.bfloat16} if name == "H100" and family in ("pixel", "dualgpt") else set())
+    assert packed == (
+        {torch.bfloat16} if name == "H100" and family in ("pixel", "tiny", "dualgpt") else set()
+    )
 
 
 @pytest.mark.parametrize("name", ["H100", "M2"])

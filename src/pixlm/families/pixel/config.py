@@ -32,6 +32,8 @@ _RECORDED_IF_SET = (
     "longest_span",
     "pretraining_dropout",
     "patch_dropout",
+    "masks_units",
+    "distractor_blocks",
 )
 
 
@@ -75,6 +77,10 @@ class PixelConfig(BaseModel):
     pretraining_length: PositiveInt | None = None
     # The most patches in one masked span. A run of several whole syllables can hardly be predicted.
     longest_span: PositiveInt = LONGEST_SPAN
+    # Whether spans are counted in whole units of the layout. Half a syllable gives the other half away.
+    masks_units: bool = False
+    # Pre-training also picks hidden patches out of those of this many random blocks of the corpus.
+    distractor_blocks: NonNegativeInt = 0
     # Whether pre-training uses dropout too. A small model that sees its text only a few times needs none.
     pretraining_dropout: bool = True
     # The share of patches that fine-tuning replaces with the mask token.
@@ -92,8 +98,9 @@ class PixelConfig(BaseModel):
             raise ValueError("with rope_theta, each attention head must have an even width")
         if self.model_type == "mpixel" and not self.rope_theta:
             raise ValueError("MPIXEL needs a rope_theta")
-        if self.patch_dropout and not self.masks_in_place:
-            raise ValueError("patch_dropout needs decoder_num_hidden_layers=0")
+        for name in ("patch_dropout", "distractor_blocks"):
+            if getattr(self, name) and not self.masks_in_place:
+                raise ValueError(f"{name} needs decoder_num_hidden_layers=0")
         return self
 
     @model_serializer(mode="wrap")
@@ -140,8 +147,10 @@ def _laptop_preset(name: str, width: int, layers: int) -> PixelConfig:
         rope_theta=1000,
         stem_size=4 * width,
         mixes_neighbours=True,
-        pretraining_length=64,
+        pretraining_length=48,
         longest_span=1,
+        masks_units=True,
+        distractor_blocks=6,
         pretraining_dropout=False,
         patch_dropout=0.25,
     )

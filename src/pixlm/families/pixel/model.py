@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from pixlm.families.pixel.choices import Candidates, Chooser
 from pixlm.families.pixel.config import PixelConfig
 from pixlm.families.pixel.pixel_format import write_pixel_files
 from pixlm.families.pixel.stems import InkStem, Projection
@@ -33,8 +34,12 @@ class Strips(Encoded):
     patches: NDArray[np.uint8]
     # Indices into `patches`: where each word starts, for tagging.
     word_starts: NDArray[np.int64]
+    # For each patch, whether it is the first of a syllable or other unit of the layout.
+    unit_starts: NDArray[np.bool_]
     # For each patch, whether it is hidden from the encoder in pre-training.
     masked: NDArray[np.bool_] | None = None
+    # Set when pre-training also picks the hidden patches out of others.
+    candidates: Candidates | None = None
 
 
 def _blocks(config: PixelConfig, count: int, width: int, heads: int, hidden_width: int) -> list[Block]:
@@ -87,13 +92,24 @@ class PatchEncoder(nn.Module):
 
         The patches that are not `visible` are left out, unless the encoder has a mask token to put there.
         """
+        embedded = self.stem(send(patches[visible], strips.device)).float()
+        return self.after_stem(embedded, strips, visible, wanted, input_dropout)
+
+    def after_stem(
+        self,
+        embedded: Tensor,
+        strips: Packing,
+        visible: NDArray[np.int64],
+        wanted: NDArray[np.int64] | None = None,
+        input_dropout: float = 0.0,
+    ) -> Tensor:
+        """As `forward`, from the stem's vector for each visible patch."""
         kept = np.arange(strips.rows) if self.masks_in_place else visible
         device, owners = strips.device, strips.owners[kept]
         packing = Packing(np.bincount(owners, minlength=len(strips.lengths)) + 1, device)
         patch_rows = np.arange(len(kept)) + owners + 1
         places = np.zeros(packing.rows, np.int64)
         places[patch_rows] = strips.positions[kept] + 1
-        embedded = self.stem(send(patches[visible], device)).float()
         if self.masks_in_place:
             embedded = self.mask_token[0].expand(len(kept), -1).index_copy(0, send(visible, device), embedded)
         states = self.cls[0].expand(packing.rows, -1).index_copy(0, send(patch_rows, device), embedded)
@@ -153,6 +169,7 @@ class PixelModel(StripEncoder):
             self.classifier = spec.build(width)
         elif config.masks_in_place:
             self.pixel_head = nn.Linear(width, config.patch_size**2 * config.num_channels)
+            self.chooser = Chooser(width) if config.distractor_blocks else None
         else:
             self.decoder = PatchDecoder(config)
         if self.level == "text":
@@ -175,7 +192,7 @@ class PixelModel(StripEncoder):
         return self.classifier
 
     def fit_stem(self, count: int, input_at: Callable[[int], Input]) -> None:
-        """A stem that whitens takes its statistics from some of the first `count` inputs that it trains on."""
+        """Unless it has them, a stem that whitens takes its statistics from some of `count` inputs."""
         stem = self.encoder.stem
         if isinstance(stem, InkStem) and not stem.is_fitted:
             spaced = range(0, count, 1 + count // _STEM_SAMPLE_INPUTS)
@@ -183,7 +200,8 @@ class PixelModel(StripEncoder):
 
     def encode(self, inputs: Sequence[Input]) -> Strips:
         batch = self.renderer.batch(inputs)
-        return Strips(batch.lengths, batch.truncated, batch.missing, batch.patches, batch.first_patches)
+        counts = batch.lengths, batch.truncated, batch.missing
+        return Strips(*counts, batch.patches, batch.first_patches, batch.unit_starts)
 
     def forward(self, strips: Strips) -> Any:
         if self.spec:
@@ -193,8 +211,15 @@ class PixelModel(StripEncoder):
         visible = np.flatnonzero(~strips.masked)
         if not self.config.masks_in_place:
             return self.decoder(self.encoder(strips.patches, packing, visible), packing, strips.masked)
-        rows = _rows(np.flatnonzero(strips.masked), packing)
-        return self.pixel_head(self.encoder(strips.patches, packing, visible, rows))
+        hidden = np.flatnonzero(strips.masked)
+        if not (self.chooser and strips.candidates):
+            return self.pixel_head(self.encoder(strips.patches, packing, visible, _rows(hidden, packing)))
+        # The text's patches are among the candidates, so the stem reads each distinct patch only once.
+        keys = self.encoder.stem(send(strips.candidates.patches, self.device)).float()
+        embedded = keys.index_select(0, send(strips.candidates.indices[visible], self.device))
+        states = self.encoder.after_stem(embedded, packing, visible, _rows(np.arange(packing.rows), packing))
+        masked_states = states.index_select(0, send(hidden, self.device))
+        return self.pixel_head(masked_states), *self.chooser(masked_states, packing.mean(states), keys)
 
     def features(self, strips: Strips) -> Tensor:
         packing = Packing(strips.lengths, self.device)

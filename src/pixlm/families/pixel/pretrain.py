@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -9,9 +10,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pixlm.families.blocks import MASK_GREY, MaskedObjective
+from pixlm.families.pixel.choices import Candidates, patch_choice_loss, topic_loss
 from pixlm.families.pixel.config import LONGEST_SPAN, MASK_RATIO, SPAN_LENGTH_CUMULATIVE_WEIGHTS
 from pixlm.families.pixel.model import PixelModel, Strips
 from pixlm.nn.devices import send
+from pixlm.nn.packing import Packing
 from pixlm.train.objective import Batch
 
 _MAX_REJECTIONS = 100
@@ -72,19 +75,42 @@ class Reconstruction(MaskedObjective):
     picture_caption = "its filling of the grey patches"
 
     def mask(self, texts: list[str], rngs: Sequence[np.random.Generator]) -> Batch:
-        strips = self.model.encode(texts)
+        return self._masked(self.model.encode(texts), rngs)
+
+    def batch(self, indices: NDArray[np.int64], seed: tuple[int, ...]) -> Batch:
+        strips = self.model.encode([self.mix[index] for index in indices])
+        if count := self.model.config.distractor_blocks:
+            # Drawn by the step's seed alone, so that all its micro-batches get the same.
+            drawn = np.random.default_rng(seed).integers(len(self.mix), size=count)
+            distractors = self.model.encode([self.mix[index] for index in drawn]).patches
+            strips.candidates = Candidates.of(strips.patches, strips.lengths, distractors)
+        return self._masked(strips, [np.random.default_rng((*seed, index)) for index in indices])
+
+    def _masked(self, strips: Strips, rngs: Sequence[np.random.Generator]) -> Batch:
         config, lengths = self.model.config, strips.lengths.tolist()
-        masks = [
-            span_mask(length, rng, config.longest_span) for length, rng in zip(lengths, rngs, strict=True)
-        ]
+        starts = strips.unit_starts if config.masks_units else np.ones_like(strips.unit_starts)
+        masks = []
+        for in_strip, rng in zip(np.split(starts, np.cumsum(lengths)[:-1]), rngs, strict=True):
+            masks.append(span_mask(int(in_strip.sum()), rng, config.longest_span)[in_strip.cumsum() - 1])
         if piece := config.pretraining_length:
             strips.lengths = np.array(
                 [min(piece, length - start) for length in lengths for start in range(0, length, piece)]
             )
         return masked_batch(strips, np.concatenate(masks))
 
-    def loss(self, outputs: Tensor, batch: Batch) -> Tensor:
-        return pixel_loss(outputs, batch.targets)
+    def loss(self, outputs: Any, batch: Batch) -> Tensor:
+        """Held-out blocks get no candidates, so their loss is the squared error alone."""
+        strips = cast(Strips, batch.inputs)
+        if strips.candidates is None or strips.masked is None:
+            return pixel_loss(outputs, batch.targets)
+        pixels, patch_scores, topic_scores = outputs
+        return (
+            pixel_loss(pixels, batch.targets)
+            + patch_choice_loss(patch_scores, strips.candidates, strips.masked)
+            + topic_loss(
+                topic_scores, strips.candidates, strips.masked, Packing(strips.lengths, pixels.device)
+            )
+        )
 
     @torch.inference_mode()
     def illustrate(self, text: str) -> NDArray[np.uint8]:

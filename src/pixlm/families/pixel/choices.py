@@ -1,0 +1,85 @@
+"""Pre-training by multiple choice: the model picks hidden patches out of a sample of the corpus's patches.
+
+Squared error is lowest for a blur of the likely patches, so it says little about which one was hidden.
+The candidates are known only by their pixels, which pass the model's own stem.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from pixlm.nn.devices import send
+from pixlm.nn.packing import Packing
+
+# Most of the topic loss is chance that no model can predict, so its gradients are small.
+_TOPIC_WEIGHT = 2.0
+
+
+@dataclass
+class Candidates:
+    """The distinct patches of some blocks of text, and of the distractors that are offered beside them."""
+
+    patches: NDArray[np.uint8]
+    is_distractor: NDArray[np.bool_]
+    # For each patch of the text: its index in `patches`, and the number of its block.
+    indices: NDArray[np.int64]
+    blocks: NDArray[np.int64]
+
+    @classmethod
+    def of(
+        cls, text: NDArray[np.uint8], block_lengths: NDArray[np.int64], distractors: NDArray[np.uint8]
+    ) -> "Candidates":
+        patches = np.concatenate([text, distractors])
+        # Each patch as one value, which sorts far faster than rows of pixels do.
+        whole = patches.reshape(len(patches), -1).view(f"V{patches[0].size}").ravel()
+        _, firsts, indices = np.unique(whole, return_index=True, return_inverse=True)
+        is_distractor = np.bincount(indices[len(text) :], minlength=len(firsts)) > 0
+        blocks = np.repeat(np.arange(len(block_lengths)), block_lengths)
+        return cls(patches[firsts], is_distractor, indices[: len(text)], blocks)
+
+    def counts(self, groups: NDArray[np.int64]) -> NDArray[np.float32]:
+        """How often each candidate occurs in each group, given the group of each patch of the text."""
+        counts = np.zeros((groups[-1] + 1, len(self.patches)), np.float32)
+        np.add.at(counts, (groups, self.indices), np.float32(1))
+        return counts
+
+
+class Chooser(nn.Module):
+    """Scores the candidates for each masked patch, and for the text around each piece of a block."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.patch_query, self.topic_query = nn.Linear(width, width), nn.Linear(width, width)
+
+    def forward(self, masked_states: Tensor, piece_states: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
+        keys = keys * keys.shape[1] ** -0.5
+        return self.patch_query(masked_states) @ keys.T, self.topic_query(piece_states) @ keys.T
+
+
+def patch_choice_loss(scores: Tensor, candidates: Candidates, masked: NDArray[np.bool_]) -> Tensor:
+    """The summed cross-entropy of picking each masked patch over the distractors.
+
+    The batch's other patches are not offered, so that the loss does not depend on how a step is split.
+    """
+    answers = send(candidates.indices[masked, None], scores.device)
+    penalties = send(np.where(candidates.is_distractor, 0, -np.inf).astype(np.float32), scores.device)
+    offered = (scores + penalties).scatter(1, answers, scores.gather(1, answers).float())
+    return nn.functional.cross_entropy(offered, answers[:, 0], reduction="sum")
+
+
+def topic_loss(scores: Tensor, candidates: Candidates, masked: NDArray[np.bool_], pieces: Packing) -> Tensor:
+    """The cross-entropy of picking the patches of the rest of a piece's block, which needs its subject.
+
+    Each piece counts once for each of its masked patches, as the other losses do.
+    """
+    in_block = candidates.counts(candidates.blocks)[candidates.blocks[pieces.offsets[:-1]]]
+    # The root gives more weight to rare patches, which say more about the subject.
+    targets = np.sqrt(in_block - candidates.counts(pieces.owners))
+    weights = np.bincount(pieces.owners, masked) / targets.sum(1).clip(min=1)
+    targets *= _TOPIC_WEIGHT * weights[:, None]
+    left_out = send((in_block == 0) & ~candidates.is_distractor, scores.device)
+    log_chances = scores.float().masked_fill(left_out, torch.finfo().min / 2).log_softmax(1)
+    return -(log_chances * send(targets, scores.device)).sum()
