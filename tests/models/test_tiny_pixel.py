@@ -153,3 +153,17 @@ def test_splitting_a_step_changes_no_gradient_of_choosing():
         return torch.autograd.grad(loss, list(model.parameters()))
 
     torch.testing.assert_close(gradients([0, 1, 2]), gradients([0], [1, 2]), atol=1e-3, rtol=1e-3)
+
+
+def test_fine_tuning_slows_an_encoder_only_if_it_is_already_trained(toy, tmp_path):
+    pixlm.adapt(toy.corpus, tmp_path / "adapted", start="tiny", model_settings=SMALL, steps=1)
+    pixlm.adapt(toy.corpus, tmp_path / "random", start="tiny", model_settings=SMALL, steps=0)
+    options = {"learning_rate": 0.01, "schedule": "constant", "warmup_share": 0, "precision": "float32"}
+    for name, rate in (("adapted", 0.0035), ("random", 0.01)):
+        start, out = tmp_path / name / "model", tmp_path / f"{name}-task"
+        pixlm.finetune(start, toy.topics, out, steps=1, **options)
+        before, after = load_checkpoint(start), load_checkpoint(out / "task")
+        # Adam's first step moves a weight by its learning rate.
+        moved = after.encoder.transformer.norm.bias - before.encoder.transformer.norm.bias
+        assert moved.abs().max().item() == pytest.approx(rate, rel=0.01)
+        assert after.head.bias.abs().max().item() == pytest.approx(0.01, rel=0.01)

@@ -21,8 +21,8 @@ from pixlm.errors import PixlmError
 from pixlm.nn.devices import accelerator_memory, autocast, is_ampere_or_later, uses_bfloat16
 from pixlm.nn.transformer import Block, compile_blocks, compiler_problem
 from pixlm.train import processes
-from pixlm.train.muon import Muon, inner_matrices
 from pixlm.train.objective import Batch, Objective
+from pixlm.train.optimizer import make_optimizer
 from pixlm.train.schedule import Schedule
 from pixlm.train.settings import TrainingConfig
 from pixlm.train.state import State, restore_state, save_state
@@ -82,28 +82,7 @@ class Trainer:
         self._compile(at_once * example_blocks)
         self._frozen = _freeze(model, settings.freeze) if settings.freeze else []
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        inner = inner_matrices(model) if settings.optimizer == "muon" else set()
-        head = set(getattr(model, "head", model).parameters() if settings.head_learning_rate else ())
-        inner -= head
-        others = [
-            parameter for parameter in self.parameters if parameter not in inner and parameter not in head
-        ]
-        groups: list[dict[str, Any]] = [
-            {"params": [parameter for parameter in others if parameter.ndim > 1]},
-            {"params": [parameter for parameter in others if parameter.ndim <= 1], "weight_decay": 0},
-        ]
-        if inner:
-            groups.append({"params": [each for each in self.parameters if each in inner], "orthogonal": True})
-        if settings.head_learning_rate:
-            scale = settings.head_learning_rate / settings.learning_rate
-            groups.append({"params": [each for each in self.parameters if each in head], "scale": scale})
-        self.optimizer = (Muon if inner else torch.optim.AdamW)(
-            groups,
-            betas=(0.9, settings.adam_beta2),
-            weight_decay=settings.weight_decay,
-            eps=settings.adam_epsilon,
-            fused=True,
-        )
+        self.optimizer = make_optimizer(model, self.parameters, settings)
         self.state = State()
         if state_file.exists():
             self.state = restore_state(state_file, model, self.optimizer)

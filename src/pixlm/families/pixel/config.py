@@ -9,6 +9,7 @@ from pydantic import (
     ConfigDict,
     NonNegativeFloat,
     NonNegativeInt,
+    PositiveFloat,
     PositiveInt,
     model_serializer,
     model_validator,
@@ -34,6 +35,7 @@ _RECORDED_IF_SET = (
     "patch_dropout",
     "masks_units",
     "distractor_blocks",
+    "trained_encoder_rate",
 )
 
 
@@ -85,6 +87,8 @@ class PixelConfig(BaseModel):
     pretraining_dropout: bool = True
     # The share of patches that fine-tuning replaces with the mask token.
     patch_dropout: Probability = 0.0
+    # Fine-tuning gives an already trained encoder this share of the learning rate, so that it forgets less.
+    trained_encoder_rate: PositiveFloat = 1.0
 
     @model_validator(mode="after")
     def _check_heads(self) -> Self:
@@ -153,6 +157,7 @@ def _laptop_preset(name: str, width: int, layers: int) -> PixelConfig:
         distractor_blocks=6,
         pretraining_dropout=False,
         patch_dropout=0.25,
+        trained_encoder_rate=0.35,
     )
 
 

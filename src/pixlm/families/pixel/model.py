@@ -158,6 +158,8 @@ class PixelModel(StripEncoder):
         super().__init__(spec)
         self.config, self.renderer, self.preset = config, renderer, config.preset
         self.width = width = config.hidden_size
+        # Set by `with_head`, which knows whether the encoder's weights are still random.
+        self._encoder_rate = 1.0
         self.has_published_heads = config.is_published_network
         if not (spec or config.pretraining_dropout):
             config = config.model_copy(update={"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0})
@@ -197,6 +199,9 @@ class PixelModel(StripEncoder):
         if isinstance(stem, InkStem) and not stem.is_fitted:
             spaced = range(0, count, 1 + count // _STEM_SAMPLE_INPUTS)
             stem.fit(self.encode([input_at(index) for index in spaced]).patches)
+
+    def rate_scales(self) -> dict[Tensor, float]:
+        return dict.fromkeys(self.encoder.parameters(), self._encoder_rate)
 
     def encode(self, inputs: Sequence[Input]) -> Strips:
         batch = self.renderer.batch(inputs)
@@ -254,6 +259,8 @@ class PixelModel(StripEncoder):
         length = min(max_length or self.max_length, config.max_patches)
         model = PixelModel(config, self.renderer.replace(max_patches=length), spec)
         model.encoder.load_state_dict(self.encoder.state_dict())
+        if self.history.characters:
+            model._encoder_rate = config.trained_encoder_rate
         if same_head:
             model.load_state_dict(self.state_dict())
         return model
