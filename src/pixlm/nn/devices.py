@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from pixlm.errors import PixlmError
+from pixlm.nn.host_memory import bound_kernel_caches
 
 log = logging.getLogger(__name__)
 
@@ -78,6 +79,7 @@ def uses_bfloat16(device: torch.device, precision: Precision) -> bool:
 
 
 def autocast(device: torch.device, precision: Precision) -> torch.autocast:
+    bound_kernel_caches()
     return torch.autocast(device.type, torch.bfloat16, enabled=uses_bfloat16(device, precision))
 
 

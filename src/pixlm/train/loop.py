@@ -19,6 +19,7 @@ from accelerate import DistributedDataParallelKwargs
 from pixlm.console import ProgressBar
 from pixlm.errors import PixlmError
 from pixlm.nn.devices import accelerator_memory, autocast, is_ampere_or_later, uses_bfloat16
+from pixlm.nn.host_memory import keep_freed_memory
 from pixlm.nn.transformer import Block, compile_blocks, compiler_problem
 from pixlm.train import processes
 from pixlm.train.objective import Batch, Objective
@@ -75,6 +76,8 @@ class Trainer:
             device, log_with=settings.tracker, project_dir=log_folder, kwargs_handlers=[parallel]
         )
         model.to(self.device)
+        if self.device.type == "cpu":
+            keep_freed_memory()
         example_blocks = objective.typical_length * model.width / _BLOCK_VALUES
         fitting = max(1, int(self._blocks_in_memory() / example_blocks))
         self.micro_batch_size = settings.micro_batch_size or fitting
