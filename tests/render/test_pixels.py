@@ -103,6 +103,20 @@ def test_any_latin_text_equals_whole_line_shaping(whole_lines, noto, text):
     assert differing(whole_lines(noto("Sans")), [text]) == []
 
 
+def font_with_rules(source, path, kerning, substitutions):
+    from fontTools import subset
+    from fontTools.feaLib.builder import addOpenTypeFeaturesFromString
+    from fontTools.ttLib import TTFont
+
+    font, cutter = TTFont(source), subset.Subsetter(subset.Options(glyph_names=True, layout_features=[]))
+    cutter.populate(text="abcd ")
+    cutter.subset(font)
+    rules = f"feature kern {{ {kerning} }} kern; feature calt {{ {substitutions} }} calt;"
+    addOpenTypeFeaturesFromString(font, rules)
+    font.save(path)
+    return path
+
+
 @pytest.mark.parametrize(
     ("kerning", "substitutions"),
     [
@@ -112,22 +126,17 @@ def test_any_latin_text_equals_whole_line_shaping(whole_lines, noto, text):
     ],
 )
 def test_a_font_whose_rules_reach_spaces(whole_lines, noto, tmp_path, kerning, substitutions):
-    from fontTools import subset
-    from fontTools.feaLib.builder import addOpenTypeFeaturesFromString
-    from fontTools.ttLib import TTFont
-
-    font, cutter = (
-        TTFont(noto("Sans")),
-        subset.Subsetter(subset.Options(glyph_names=True, layout_features=[])),
-    )
-    cutter.populate(text="abcd ")
-    cutter.subset(font)
-    rules = f"feature kern {{ {kerning} }} kern; feature calt {{ {substitutions} }} calt;"
-    addOpenTypeFeaturesFromString(font, rules)
-    font.save(tmp_path / "kerned.ttf")
+    font = font_with_rules(noto("Sans"), tmp_path / "kerned.ttf", kerning, substitutions)
     chance = random.Random(0)
     lines = ["".join(chance.choices("abcd  ", k=30)) for _ in range(60)]
-    assert differing(whole_lines(tmp_path / "kerned.ttf"), lines) == []
+    assert differing(whole_lines(font), lines) == []
+
+
+def test_a_rule_that_starts_in_a_word_too_long_to_cache(whole_lines, noto, tmp_path):
+    rules = "sub a' space b space c by d; sub b' space d by a;"
+    font = font_with_rules(noto("Sans"), tmp_path / "kerned.ttf", "pos c d -200;", rules)
+    # The first line teaches the cache that the last two words may be shaped apart.
+    assert differing(whole_lines(font), ["c c b c", "a" * (LONGEST + 1) + " b c"]) == []
 
 
 @given(

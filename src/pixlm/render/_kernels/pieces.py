@@ -263,10 +263,11 @@ def _test_cuts(state: State, line: int, count: int, style: int, root: int) -> No
         slot = units[index]["slot"]
         flags = slots[slot]["flags"]
         if reaches | flags & _LOOKS_LEFT:
-            window = slots[window_slot(state, before, last, slot)]
+            # The key of a window that starts with an uncached unit would be that of the pair after it.
+            window = slots[window_slot(state, before, last, slot) if before else UNCACHED]
             if not window["flags"]:
                 window["flags"] = ASSUME_THE_WORST
-                if before and last and slot:
+                if last and slot:
                     known = _flags_from_pairs(state, line, index, style) if index > 1 else 0
                     if not known:
                         if index > stretch_end:
