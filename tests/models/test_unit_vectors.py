@@ -143,15 +143,19 @@ def test_a_second_corpus_keeps_the_meaning_of_the_first_ones_vectors():
     assert agreement[:-1].mean() > 0.8 and agreement[-1] == pytest.approx(1)
 
 
-def test_a_small_second_corpus_hardly_moves_the_vectors_of_a_large_one():
+@pytest.mark.parametrize("knows_its_length", [True, False])
+def test_a_small_second_corpus_hardly_moves_the_vectors_of_a_large_one(knows_its_length):
     lexicon, units = Lexicon(24, 8), units_of([" ".join(WORDS)])
-    lexicon.learn(counted(markov_words(6000)), 1)
+    lexicon.learn(counted([*markov_words(6000), *["only"] * LEAST_COUNT]), 1)
+    if not knows_its_length:  # as in a checkpoint from before 0.5.0
+        lexicon.corpus_lengths = lexicon.corpus_lengths[:0]
     before = [unit_length(table.of_units(units)) for table in (lexicon.near, lexicon.topics)]
     known = len(lexicon.near)
     lexicon.learn(counted([*np.random.default_rng(0).choice(WORDS, 300), "rare", *["new"] * 10]), 1)
     for old, table in zip(before, (lexicon.near, lexicon.topics), strict=True):
         assert (old * unit_length(table.of_units(units))).sum(1)[units.which[:-1]].mean() > 0.97
     assert len(lexicon.near) > known
+    assert lexicon.corpus_lengths.tolist() == [pytest.approx(6005, rel=0.01), 311]
     assert (lexicon.near.find(np.array([hash_of("rare"), hash_of("new")])) >= 0).tolist() == [False, True]
 
 

@@ -92,7 +92,7 @@ class Lexicon(HostArrays):
 
     def learn(self, text: CountedText, threads: int) -> None:
         """Add a corpus. It weighs by its length, so a small one cannot spoil a large one's vectors."""
-        self.corpus_lengths = np.append(self.corpus_lengths, len(text))
+        self.corpus_lengths = np.append(self._earlier_lengths(), len(text))
         keys = np.concatenate([text.hashes, text.windows, text.letters])
         counts = np.concatenate([text.counts, text.has_window.T @ text.counts, text.letter_counts])
 
@@ -112,6 +112,13 @@ class Lexicon(HostArrays):
         kept = commonest(counts, _MOST_RARITIES, LEAST_COUNT)
         idf = 1 - np.log(-np.expm1(-_UNITS_IN_A_DOCUMENT * counts[kept] / len(text)))
         self.idf.fill(np.append(keys[kept], self.idf.keys), np.concatenate([idf[:, None], self.idf.values]))
+
+    def _earlier_lengths(self) -> NDArray[np.int64]:
+        """A model from before 0.5.0 has no record of them, but its rarest hash gives a lower bound."""
+        if len(self.corpus_lengths) or not len(self.idf):
+            return self.corpus_lengths
+        per_document = -np.log1p(-np.exp(min(1 - float(self.idf.values.max()), -1e-3)))
+        return np.array([_UNITS_IN_A_DOCUMENT * LEAST_COUNT / per_document], np.int64)
 
     def rarity(self, keys: Hashes) -> NDArray[np.float32]:
         """The inverse document frequency of each hash. One that the corpus lacks is as rare as any."""
