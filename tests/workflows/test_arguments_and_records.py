@@ -3,6 +3,8 @@
 import errno
 import json
 import logging
+import os
+from pathlib import Path
 
 import pytest
 import transformers
@@ -99,6 +101,20 @@ def test_folds_give_way_to_a_corpus_that_is_the_tasks_text(toy, tmp_path, caplog
     (corpus,) = pixlm.adapt(texts[: 60 + others], tmp_path, task=rows, **options)["corpora"]
     assert ("one split is drawn" in caplog.text) == one_split
     assert in_task <= corpus["in_task"] <= 3 * in_task
+
+
+@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="needs pipes with names")
+def test_a_corpus_from_a_pipe_is_read_once_and_keeps_the_folds(toy, tmp_path):
+    texts = list(dict.fromkeys(toy.corpus.read_text().splitlines()))
+    rows = [{"label": "ab"[number % 2], "text": text} for number, text in enumerate(texts[:60])]
+    reading, writing = os.pipe()
+    os.write(writing, "\n".join(texts[:110]).encode())
+    os.close(writing)
+    with os.fdopen(reading):
+        results = pixlm.adapt(
+            f"/dev/fd/{reading}", tmp_path, task=rows, start=toy.pixel, fit=False, dry_run=True
+        )
+    assert results["corpora"][0]["in_task"] >= 60
 
 
 def test_corpora_whose_paths_differ_only_at_the_root_are_both_read(toy, tmp_path, monkeypatch):

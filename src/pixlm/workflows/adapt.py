@@ -19,7 +19,7 @@ from pixlm.results import RunResults, displayable
 from pixlm.run_folder import ADAPTED_FOLDER, refuse_occupied, results_header
 from pixlm.tasks.reading import TaskOptions, Tasks, task_paths
 from pixlm.tasks.sampling import Sampling
-from pixlm.text.paths import STDIN
+from pixlm.text.paths import matches
 from pixlm.text.sources import Source, as_paths_if_files
 from pixlm.train.settings import TrainingConfig, TrainingOptions
 from pixlm.workflows.arguments import listed
@@ -181,7 +181,10 @@ def _conclude(run: Run, model: TextModel, data: PretrainingData, results: dict[s
 
 
 def _can_reread(source: Source) -> bool:
-    return not isinstance(source, Iterator) and not (isinstance(source, str | Path) and Path(source) == STDIN)
+    """Whether it is neither an iterator nor a pipe, such as standard input or a shell's `<(...)`."""
+    if isinstance(source, str | Path):
+        return all(path.is_file() or path.is_dir() for path in matches(source))
+    return not isinstance(source, Iterator)
 
 
 def _name_sources(
