@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise, product
 
 import numpy as np
@@ -7,8 +8,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pixlm.checkpoint import open_model
 from pixlm.nn.crf import best_tags, crf_loss
+from pixlm.tasks import get_task
 from pixlm.tasks.tagging import TaggerHead
+from pixlm.text.labelled import read_task
 from pixlm.text.tag_schemes import Scheme
 
 LENGTHS, SEEDS = st.lists(st.integers(0, 4), min_size=1, max_size=3).filter(any), st.integers(0, 999)
@@ -82,6 +86,16 @@ def test_entities_are_those_that_a_sum_over_every_path_finds_likely(scheme, labe
             if share > 1 / 3 and all(span.end <= each.start or each.end <= span.start for each in expected):
                 expected[span] = pytest.approx(share, abs=1e-4)
         assert {span: found["certainty"][span.start] for span in scheme.spans(found["tags"])} == expected
+
+
+@pytest.mark.parametrize("preset", ["tiny", "units"])
+def test_a_tagger_from_before_entities_were_chosen_keeps_its_head_in_further_training(toy, preset):
+    task, data, start = get_task("tagging"), read_task(toy.tags), open_model(preset)
+    spec = task.head_for(start, data)
+    assert spec.settings["by_entity"]
+    old = start.with_head(replace(spec, settings={"crf": True, "scheme": "BIO"}))
+    further = old.with_head(task.head_for(old, data))
+    torch.testing.assert_close(further.head.state_dict(), old.head.state_dict())
 
 
 def test_a_long_sentence_with_confident_scores_has_a_finite_loss():

@@ -108,7 +108,9 @@ class Tagging(LabelTask):
         if model.has_published_heads or spec == model.spec:
             return spec
         scheme = find_scheme(example.target for example in data.train)
-        return replace(spec, settings={"crf": True, "scheme": scheme and scheme.value, "by_entity": True})
+        spec = replace(spec, settings={"crf": True, "scheme": scheme and scheme.value})
+        # A tagger from before 0.5.0 keeps its settings, since other ones would mean a new, untrained head.
+        return spec if spec == model.spec else replace(spec, settings=spec.settings | {"by_entity": True})
 
     def stage(self, data: TaskData) -> str:
         return "entities" if find_scheme(each.target for each in data.train) else "tagging"
