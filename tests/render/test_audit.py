@@ -1,6 +1,7 @@
 """The audit's compiled paths, against plain counting on the strips that a model would get."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -66,6 +67,17 @@ def test_homoglyphs_are_reported_and_need_no_fit(renderer):
     ]
     assert not collision.curable
     assert not found.fit.needed
+
+
+def test_the_summary_shows_the_group_that_explains_the_collision_rate(renderer):
+    # One typo makes a common word collide, while many rare words are misread more often.
+    rare = [f"{letter}{vowel}p" for letter in "bdfghjklmnqrstuvwxyzBDFG" for vowel in "o\u043e"]
+    found = audit_of(["cop"] * 500 + ["\u0441op"] + rare * 2, renderer)
+    assert len(found.collisions) == 20 and found.collisions[0].count == 501
+    assert "cop × 500 = \u0441op × 1" in repr(found)
+
+    curable = [replace(group, curable=True) for group in found.collisions[1:]]
+    assert "cop × 500" in repr(replace(found, collisions=[*curable, found.collisions[0]]))
 
 
 def test_chunking_changes_nothing(renderer, monkeypatch):

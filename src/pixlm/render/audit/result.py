@@ -73,7 +73,8 @@ class Legibility:
     collision_rate: float  # rendered like a different unit of the corpus
     curable_collision_rate: float
     misread_rate: float  # rendered like a commoner unit, so that even an ideal reader gets it wrong
-    collisions: list[Collision]  # the most misread of the curable, then of the others
+    # The curable groups and then the others. The largest leads its kind, and the most misread follow.
+    collisions: list[Collision]
 
 
 @dataclass(frozen=True)
@@ -116,12 +117,12 @@ def summary(audit: Audit) -> str:
         ("Broken clusters", broken, *map(_broken, audit.broken.examples[:_SHOWN])),
         ("Zawgyi lines", f"{audit.zawgyi.count:,}", *map(place, audit.zawgyi.examples[:_SHOWN])),
         ("Ink cut off", f"{audit.clipped_ink:.2%} (up to {LEGIBLE.clipped_ink:.0%} is tolerated)"),
-        ("Collisions", _rates(audit), *map(_collision, audit.collisions[:_SHOWN])),
+        ("Collisions", _rates(audit), *_groups(audit.collisions)),
         ("Fit", audit.fit.describe()),
     ]
     if after := audit.after_fit:
         lasting = [collision for collision in after.collisions if not collision.curable]
-        rows.append(("After the fit", _rates(after), *map(_collision, lasting[:_SHOWN])))
+        rows.append(("After the fit", _rates(after), *_groups(lasting)))
     rows.append(("Renderer", audit.renderer.signature))
     return "\n".join(f"{name:<17}" + f"\n{'':<19}".join(values) for name, *values in rows)
 
@@ -131,6 +132,12 @@ def _rates(seen: Legibility) -> str:
         f"{seen.collision_rate:.2%} of running units look like another "
         f"({seen.curable_collision_rate:.2%} curable, {seen.misread_rate:.2%} like a commoner one)"
     )
+
+
+def _groups(collisions: list[Collision]) -> list[str]:
+    """The largest group, whether or not it is curable, and the first of the others."""
+    largest = max(collisions, key=lambda group: group.count, default=None)
+    return [_collision(group) for group in sorted(collisions, key=lambda each: each is not largest)[:_SHOWN]]
 
 
 def _collision(collision: Collision) -> str:

@@ -96,6 +96,9 @@ class _Units:
         for index in np.flatnonzero(collides).tolist():
             groups[int(strip.exact[index])].append(index)
         ranked = sorted(groups.values(), key=self._misread, reverse=True)
+        # The largest group explains most of the collision rate, even if it comes from a single typo.
+        largest = max(ranked, key=lambda group: self._counts[group].sum(), default=None)
+        ranked.sort(key=lambda group: group is not largest)
         kinds = ([group for group in ranked if curable[group[0]] == kind] for kind in (True, False))
         weights, total = self._counts.astype(np.float64), max(self.total, 1)
         return result.Legibility(
