@@ -160,6 +160,15 @@ def test_the_advice_names_the_font_and_suits_the_system(monkeypatch, platform, r
     assert "Noto Serif Tibetan" in advice and remedy in advice
 
 
+def test_the_advice_for_private_use_characters_names_no_noto_font():
+    alone, mixed, none = (
+        installed.font_advice(map(ord, text)) for text in ("\uf300\U000f0000", "\uf300ཀ", "⯑")
+    )
+    assert "convert the text to Unicode" in alone and "Add" not in alone
+    assert "Add Noto Serif Tibetan" in mixed and mixed.endswith(alone)
+    assert none == "Add a font that has them with --font."
+
+
 def test_the_named_font_is_the_one_that_has_the_script(renderer):
     for font in renderer._fonts:
         family = font.face.get_name(1).removesuffix(" SC")

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -42,6 +43,10 @@ _FAMILIES = {
     "Nkoo": "Noto Sans NKo",
 }
 _MOST_NAMED = 3
+_PRIVATE_USE_ADVICE = (
+    "Private-use characters are in no Noto font, and often come from a legacy encoding: give the font that "
+    "the text was typed in with --font, or convert the text to Unicode."
+)
 
 
 @cache
@@ -119,10 +124,16 @@ def families_for(codes: Iterable[int]) -> list[str]:
 
 
 def font_advice(codes: Iterable[int]) -> str:
-    """A sentence that names the fonts for characters with no glyph, and says how to get them here."""
-    if not (families := families_for(codes)):
-        return "Add a font that has them with --font."
-    return f"Add {' and '.join(families)} with --font, or {how_to_install(families)}."
+    """Which fonts have these characters that lack a glyph, and how to get them here."""
+    codes, sentences = list(codes), []
+    standard = [code for code in codes if unicodedata.category(chr(code)) != "Co"]
+    if families := families_for(standard):
+        sentences.append(f"Add {' and '.join(families)} with --font, or {how_to_install(families)}.")
+    elif standard:
+        sentences.append("Add a font that has them with --font.")
+    if len(standard) < len(codes):
+        sentences.append(_PRIVATE_USE_ADVICE)
+    return " ".join(sentences)
 
 
 def how_to_install(families: list[str]) -> str:
