@@ -159,6 +159,17 @@ def test_a_small_second_corpus_hardly_moves_the_vectors_of_a_large_one(knows_its
     assert (lexicon.near.find(np.array([hash_of("rare"), hash_of("new")])) >= 0).tolist() == [False, True]
 
 
+@pytest.mark.parametrize(("size", "first_length"), [(1, 10**6), (100, 9000), (9000, 9000)])
+def test_each_corpus_keeps_its_share_of_the_passages(size, first_length):
+    lexicon = Lexicon(0, 8)
+    lexicon.learn(counted(markov_words(9000)), 1)
+    before, lexicon.corpus_lengths = set(map(bytes, lexicon.passages)), np.array([first_length])
+    lexicon.learn(counted(markov_words(size, seed=1)), 1)
+    kept = sum(bytes(passage) in before for passage in lexicon.passages)
+    assert 7900 < len(lexicon.passages) <= 8000
+    assert kept == pytest.approx(8000 * first_length / (first_length + size), rel=0.02)
+
+
 @pytest.mark.parametrize("words", [["ba"] * 40, WORDS, ["ba", "ce"]])
 @pytest.mark.parametrize("widths", [(16, 8), (0, 8), (16, 0)])
 def test_a_corpus_with_next_to_nothing_in_it_gives_finite_vectors(words, widths):

@@ -93,25 +93,32 @@ class Lexicon(HostArrays):
     def learn(self, text: CountedText, threads: int) -> None:
         """Add a corpus. It weighs by its length, so a small one cannot spoil a large one's vectors."""
         self.corpus_lengths = np.append(self._earlier_lengths(), len(text))
+        share = len(text) / self.corpus_lengths.sum()
         keys = np.concatenate([text.hashes, text.windows, text.letters])
         counts = np.concatenate([text.counts, text.has_window.T @ text.counts, text.letter_counts])
 
         def learn_table(table: UnitVectors, vectors_of: Callable[..., tuple[Indices, Vectors]]) -> None:
             if width := table.values.shape[1]:
                 chosen, vectors = vectors_of(text, width)
-                share = len(text) / self.corpus_lengths.sum() if len(table) else 1
-                table.learn(keys[chosen], vectors, counts[chosen], share)
+                table.learn(keys[chosen], vectors, counts[chosen], share if len(table) else 1)
 
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(learn_table, [self.near, self.topics], [_near_vectors, _topic_vectors]))
-        starts = np.unique(np.linspace(0, max(0, len(text) - _UNITS_IN_A_PASSAGE), _PASSAGES, dtype=np.int64))
-        terms = text.terms.T[starts[:, None] + np.arange(min(len(text), _UNITS_IN_A_PASSAGE))]
-        bounds = np.append(0, (terms >= 0).sum((1, 2)).cumsum())
-        passages = unit_length(self.topics.sums(text.hashes[terms[terms >= 0]], bounds))
-        self.passages = np.rint(_PASSAGE_LENGTH * passages).astype(np.int8)
+        self._sample_passages(text, share)
         kept = commonest(counts, _MOST_RARITIES, LEAST_COUNT)
         idf = 1 - np.log(-np.expm1(-_UNITS_IN_A_DOCUMENT * counts[kept] / len(text)))
         self.idf.fill(np.append(keys[kept], self.idf.keys), np.concatenate([idf[:, None], self.idf.values]))
+
+    def _sample_passages(self, text: CountedText, share: float) -> None:
+        """The corpus gets its `share` of the places, and earlier ones keep the others."""
+        old = min(len(self.passages), round(_PASSAGES * (1 - share)))
+        last = max(0, len(text) - _UNITS_IN_A_PASSAGE)
+        starts = np.unique(np.linspace(0, last, _PASSAGES - old, dtype=np.int64))
+        terms = text.terms.T[starts[:, None] + np.arange(min(len(text), _UNITS_IN_A_PASSAGE))]
+        bounds = np.append(0, (terms >= 0).sum((1, 2)).cumsum())
+        new = unit_length(self.topics.sums(text.hashes[terms[terms >= 0]], bounds))
+        kept = self.passages[np.linspace(0, len(self.passages) - 1, old, dtype=np.int64)]
+        self.passages = np.concatenate([kept, np.rint(_PASSAGE_LENGTH * new).astype(np.int8)])
 
     def _earlier_lengths(self) -> NDArray[np.int64]:
         """A model from before 0.5.0 has no record of them, but its rarest hash gives a lower bound."""
