@@ -117,8 +117,12 @@ def choosing(blocks=("a b c a d e f b g", "h a i j k l", "m n a o p", "q r s t b
 def test_the_losses_of_choosing_match_a_plain_loop_over_patches_and_pieces():
     model, objective = choosing()
     batch = objective.batch(np.array([0, 1]), (3, 1))
+    queries = []
+    model.chooser.patch_query.register_forward_hook(lambda _layer, _inputs, output: queries.append(output))
     strips, outputs = batch.inputs, model(batch.inputs)
-    pixels, patch_scores, topic_scores = outputs
+    pixels, _, topic_scores = outputs
+    keys = model.encoder.stem(torch.from_numpy(strips.candidates.patches))
+    patch_scores = queries[0] @ keys.T / model.width**0.5
     column = {patch.tobytes(): at for at, patch in enumerate(strips.candidates.patches)}
     text = [column[patch.tobytes()] for patch in strips.patches]
     distractors = set(np.flatnonzero(strips.candidates.is_distractor).tolist())

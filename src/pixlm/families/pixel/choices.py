@@ -16,6 +16,7 @@ from pixlm.nn.packing import Packing
 
 # Most of the topic loss is chance that no model can predict, so its gradients are small.
 _TOPIC_WEIGHT = 2.0
+Indices = NDArray[np.int64]
 
 
 @dataclass
@@ -25,12 +26,12 @@ class Candidates:
     patches: NDArray[np.uint8]
     is_distractor: NDArray[np.bool_]
     # For each patch of the text: its index in `patches`, and the number of its block.
-    indices: NDArray[np.int64]
-    blocks: NDArray[np.int64]
+    indices: Indices
+    blocks: Indices
 
     @classmethod
     def of(
-        cls, text: NDArray[np.uint8], block_lengths: NDArray[np.int64], distractors: NDArray[np.uint8]
+        cls, text: NDArray[np.uint8], block_lengths: Indices, distractors: NDArray[np.uint8]
     ) -> "Candidates":
         patches = np.concatenate([text, distractors])
         # Each patch as one value, which sorts far faster than rows of pixels do.
@@ -40,7 +41,7 @@ class Candidates:
         blocks = np.repeat(np.arange(len(block_lengths)), block_lengths)
         return cls(patches[firsts], is_distractor, indices[: len(text)], blocks)
 
-    def counts(self, groups: NDArray[np.int64]) -> NDArray[np.float32]:
+    def counts(self, groups: Indices) -> NDArray[np.float32]:
         """How often each candidate occurs in each group, given the group of each patch of the text."""
         counts = np.zeros((groups[-1] + 1, len(self.patches)), np.float32)
         np.add.at(counts, (groups, self.indices), np.float32(1))
@@ -54,20 +55,32 @@ class Chooser(nn.Module):
         super().__init__()
         self.patch_query, self.topic_query = nn.Linear(width, width), nn.Linear(width, width)
 
-    def forward(self, masked_states: Tensor, piece_states: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
-        keys = keys * keys.shape[1] ** -0.5
-        return self.patch_query(masked_states) @ keys.T, self.topic_query(piece_states) @ keys.T
+    def forward(
+        self,
+        masked_states: Tensor,
+        piece_states: Tensor,
+        keys: Tensor,
+        candidates: Candidates,
+        answers: Indices,
+    ) -> tuple[Tensor, Tensor]:
+        """Each masked patch's scores of its answer and then of the distractors, and each piece's of them all.
+
+        A masked patch is not offered the batch's other patches, so splitting a step changes no loss.
+        """
+        keys, queries = keys * keys.shape[1] ** -0.5, self.patch_query(masked_states)
+        distractors = np.flatnonzero(candidates.is_distractor)
+        answer_keys, distractor_keys = (
+            keys.index_select(0, send(rows, keys.device)) for rows in (answers, distractors)
+        )
+        right = (queries * answer_keys).sum(1, keepdim=True)
+        is_answer = send(answers[:, None] == distractors, keys.device)
+        wrong = (queries @ distractor_keys.T).masked_fill(is_answer, -torch.inf)
+        return torch.cat([right, wrong.float()], 1), self.topic_query(piece_states) @ keys.T
 
 
-def patch_choice_loss(scores: Tensor, candidates: Candidates, masked: NDArray[np.bool_]) -> Tensor:
-    """The summed cross-entropy of picking each masked patch over the distractors.
-
-    The batch's other patches are not offered, so that the loss does not depend on how a step is split.
-    """
-    answers = send(candidates.indices[masked, None], scores.device)
-    penalties = send(np.where(candidates.is_distractor, 0, -np.inf).astype(np.float32), scores.device)
-    offered = (scores + penalties).scatter(1, answers, scores.gather(1, answers).float())
-    return nn.functional.cross_entropy(offered, answers[:, 0], reduction="sum")
+def patch_choice_loss(scores: Tensor) -> Tensor:
+    """The summed cross-entropy of picking each masked patch over the distractors."""
+    return -scores.log_softmax(1)[:, 0].sum()
 
 
 def topic_loss(scores: Tensor, candidates: Candidates, masked: NDArray[np.bool_], pieces: Packing) -> Tensor:

@@ -224,7 +224,9 @@ class PixelModel(StripEncoder):
         embedded = keys.index_select(0, send(strips.candidates.indices[visible], self.device))
         states = self.encoder.after_stem(embedded, packing, visible, _rows(np.arange(packing.rows), packing))
         masked_states = states.index_select(0, send(hidden, self.device))
-        return self.pixel_head(masked_states), *self.chooser(masked_states, packing.mean(states), keys)
+        answers = strips.candidates.indices[hidden]
+        scores = self.chooser(masked_states, packing.mean(states), keys, strips.candidates, answers)
+        return self.pixel_head(masked_states), *scores
 
     def features(self, strips: Strips) -> Tensor:
         packing = Packing(strips.lengths, self.device)

@@ -106,7 +106,7 @@ class Reconstruction(MaskedObjective):
         pixels, patch_scores, topic_scores = outputs
         return (
             pixel_loss(pixels, batch.targets)
-            + patch_choice_loss(patch_scores, strips.candidates, strips.masked)
+            + patch_choice_loss(patch_scores)
             + topic_loss(
                 topic_scores, strips.candidates, strips.masked, Packing(strips.lengths, pixels.device)
             )

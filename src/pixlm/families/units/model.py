@@ -107,7 +107,8 @@ class UnitModel(StripEncoder):
     @contextmanager
     def network_unchanged(self) -> Iterator[None]:
         """While the paths are weighed against each other, the network runs only once on each batch."""
-        outer, self._network_logits = self._network_logits, self._network_logits or {}
+        outer = self._network_logits
+        self._network_logits = {} if outer is None else outer
         try:
             yield
         finally:
