@@ -11,9 +11,13 @@ from hypothesis import strategies as st
 
 import pixlm
 from pixlm.checkpoint import load_checkpoint, open_model
+from pixlm.families.pixel.finetune import with_choices
 from pixlm.families.pixel.pretrain import Reconstruction, pixel_loss, span_mask
 from pixlm.nn.packing import Packing
 from pixlm.nn.transformer import Block
+from pixlm.tasks import get_task
+from pixlm.tasks.supervised import Supervised
+from pixlm.text.labelled import Example
 from pixlm.text.samples import sample_texts
 
 SMALL = {"hidden_size": 32, "num_attention_heads": 2, "intermediate_size": 48, "stem_size": 64}
@@ -159,11 +163,38 @@ def test_splitting_a_step_changes_no_gradient_of_choosing():
     torch.testing.assert_close(gradients([0, 1, 2]), gradients([0], [1, 2]), atol=1e-3, rtol=1e-3)
 
 
+@pytest.mark.parametrize("kind", ["classification", "tagging"])
+def test_fine_tuning_adds_the_loss_of_choosing_however_a_step_is_split(kind):
+    start, _ = choosing()
+    texts = ["a b c a d e f b g", "h lengthy i j k l", "", "m n a o p", "q r s t b"]
+    examples = [Example(text, "xy"[at % 2]) for at, text in enumerate(texts)]
+    if kind == "tagging":
+        examples = [Example(text.split(), ["x"] * len(text.split())) for text in texts if text]
+    task = get_task(kind)
+    model = start.with_head(task.new_head(["x", "y"])).eval()
+    with with_choices(Supervised(task, model, examples, []), start.chooser) as objective:
+
+        def loss(*parts):
+            batches = [objective.batch(np.array(part), (0, 5)) for part in parts]
+            return sum(objective.loss(model(batch.inputs), batch) for batch in batches)
+
+        torch.testing.assert_close(loss([0, 1, 2, 3]), loss([0], [1, 2, 3]))
+        batch = objective.batch(np.arange(4), (0, 5))
+        assert 0 < batch.inputs.masked.sum() < len(batch.inputs.masked) / 2
+        outputs = model(batch.inputs)
+        assert objective.loss(outputs, batch) > objective.labels.loss(outputs[0], batch)
+        # With nothing hidden, the head's outputs are those of prediction.
+        batch.inputs.masked[:] = False
+        plain = objective.labels.batch(np.arange(4), ())
+        torch.testing.assert_close(model(batch.inputs)[0], model(plain.inputs))
+    assert not any("chooser" in name for name in model.state_dict())
+
+
 def test_fine_tuning_slows_an_encoder_only_if_it_is_already_trained(toy, tmp_path):
     pixlm.adapt(toy.corpus, tmp_path / "adapted", start="tiny", model_settings=SMALL, steps=1)
     pixlm.adapt(toy.corpus, tmp_path / "random", start="tiny", model_settings=SMALL, steps=0)
     options = {"learning_rate": 0.01, "schedule": "constant", "warmup_share": 0, "precision": "float32"}
-    for name, rate in (("adapted", 0.0035), ("random", 0.01)):
+    for name, rate in (("adapted", 0.006), ("random", 0.01)):
         start, out = tmp_path / name / "model", tmp_path / f"{name}-task"
         pixlm.finetune(start, toy.topics, out, steps=1, **options)
         before, after = load_checkpoint(start), load_checkpoint(out / "task")

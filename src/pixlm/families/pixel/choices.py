@@ -55,19 +55,12 @@ class Chooser(nn.Module):
         super().__init__()
         self.patch_query, self.topic_query = nn.Linear(width, width), nn.Linear(width, width)
 
-    def forward(
-        self,
-        masked_states: Tensor,
-        piece_states: Tensor,
-        keys: Tensor,
-        candidates: Candidates,
-        answers: Indices,
-    ) -> tuple[Tensor, Tensor]:
-        """Each masked patch's scores of its answer and then of the distractors, and each piece's of them all.
+    def patch_scores(self, states: Tensor, keys: Tensor, candidates: Candidates, masked: Indices) -> Tensor:
+        """For each masked patch, the score of its answer and then those of the distractors.
 
-        A masked patch is not offered the batch's other patches, so splitting a step changes no loss.
+        The batch's other patches are not offered, so that the loss does not depend on how a step is split.
         """
-        keys, queries = keys * keys.shape[1] ** -0.5, self.patch_query(masked_states)
+        queries, answers = self.patch_query(states) * keys.shape[1] ** -0.5, candidates.indices[masked]
         distractors = np.flatnonzero(candidates.is_distractor)
         answer_keys, distractor_keys = (
             keys.index_select(0, send(rows, keys.device)) for rows in (answers, distractors)
@@ -75,7 +68,10 @@ class Chooser(nn.Module):
         right = (queries * answer_keys).sum(1, keepdim=True)
         is_answer = send(answers[:, None] == distractors, keys.device)
         wrong = (queries @ distractor_keys.T).masked_fill(is_answer, -torch.inf)
-        return torch.cat([right, wrong.float()], 1), self.topic_query(piece_states) @ keys.T
+        return torch.cat([right, wrong.float()], 1)
+
+    def topic_scores(self, piece_states: Tensor, keys: Tensor) -> Tensor:
+        return (self.topic_query(piece_states) * keys.shape[1] ** -0.5) @ keys.T
 
 
 def patch_choice_loss(scores: Tensor) -> Tensor:

@@ -157,7 +157,7 @@ def _laptop_preset(name: str, width: int, layers: int) -> PixelConfig:
         distractor_blocks=6,
         pretraining_dropout=False,
         patch_dropout=0.25,
-        trained_encoder_rate=0.35,
+        trained_encoder_rate=0.6,
     )
 
 

@@ -9,15 +9,17 @@ from typing import Any, ClassVar, cast
 from pixlm.families.base import Family, Finetuning, Train
 from pixlm.families.blocks import Blocks, MaskedObjective
 from pixlm.families.pixel.config import PRESETS, PixelConfig
+from pixlm.families.pixel.finetune import with_choices
 from pixlm.families.pixel.model import PixelModel
 from pixlm.families.pixel.pixel_format import from_stored, read_pixel_files
 from pixlm.families.pixel.pretrain import Reconstruction
 from pixlm.families.pretraining import PretrainingData, Request
-from pixlm.nn.base import PRETRAINING, Rendering
+from pixlm.nn.base import PRETRAINING, Rendering, TextModel
 from pixlm.nn.encoder import StripEncoder
 from pixlm.nn.weight_files import VERSION_KEY, ModelFiles, without_random_weights
 from pixlm.render.renderer import Renderer
 from pixlm.tasks.supervised import Supervised
+from pixlm.train.objective import Objective
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +65,18 @@ class PixelFamily(Family):
 
     def pretraining_data(self, model: PixelModel, request: Request) -> PretrainingData:
         return _PixelBlocks(model, request, Reconstruction)
+
+    def finetune(self, start: PixelModel, job: Finetuning, train: Train) -> tuple[TextModel, dict[str, Any]]:
+        # An untrained model has nothing to forget, and choosing did not help it.
+        chooser = start.chooser if start.history.characters else None
+        if not chooser or not start.config.patch_dropout:
+            return super().finetune(start, job, train)
+
+        def train_with_choices(labels: Objective, remark: str) -> dict[str, Any]:
+            with with_choices(cast(Supervised, labels), chooser) as objective:
+                return train(objective, remark)
+
+        return super().finetune(start, job, train_with_choices)
 
     def fit(self, objective: Supervised, job: Finetuning, train: Train) -> dict[str, Any]:
         examples = objective.examples

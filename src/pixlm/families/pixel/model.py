@@ -36,9 +36,9 @@ class Strips(Encoded):
     word_starts: NDArray[np.int64]
     # For each patch, whether it is the first of a syllable or other unit of the layout.
     unit_starts: NDArray[np.bool_]
-    # For each patch, whether it is hidden from the encoder in pre-training.
+    # For each patch, whether it is hidden from the encoder in training.
     masked: NDArray[np.bool_] | None = None
-    # Set when pre-training also picks the hidden patches out of others.
+    # Set when training also picks the hidden patches out of others.
     candidates: Candidates | None = None
 
 
@@ -167,6 +167,7 @@ class PixelModel(StripEncoder):
         if self.encoder.positions is not None:
             # As published: fixed in pre-training, learned in fine-tuning.
             self.encoder.positions.requires_grad = bool(spec)
+        self.chooser: Chooser | None = None
         if spec:
             self.classifier = spec.build(width)
         elif config.masks_in_place:
@@ -208,7 +209,14 @@ class PixelModel(StripEncoder):
         counts = batch.lengths, batch.truncated, batch.missing
         return Strips(*counts, batch.patches, batch.first_patches, batch.unit_starts)
 
+    def maskable(self, strips: Strips) -> list[NDArray[np.int64]]:
+        """For each strip, a number from 0 for each patch. Patches that share one are masked together."""
+        starts = strips.unit_starts if self.config.masks_units else np.ones_like(strips.unit_starts)
+        return [each.cumsum() - 1 for each in np.split(starts, np.cumsum(strips.lengths)[:-1])]
+
     def forward(self, strips: Strips) -> Any:
+        if strips.candidates:
+            return self._with_choices(strips, strips.candidates)
         if self.spec:
             return super().forward(strips)
         assert strips.masked is not None
@@ -216,30 +224,45 @@ class PixelModel(StripEncoder):
         visible = np.flatnonzero(~strips.masked)
         if not self.config.masks_in_place:
             return self.decoder(self.encoder(strips.patches, packing, visible), packing, strips.masked)
-        hidden = np.flatnonzero(strips.masked)
-        if not (self.chooser and strips.candidates):
-            return self.pixel_head(self.encoder(strips.patches, packing, visible, _rows(hidden, packing)))
+        hidden = _rows(np.flatnonzero(strips.masked), packing)
+        return self.pixel_head(self.encoder(strips.patches, packing, visible, hidden))
+
+    def _with_choices(self, strips: Strips, candidates: Candidates) -> tuple[Any, ...]:
+        """The head's outputs or the masked patches' pixels, and then the scores of the candidates."""
+        assert self.chooser and strips.masked is not None
+        packing = Packing(strips.lengths, self.device)
+        visible, hidden = np.flatnonzero(~strips.masked), np.flatnonzero(strips.masked)
+        probability = self.config.hidden_dropout_prob * self.training if self.spec else 0.0
         # The text's patches are among the candidates, so the stem reads each distinct patch only once.
-        keys = self.encoder.stem(send(strips.candidates.patches, self.device)).float()
-        embedded = keys.index_select(0, send(strips.candidates.indices[visible], self.device))
-        states = self.encoder.after_stem(embedded, packing, visible, _rows(np.arange(packing.rows), packing))
+        keys = self.encoder.stem(send(candidates.patches, self.device)).float()
+        embedded = keys.index_select(0, send(candidates.indices[visible], self.device))
+        rows = _rows(np.arange(packing.rows), packing)
+        states = self.encoder.after_stem(embedded, packing, visible, rows, probability)
         masked_states = states.index_select(0, send(hidden, self.device))
-        answers = strips.candidates.indices[hidden]
-        scores = self.chooser(masked_states, packing.mean(states), keys, strips.candidates, answers)
-        return self.pixel_head(masked_states), *scores
+        scores = self.chooser.patch_scores(masked_states, keys, candidates, hidden)
+        if not self.spec:
+            topic_scores = self.chooser.topic_scores(packing.mean(states), keys)
+            return self.pixel_head(masked_states), scores, topic_scores
+        if self.level == "word":
+            states = states.index_select(0, send(strips.word_starts, self.device))
+        return self.head(self._pooled(states, packing, probability), strips.word_counts), scores
 
     def features(self, strips: Strips) -> Tensor:
         packing = Packing(strips.lengths, self.device)
         probability = self.config.hidden_dropout_prob * self.training
-        if self.level == "word":
-            return dropout(self._states(strips, packing, strips.word_starts, probability), probability)
-        if self.config.pooling == "cls":
+        if self.level == "text" and self.config.pooling == "cls":
             cls_rows = packing.offsets[:-1] + np.arange(len(strips.lengths))
             states = self.encoder(strips.patches, packing, np.arange(packing.rows), cls_rows, probability)
             return self.pooler(states).tanh() if self.config.has_cls_pooler else states
-        states = self.pooler_norm(F.gelu(self.pooler(self._states(strips, packing, None, probability))))
+        wanted = strips.word_starts if self.level == "word" else None
+        return self._pooled(self._states(strips, packing, wanted, probability), packing, probability)
+
+    def _pooled(self, states: Tensor, packing: Packing, probability: float) -> Tensor:
+        """The head's input, from the states of each word's first patch or of all patches."""
+        if self.level == "word":
+            return dropout(states, probability)
         pool = packing.maximum if self.config.pooling == "max" else packing.mean
-        return pool(dropout(states, probability))
+        return pool(dropout(self.pooler_norm(F.gelu(self.pooler(states))), probability))
 
     def embed(self, encoded: Strips) -> Tensor:
         packing = Packing(encoded.lengths, self.device)

@@ -88,10 +88,10 @@ class Reconstruction(MaskedObjective):
 
     def _masked(self, strips: Strips, rngs: Sequence[np.random.Generator]) -> Batch:
         config, lengths = self.model.config, strips.lengths.tolist()
-        starts = strips.unit_starts if config.masks_units else np.ones_like(strips.unit_starts)
-        masks = []
-        for in_strip, rng in zip(np.split(starts, np.cumsum(lengths)[:-1]), rngs, strict=True):
-            masks.append(span_mask(int(in_strip.sum()), rng, config.longest_span)[in_strip.cumsum() - 1])
+        masks = [
+            span_mask(int(units[-1]) + 1, rng, config.longest_span)[units]
+            for units, rng in zip(self.model.maskable(strips), rngs, strict=True)
+        ]
         if piece := config.pretraining_length:
             strips.lengths = np.array(
                 [min(piece, length - start) for length in lengths for start in range(0, length, piece)]
