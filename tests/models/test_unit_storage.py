@@ -111,5 +111,5 @@ def test_new_vectors_take_the_scale_of_a_table_of_version_2():
     fresh, old = UnitVectors(8, 31), UnitVectors(8, 31)
     old.fill(keys[:100], rng.integers(-127, 128, (100, 8)))
     for table in (fresh, old):
-        table.learn(keys[100:], rng.normal(size=(100, 8)))
+        table.learn(keys[100:], rng.normal(size=(100, 8)), np.full(100, 5), 1)
     assert (np.abs(fresh.values).max(), np.abs(old.values[100:]).max()) == (31, 127)
