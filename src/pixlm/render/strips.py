@@ -100,9 +100,11 @@ class StripBatch(Sequence[Strip]):
         attended, size = np.arange(count) < self.lengths[:, None], self.patches.shape[1]
         grey = np.full((len(self), size, count, size), 255, dtype=np.uint8)
         grey.transpose(0, 2, 1, 3)[attended] = self.patches
-        pixels = torch.from_numpy(grey).flatten(2)[:, None] / 255
+        # numpy asks the system for huge pages and torch does not, so this is far quicker to fill.
+        pixels = np.empty((len(self), 3, size, count * size), np.float32)
+        np.divide(grey.reshape(len(self), 1, size, count * size), np.float32(255), out=pixels)
         return {
-            "pixel_values": pixels.repeat(1, 3, 1, 1),
+            "pixel_values": torch.from_numpy(pixels),
             "attention_mask": torch.from_numpy(attended).float(),
         }
 
