@@ -92,9 +92,9 @@ def test_tiny_learns_to_fill_in_text_and_is_saved_whole(tmp_path):
 
 
 def test_patch_dropout_needs_a_mask_token():
-    with pytest.raises(pixlm.PixlmError, match="patch_dropout needs"):
+    with pytest.raises(pixlm.PixlmError, match="a decoder needs patch_dropout=0 and distractor_blocks=0"):
         open_model("tiny", settings={"decoder_num_hidden_layers": 1})
-    with pytest.raises(pixlm.PixlmError, match="distractor_blocks needs"):
+    with pytest.raises(pixlm.PixlmError, match="a decoder needs distractor_blocks=0"):
         open_model("tiny", settings={"decoder_num_hidden_layers": 1, "patch_dropout": 0})
 
 

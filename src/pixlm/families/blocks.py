@@ -140,7 +140,7 @@ class Blocks(PretrainingData):
         loss = objective.loss_caption
         return [
             seen_section(trained.renderer, samples, results),
-            corpus_section(results, _COLUMNS, f"The loss is the {loss[0].lower()}{loss[1:]}"),
+            corpus_section(results, _COLUMNS, f"The held-out loss is the {loss[0].lower()}{loss[1:]}"),
             ReportSection(
                 "Masked reconstructions",
                 f"In each picture: the text, what the model was shown, and {objective.picture_caption}.",

@@ -75,6 +75,11 @@ class History:
     # For each code point, its largest share of any corpus or task. It decides which fonts are saved.
     characters: dict[int, float] = field(default_factory=dict)
 
+    @property
+    def is_trained(self) -> bool:
+        """Whether pixlm 0.4.0 or later has trained the model."""
+        return bool(self.characters)
+
     def after(
         self,
         seen: Seen,

@@ -17,7 +17,7 @@ _ADAMW_SIZE = 0.2
 
 
 def inner_matrices(model: nn.Module) -> set[Tensor]:
-    """The weights for Muon. Embeddings and output layers are left out: their rows are used very unevenly."""
+    """The weights for Muon. Embeddings and layers named `head` are left out: their rows are used unevenly."""
     layers = (layer for name, layer in model.named_modules() if "head" not in name)
     # GPT-2's linear layers are a class of transformers, which is slow to import.
     inner: list[Any] = [

@@ -77,7 +77,7 @@ class PixelConfig(BaseModel):
     mixes_neighbours: bool = False
     # Pre-training cuts each block of text into pieces of this many patches, which makes attention cheap.
     pretraining_length: PositiveInt | None = None
-    # The most patches in one masked span. A run of several whole syllables can hardly be predicted.
+    # The most patches or units in one masked span. A run of several whole syllables can hardly be predicted.
     longest_span: PositiveInt = LONGEST_SPAN
     # Whether spans are counted in whole units of the layout. Half a syllable gives the other half away.
     masks_units: bool = False
@@ -102,9 +102,9 @@ class PixelConfig(BaseModel):
             raise ValueError("with rope_theta, each attention head must have an even width")
         if self.model_type == "mpixel" and not self.rope_theta:
             raise ValueError("MPIXEL needs a rope_theta")
-        for name in ("patch_dropout", "distractor_blocks"):
-            if getattr(self, name) and not self.masks_in_place:
-                raise ValueError(f"{name} needs decoder_num_hidden_layers=0")
+        conflicts = [f"{name}=0" for name in ("patch_dropout", "distractor_blocks") if getattr(self, name)]
+        if conflicts and not self.masks_in_place:
+            raise ValueError(f"a model with a decoder needs {' and '.join(conflicts)}")
         return self
 
     @model_serializer(mode="wrap")

@@ -68,7 +68,7 @@ class PixelFamily(Family):
 
     def finetune(self, start: PixelModel, job: Finetuning, train: Train) -> tuple[TextModel, dict[str, Any]]:
         # An untrained model has nothing to forget, and choosing did not help it.
-        chooser = start.chooser if start.history.characters else None
+        chooser = start.chooser if start.history.is_trained else None
         if not chooser or not start.config.patch_dropout:
             return super().finetune(start, job, train)
 

@@ -46,7 +46,7 @@ class WithChoices:
         strips.candidates = Candidates.of(strips.patches, strips.lengths, distractors)
         draws = [
             np.random.default_rng((*seed, index)).random(len(units))[units]
-            for index, units in zip(indices, self.model.maskable(strips), strict=True)
+            for index, units in zip(indices, self.model.mask_groups(strips), strict=True)
         ]
         strips.masked = np.concatenate(draws) < self.model.config.patch_dropout
         return batch

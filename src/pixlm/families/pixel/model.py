@@ -209,7 +209,7 @@ class PixelModel(StripEncoder):
         counts = batch.lengths, batch.truncated, batch.missing
         return Strips(*counts, batch.patches, batch.first_patches, batch.unit_starts)
 
-    def maskable(self, strips: Strips) -> list[NDArray[np.int64]]:
+    def mask_groups(self, strips: Strips) -> list[NDArray[np.int64]]:
         """For each strip, a number from 0 for each patch. Patches that share one are masked together."""
         starts = strips.unit_starts if self.config.masks_units else np.ones_like(strips.unit_starts)
         return [each.cumsum() - 1 for each in np.split(starts, np.cumsum(strips.lengths)[:-1])]
@@ -284,7 +284,7 @@ class PixelModel(StripEncoder):
         length = min(max_length or self.max_length, config.max_patches)
         model = PixelModel(config, self.renderer.replace(max_patches=length), spec)
         model.encoder.load_state_dict(self.encoder.state_dict())
-        if self.history.characters:
+        if self.history.is_trained:
             model._encoder_rate = config.trained_encoder_rate
         if same_head:
             model.load_state_dict(self.state_dict())

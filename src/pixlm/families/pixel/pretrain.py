@@ -9,11 +9,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from pixlm.corpus.mix import Mix
 from pixlm.families.blocks import MASK_GREY, MaskedObjective
 from pixlm.families.pixel.choices import Candidates, patch_choice_loss, topic_loss
 from pixlm.families.pixel.config import LONGEST_SPAN, MASK_RATIO, SPAN_LENGTH_CUMULATIVE_WEIGHTS
 from pixlm.families.pixel.model import PixelModel, Strips
 from pixlm.nn.devices import send
+from pixlm.nn.encoder import StripEncoder
 from pixlm.nn.packing import Packing
 from pixlm.train.objective import Batch
 
@@ -74,6 +76,11 @@ class Reconstruction(MaskedObjective):
     loss_caption = "Squared error of masked, normalised patches. Predicting flat grey scores about 1."
     picture_caption = "its filling of the grey patches"
 
+    def __init__(self, model: StripEncoder, mix: Mix) -> None:
+        super().__init__(model, mix)
+        if self.model.chooser:
+            self.loss_caption += " The training loss is far higher, as it adds that of picking out patches."
+
     def mask(self, texts: list[str], rngs: Sequence[np.random.Generator]) -> Batch:
         return self._masked(self.model.encode(texts), rngs)
 
@@ -90,7 +97,7 @@ class Reconstruction(MaskedObjective):
         config, lengths = self.model.config, strips.lengths.tolist()
         masks = [
             span_mask(int(units[-1]) + 1, rng, config.longest_span)[units]
-            for units, rng in zip(self.model.maskable(strips), rngs, strict=True)
+            for units, rng in zip(self.model.mask_groups(strips), rngs, strict=True)
         ]
         if piece := config.pretraining_length:
             strips.lengths = np.array(
