@@ -107,7 +107,7 @@ def main() -> None:
             print(f"| {language} | {name} | {found.font_size:g}; {found.baseline:g} | {cells} |", flush=True)
 
     print(
-        "\n| Corpus | MB | Reading alone, s | `check`, s | Plain count and draw, s | `fit`, s |\n"
+        "\n| Corpus | MB | Reading alone, s | `check`, s | Plain count and render, s | `fit`, s |\n"
         + "|---" * 6
         + "|"
     )
